@@ -1,0 +1,37 @@
+"""Corrects text-generation bugs in Hugging Face transformers at run time.
+
+import genfix
+genfix.apply()
+"""
+
+__version__ = "0.1.0"
+__all__ = [
+    "GenfixWarning",
+    "PatchError",
+    "PatchStatus",
+    "Report",
+    "State",
+    "__version__",
+    "apply",
+    "patched",
+    "revert",
+    "status",
+]
+
+# Interpreter start-up may run this file, so it imports nothing, not even `typing`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from genfix.interface import apply, patched, revert, status
+    from genfix.problems import GenfixWarning, PatchError
+    from genfix.report import PatchStatus, Report, State
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'genfix' has no attribute {name!r}")
+        from genfix import interface, problems, report
+
+        return next(vars(module)[name] for module in (interface, problems, report) if name in vars(module))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

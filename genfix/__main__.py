@@ -1,0 +1,5 @@
+import sys
+
+from genfix.cli import main
+
+sys.exit(main())

@@ -1,0 +1,166 @@
+"""Holds the process's selection of patches, and keeps transformers in line with it."""
+
+import contextlib
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+
+from packaging.version import Version
+
+from genfix import planning, releases, startup
+from genfix.catalog import NEWEST_SERIES, PATCHES, Patch
+from genfix.import_watcher import ImportWatcher
+from genfix.planning import Plan
+from genfix.problems import GenfixWarning, logger, warn_once
+from genfix.report import PatchStatus, Report, State, broken
+from genfix.selection import from_variable
+from genfix.slots import Layer, Slot
+
+Selection = frozenset[str]
+
+_WATCHED = frozenset({"transformers", *(target.module for patch in PATCHES.values() for target in patch.targets)})
+_OFF = PatchStatus(State.OFF, "It is not switched on.")
+_SKIPPED = PatchStatus(State.OFF, "GENFIX_SKIP switches it off.")
+
+
+class Engine:
+    def __init__(self) -> None:
+        # Patches to apply whatever the catalogue says of the release: the matrix's evidence for forks.
+        self.forced: Selection = frozenset()
+        self._selection: Selection = frozenset()
+        self._startup_taken = False
+        self._slots: dict[tuple[type, str], Slot] = {}
+        self._watcher = ImportWatcher(_WATCHED, self.on_import)
+        self._report = Report(dict.fromkeys(PATCHES, _OFF))
+        self._passes = 0
+        self._lock = threading.RLock()
+        if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that a lost thread holds.
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
+
+    def select(self, change: Callable[[Selection], Selection]) -> Selection:
+        """Change the selection and return the earlier one. `refresh` carries the change out."""
+        with self._lock:
+            # GENFIX counts once, and before anything that code asks for, so that code has the last word.
+            if not self._startup_taken and startup.requested is not None:
+                self._startup_taken = True
+                self._selection |= from_variable("GENFIX", startup.requested)[0]
+            earlier, self._selection = self._selection, change(self._selection)
+            if self._selection:
+                self._watcher.install()
+            return earlier
+
+    def refresh(self) -> Report:
+        """Bring transformers in line with the selection."""
+        self.select(frozenset)
+        for name in _WATCHED:
+            if planning.is_importing(name):  # It may have begun, in another thread, before the watcher stood.
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+        return self._synchronize(None)
+
+    def on_import(self, module_name: str) -> None:
+        self.select(frozenset)
+        with contextlib.suppress(GenfixWarning):  # raised under `-W error`, and logged already
+            self._synchronize(module_name)
+
+    def objections(self, names: Selection) -> list[str]:
+        """Import the targets of `names`, and say what would be wrong with them. No patch goes in for this."""
+        wanted = [PATCHES[name] for name in PATCHES if name in names - from_variable("GENFIX_SKIP")[0]]
+        if not wanted:
+            return []
+        unimportable = import_targets(wanted)
+        release = planning.find_release()
+        plans = {patch.name: self._plan(patch, release, None).status for patch in wanted}
+        return [*_complaints({**plans, **unimportable}), *_untested(release)]
+
+    def _synchronize(self, just_imported: str | None) -> Report:
+        skipped, typos = from_variable("GENFIX_SKIP")
+        while True:
+            # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
+            selection, passes = self._selection, self._passes
+            release = planning.find_release() if selection else _OFF
+            plans = {
+                name: self._plan(patch, release, just_imported)
+                if name in selection - skipped
+                else Plan(_SKIPPED if name in skipped else _OFF)
+                for name, patch in PATCHES.items()
+            }
+            with self._lock:
+                if selection == self._selection and passes == self._passes:
+                    self._passes += 1
+                    report = self._carry_out(plans)
+                    break
+        messages = [typo for typo in typos if typo not in startup.complaints] + _complaints(report)
+        for message in messages + (_untested(release) if selection - skipped else []):
+            warn_once(f"genfix: {message}")
+        return report
+
+    def _plan(self, patch: Patch, release: Version | PatchStatus, just_imported: str | None) -> Plan:
+        if isinstance(release, PatchStatus):
+            return Plan(release)
+        status = None if patch.name in self.forced else planning.out_of_range(patch, release)
+        return Plan(status) if status else planning.plan(patch, just_imported)
+
+    def _carry_out(self, plans: dict[str, Plan]) -> Report:
+        layers: dict[tuple[type, str], dict[str, Layer]] = {place: {} for place in self._slots}
+        for name, plan in plans.items():
+            for owner, attribute, layer in plan.placements:
+                layers.setdefault((owner, attribute), {})[name] = layer
+        for place, by_patch in layers.items():
+            try:
+                self._fill(place, list(by_patch.values()))
+            except Exception as error:
+                if by_patch:  # Start again without them, which takes out their other wrappers too.
+                    return self._carry_out({**plans, **dict.fromkeys(by_patch, Plan(planning.failure(error)))})
+                logger.exception("could not restore %s.%s", *place)
+        earlier, self._report = self._report, Report({name: plan.status for name, plan in plans.items()})
+        for name, status in self._report.items():
+            if status.state != earlier[name].state:
+                logger.info("%s: %s. %s", name, status.state, status.reason)
+        return self._report
+
+    def _fill(self, place: tuple[type, str], layers: list[Layer]) -> None:
+        slot = self._slots.get(place)
+        if layers and (slot is None or not slot.is_usable()):
+            if slot is not None:
+                slot.fill([])
+            slot = self._slots[place] = Slot(*place)
+        if slot is not None:
+            slot.fill(layers)
+
+
+def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
+    """Import what these patches wait for on this release. Returns the patches for which that failed."""
+    failures = {}
+    for patch in patches:
+        try:
+            if "transformers" not in sys.modules and planning.is_installed():
+                importlib.import_module("transformers")
+            release = planning.find_release()
+            if isinstance(release, Version) and not planning.out_of_range(patch, release):
+                for target in patch.targets:
+                    importlib.import_module(target.module)
+        except Exception as error:
+            failures[patch.name] = planning.failure(error)
+    return failures
+
+
+def _complaints(statuses: Report | dict[str, PatchStatus]) -> list[str]:
+    names_by_status: dict[PatchStatus, list[str]] = {}
+    for name, status in broken(statuses).items():
+        names_by_status.setdefault(status, []).append(name)
+    return [
+        f"{', '.join(names) if len(names) <= 3 else f'{len(names)} patches'} not applied ({s.state}): {s.reason}"
+        for s, names in names_by_status.items()
+    ]
+
+
+def _untested(release: Version | PatchStatus) -> list[str]:
+    if isinstance(release, Version) and releases.is_untested(release):
+        return [f"transformers {release} is untested (the newest tested is {NEWEST_SERIES}); run `genfix doctor`."]
+    return []
+
+
+ENGINE = Engine()

@@ -1,0 +1,49 @@
+"""The four verbs. Switching is process-wide, and reaches models and pipelines that already exist."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from genfix.engine import ENGINE
+from genfix.problems import PatchError
+from genfix.report import Report
+from genfix.selection import Names, select
+
+
+def apply(only: Names = None, skip: Names = None, *, strict: bool = False) -> Report:
+    """Switch on the patches in `only` (by default all), leaving those in `skip` and all others as they are.
+
+    A patch that the release needs goes in when its target is imported. `strict=True` imports the
+    targets now, and raises `PatchError`, changing nothing, where genfix would otherwise warn.
+    """
+    names = select(only, skip)
+    if strict and (objections := ENGINE.objections(names)):
+        raise PatchError(" ".join(objections))
+    ENGINE.select(lambda selection: selection | names)
+    return ENGINE.refresh()
+
+
+def revert(only: Names = None) -> Report:
+    """Switch off the patches in `only` (by default all)."""
+    names = select(only)
+    ENGINE.select(lambda selection: selection - names)
+    return ENGINE.refresh()
+
+
+def patched(only: Names = None, skip: Names = None) -> AbstractContextManager[Report]:
+    """A context with exactly this selection on. The earlier selection returns when it ends."""
+    return _exactly(select(only, skip))
+
+
+def status() -> Report:
+    """The state of every patch, and the reason for it."""
+    return ENGINE.refresh()
+
+
+@contextmanager
+def _exactly(names: frozenset[str]) -> Iterator[Report]:
+    earlier = ENGINE.select(lambda _: names)
+    try:
+        yield ENGINE.refresh()
+    finally:
+        ENGINE.select(lambda _: earlier)
+        ENGINE.refresh()

@@ -1,0 +1,1 @@
+"""Patches to how generate() sets up, feeds and stops a model."""

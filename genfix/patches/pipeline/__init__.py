@@ -1,0 +1,1 @@
+"""Patches to how pipelines batch their inputs and split their outputs."""

@@ -1,0 +1,102 @@
+"""A pipeline indexes each value of a batch's outputs by the input's number, also a dict: `KeyError: 0`.
+
+From 4.52 to 5.22 the text-generation pipeline makes such a dict itself when scores are asked for
+(upstream report 50209). The patch turns a nested value into what stock splits rightly: a list with
+one entry for each input. The patch can go when upstream's iterator descends into containers.
+"""
+
+from collections import UserDict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from genfix.patches.views import Stock
+
+_CACHE_KEYS = ("past_key_values", "cache")
+
+
+def init_iterator(stock: Stock, self: Any, **call: Any) -> None:
+    stock(self, **call)
+    if self.loader_batch_size is not None:
+        self.infer = partial(_infer_measurably, self.infer)
+
+
+def take_item(stock: Stock, self: Any) -> Any:
+    batch = self._loader_batch_data
+    if isinstance(batch, Mapping):
+        # A tuple once seen to hold layers or steps still does when a ragged batch happens to match its length.
+        nested_keys = self.__dict__.setdefault("_genfix_nested_keys", set())
+        count = self.loader_batch_size
+        nested_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count))
+        if nested := [key for key in nested_keys if isinstance(batch.get(key), Mapping | tuple)]:
+            self._loader_batch_data = _with_entries(batch, nested, count)
+    return stock(self)
+
+
+def _infer_measurably(infer: Stock, inputs: Any, /, **options: Any) -> Any:
+    """Stock counts a batch's inputs by the first output, and fails if that is nested or None."""
+    count = _count(inputs)  # now, as `infer` may take things out of its inputs
+    batch = infer(inputs, **options)
+    if not isinstance(batch, Mapping) or not batch:
+        return batch
+    key, first = next(iter(batch.items()))
+    if first is None or isinstance(first, Mapping | tuple):
+        count = _count(batch) or count or next((len(array) for array in _arrays(batch)), None)
+        return _with_entries(batch, [key], count) if count else batch
+    return batch
+
+
+def _count(batch: Any) -> int | None:
+    values = batch.values() if isinstance(batch, Mapping) else ()
+    return next((len(value) for value in values if isinstance(value, list) or _is_array(value)), None)
+
+
+def _stock_misreads(key: Any, value: Any, count: int) -> bool:
+    if key in _CACHE_KEYS or hasattr(value, "to_tuple"):
+        return False
+    if isinstance(value, Mapping):
+        return not all(index in value for index in range(count))
+    if not isinstance(value, tuple) or not _has_rows(value, count):
+        return False
+    if key in ("hidden_states", "attentions"):  # Stock cuts these by layer, and drops anything deeper.
+        return not _is_array(value[0])
+    return len(value) != count
+
+
+def _with_entries(batch: Any, keys: list[Any], count: int) -> Any:
+    entries = {key: [_cut(batch[key], index, count) for index in range(count)] for key in keys}
+    return type(batch)({**batch, **entries})
+
+
+def _cut(value: Any, index: int, count: int) -> Any:
+    """Input `index`'s share of a value. What has no rows to share out goes to every input."""
+    if isinstance(value, Mapping):
+        parts = {key: _cut(part, index, count) for key, part in value.items()}
+        return type(value)(parts) if isinstance(value, UserDict) or hasattr(value, "to_tuple") else parts
+    if isinstance(value, tuple) or (isinstance(value, list) and _has_rows(value, count)):
+        items = [_cut(part, index, count) for part in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if isinstance(value, list) and len(value) == count:
+        return value[index]
+    if (isinstance(value, list) or _is_array(value)) and len(value) % count == 0:
+        rows = len(value) // count
+        return value[index * rows : (index + 1) * rows]
+    return value
+
+
+def _has_rows(value: Any, count: int) -> bool:
+    """Whether a container holds whole-batch arrays, as against one entry for each input."""
+    lengths = [len(array) for array in _arrays(value)]
+    return bool(lengths) and all(length % count == 0 for length in lengths)
+
+
+def _arrays(value: Any) -> Iterator[Any]:
+    if _is_array(value):
+        yield value
+    elif isinstance(value, Mapping | tuple | list):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _arrays(part)
+
+
+def _is_array(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0

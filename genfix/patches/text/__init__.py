@@ -1,0 +1,1 @@
+"""Patches to the text that pipelines and streamers give."""

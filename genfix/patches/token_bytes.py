@@ -1,0 +1,48 @@
+"""The bytes that a token adds to the text, also where they are only part of a character."""
+
+import contextlib
+import re
+from typing import Any
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+# Byte-level vocabularies spell a byte as its Latin-1 character, or, if that is unprintable, from U+0100 on.
+_UNPRINTABLE = (*range(0x21), *range(0x7F, 0xA1), 0xAD)
+_TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
+
+
+class TokenBytes:
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._added = tokenizer.get_added_vocab()
+        # Found by trial, as slow and fast tokenizers describe their decoders in different ways.
+        self._is_byte_level = self._spells_e_acute("Ã", "©")
+        self._has_byte_tokens = self._spells_e_acute("<0xC3>", "<0xA9>")
+
+    @property
+    def splits_characters(self) -> bool:
+        return self._is_byte_level or self._has_byte_tokens
+
+    def spelled_by(self, token: str) -> bytes | None:
+        """The token's bytes if its name spells them out, and None if the decoder must be asked."""
+        if self._has_byte_tokens and (match := _BYTE_TOKEN.fullmatch(token)):
+            return bytes.fromhex(match[1])
+        if self._is_byte_level and token not in self._added:
+            with contextlib.suppress(UnicodeEncodeError):
+                return token.translate(_TO_LATIN_1).encode("latin-1")
+        return None
+
+    def vocabulary(self) -> dict[int, bytes]:
+        """Each id's bytes in the middle of a text, where no leading space is dropped."""
+        join = self._tokenizer.convert_tokens_to_string
+        lead = self._tokenizer.tokenize("a")
+        skipped = len(join(lead))
+        return {
+            index: self.spelled_by(token) or join([*lead, token])[skipped:].encode()
+            for token, index in self._tokenizer.get_vocab().items()
+        }
+
+    def _spells_e_acute(self, *tokens: str) -> bool:
+        try:
+            return bool(self._tokenizer.convert_tokens_to_string(list(tokens)).strip() == "é")
+        except Exception:  # A tokenizer may refuse tokens that it does not have.
+            return False

@@ -1,0 +1,24 @@
+"""How genfix tells its user that something is wrong."""
+
+import logging
+import warnings
+
+logger = logging.getLogger("genfix")
+logger.addHandler(logging.NullHandler())
+
+_warned: set[str] = set()
+
+
+class PatchError(RuntimeError):
+    """`apply(strict=True)` could not vouch for every selected patch, and changed nothing."""
+
+
+class GenfixWarning(UserWarning):
+    """A patch could not go in, or the transformers release is untested."""
+
+
+def warn_once(message: str) -> None:
+    if message not in _warned:
+        _warned.add(message)
+        logger.warning(message)
+        warnings.warn(message, GenfixWarning, stacklevel=4)

@@ -1,0 +1,66 @@
+"""Applies `GENFIX` when the interpreter starts. Until transformers is imported, it only waits."""
+
+import os
+import sys
+
+ON_WORDS = frozenset({"1", "true", "yes", "on", "all"})
+OFF_WORDS = frozenset({"", "0", "false", "no", "off"})
+
+requested: str | None = None  # the value of GENFIX, once a route has found it on
+routes: list[str] = []  # the routes that found it on
+complaints: list[str] = []  # the mistyped names that standard error has been told of
+
+
+def is_asked_for() -> bool:
+    return os.environ.get("GENFIX", "").strip().lower() not in OFF_WORDS
+
+
+def start(route: str | None = None) -> None:
+    """The entry of every route. It acts once, however often it is called, and never raises."""
+    global requested
+    try:
+        if not is_asked_for():
+            return
+        if route is None:
+            caller = sys._getframe(1).f_globals.get("__name__")
+            route = "genfix.start" if caller == "site" else f"a call in {caller}"
+        if route not in routes:
+            routes.append(route)
+        if requested is None:
+            requested = os.environ["GENFIX"]
+            _wait_for_transformers()
+            _report_typos(requested)
+    except Exception as error:
+        _say(f"start-up failed: {error!r}")
+
+
+def _wait_for_transformers() -> None:
+    from genfix.import_watcher import ImportWatcher
+
+    ImportWatcher(frozenset({"transformers"}), _hand_over).install()
+    if "transformers" in sys.modules:
+        _hand_over("transformers")
+
+
+def _hand_over(module_name: str) -> None:
+    from genfix.engine import ENGINE
+
+    ENGINE.on_import(module_name)
+
+
+def _report_typos(value: str) -> None:
+    if value.strip().lower() in ON_WORDS and not os.environ.get("GENFIX_SKIP"):
+        return  # the usual case, which need not load the catalogue
+    from genfix.selection import from_variable
+
+    complaints.extend(from_variable("GENFIX", value)[1] + from_variable("GENFIX_SKIP")[1])
+    for complaint in complaints:
+        _say(complaint)
+
+
+def _say(message: str) -> None:
+    # Not a warning, which `-W error` would make fatal; and not contextlib, which is slow to import.
+    try:  # noqa: SIM105
+        sys.stderr.write(f"genfix: {message}\n")
+    except (AttributeError, OSError, ValueError):  # There may be no standard error.
+        pass
