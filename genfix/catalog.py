@@ -55,10 +55,6 @@ _PROCESSORS = "transformers.generation.logits_process"
 _STREAMERS = "transformers.generation.streamers"
 _TEXT_PIPELINE = "transformers.pipelines.text_generation"
 
-_OLD_BEAM_SCORER = Gap(
-    Releases("4.40.0", "4.50.0"), "The beam scorer of 4.49 and earlier is other machinery, which genfix leaves alone."
-)
-
 
 def _mixin(method: str, wrapper: str, *uses: str) -> Target:
     return Target(_GENERATION, f"GenerationMixin.{method}", wrapper, uses)
@@ -197,6 +193,7 @@ _RECORDS = (
         "Beam search fills short rows with the pad token.",
         Releases("4.50.0"),
         (_mixin("_beam_search", "search", "input_ids", "generation_config"),),
+        Gap(Releases("4.41.0", "4.50.0"), "The beam scorer of 4.49 and earlier cannot end one row at a stop string."),
     ),
     Patch(
         "beam-dead-candidates",
@@ -215,7 +212,7 @@ _RECORDS = (
                 "early_stopping",
             ),
         ),
-        _OLD_BEAM_SCORER,
+        Gap(Releases("4.40.0", "4.50.0"), "The beam scorer of 4.49 and earlier has no step that a wrapper can mend."),
     ),
     Patch(
         "beam-sample-order",
@@ -223,6 +220,7 @@ _RECORDS = (
         "Beam sampling ranks its candidates by score.",
         Releases("4.50.0", "5.24.0"),
         (_mixin("_get_top_k_continuations", "draw_continuations", "do_sample"),),
+        Gap(Releases("4.40.0", "4.41.0"), "The loop of 4.40 draws from duplicate beams, and so can miss the best."),
     ),
     Patch(
         "guidance-rows",
@@ -270,7 +268,11 @@ _RECORDS = (
         "text",
         "No space or character is lost between the prompt and the new text.",
         Releases("4.40.0"),
-        (Target(_TEXT_PIPELINE, "TextGenerationPipeline.postprocess", "postprocess", ("model_outputs", "return_type")),),
+        (
+            Target(
+                _TEXT_PIPELINE, "TextGenerationPipeline.postprocess", "postprocess", ("model_outputs", "return_type")
+            ),
+        ),
     ),
     Patch(
         "pipeline-stop-sequence",

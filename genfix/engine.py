@@ -76,7 +76,7 @@ class Engine:
         return [*_complaints({**plans, **unimportable}), *_untested(release)]
 
     def _synchronize(self, just_imported: str | None) -> Report:
-        skipped, typos = from_variable("GENFIX_SKIP")
+        skipped = from_variable("GENFIX_SKIP")[0]
         while True:
             # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
             selection, passes = self._selection, self._passes
@@ -92,8 +92,7 @@ class Engine:
                     self._passes += 1
                     report = self._carry_out(plans)
                     break
-        messages = [typo for typo in typos if typo not in startup.complaints] + _complaints(report)
-        for message in messages + (_untested(release) if selection - skipped else []):
+        for message in _complaints(report) + (notices() if selection - skipped else []):
             warn_once(f"genfix: {message}")
         return report
 
@@ -145,6 +144,12 @@ def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
         except Exception as error:
             failures[patch.name] = planning.failure(error)
     return failures
+
+
+def notices() -> list[str]:
+    """What the user should know although no patch is broken."""
+    typos = [typo for typo in from_variable("GENFIX_SKIP")[1] if typo not in startup.complaints]
+    return typos + _untested(planning.find_release())
 
 
 def _complaints(statuses: Report | dict[str, PatchStatus]) -> list[str]:

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 
 from genfix import releases
 from genfix.catalog import OLDEST_RELEASE, Patch
-from genfix.problems import logger
+from genfix.problems import logger, one_line
 from genfix.report import PatchStatus, State
 from genfix.shape import mismatch
 from genfix.slots import Layer, as_function, find_method
@@ -69,7 +69,7 @@ def plan(patch: Patch, just_imported: str | None = None) -> Plan:
 
 
 def failure(error: Exception) -> PatchStatus:
-    return PatchStatus(State.FAILED, f"{type(error).__name__}: {' '.join(str(error).split()).rstrip('.')}.")
+    return PatchStatus(State.FAILED, f"{one_line(error).rstrip('.')}.")
 
 
 def _plan(patch: Patch, just_imported: str | None) -> Plan:

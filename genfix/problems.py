@@ -17,8 +17,16 @@ class GenfixWarning(UserWarning):
     """A patch could not go in, or the transformers release is untested."""
 
 
+class UsageError(Exception):
+    """The command line, or a file that it names, is at fault. The message says how."""
+
+
 def warn_once(message: str) -> None:
     if message not in _warned:
         _warned.add(message)
         logger.warning(message)
         warnings.warn(message, GenfixWarning, stacklevel=4)
+
+
+def one_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"

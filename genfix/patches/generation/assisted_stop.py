@@ -48,8 +48,11 @@ def build_generator(stock: Stock, self: Any, **call: Any) -> Any:
         call["logits_processor"] = type(processors)(kept)
     generator = stock(self, **call)
     config = getattr(generator, "generation_config", None)
-    if config is not call["generation_config"] and getattr(config, "stop_strings", None):
-        generator.generation_config.stop_strings = None  # The assistant has no tokenizer, and need not stop.
+    if config is not None and config is not call["generation_config"]:
+        # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.
+        config.stop_strings = None
+        if self.config.is_encoder_decoder:
+            config.encoder_repetition_penalty = 1.0
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
     if (watch := _current_watch.get()) is not None and watch.generator is None:
@@ -122,10 +125,12 @@ class _StopWatch(StandIn):
         for criterion in self._whole_block:
             stops = stops | _BLOCK_TESTS[type(criterion).__name__](criterion, input_ids, start)
         if self._token_by_token:
-            stops = stops | torch.cat([
-                self._token_by_token(input_ids[:, :length], scores and scores[: len(scores) - (end - length)])
-                for length in range(start + 1, end + 1)
-            ])
+            stops = stops | torch.cat(
+                [
+                    self._token_by_token(input_ids[:, :length], scores and scores[: len(scores) - (end - length)])
+                    for length in range(start + 1, end + 1)
+                ]
+            )
         return stops
 
 

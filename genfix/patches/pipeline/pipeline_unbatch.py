@@ -72,7 +72,8 @@ def _cut(value: Any, index: int, count: int) -> Any:
     """Input `index`'s share of a value. What has no rows to share out goes to every input."""
     if isinstance(value, Mapping):
         parts = {key: _cut(part, index, count) for key, part in value.items()}
-        return type(value)(parts) if isinstance(value, UserDict) or hasattr(value, "to_tuple") else parts
+        kind: Any = type(value) if isinstance(value, UserDict) or hasattr(value, "to_tuple") else dict
+        return kind(parts)
     if isinstance(value, tuple) or (isinstance(value, list) and _has_rows(value, count)):
         items = [_cut(part, index, count) for part in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)

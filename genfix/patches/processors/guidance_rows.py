@@ -103,7 +103,7 @@ def _parents(history: _History, previous: Tensor, input_ids: Tensor) -> Tensor:
     rows = input_ids.shape[0]
     group = history.beams or rows // (1 if history.negative_ids is None else history.negative_ids.shape[0])
     start = max(history.prompt_length - 1, 0)
-    now, then = (ids[:, start:].unflatten(0, (rows // group, group)) for ids in (input_ids[:, :-1], previous))
+    now, then = (torch.unflatten(ids[:, start:], 0, (rows // group, group)) for ids in (input_ids[:, :-1], previous))
     continues = (now[:, :, None] == then[:, None]).all(dim=-1)
     first_of_group = torch.arange(0, rows, group, device=input_ids.device)[:, None]
     return (continues.int().argmax(dim=-1) + first_of_group).flatten()

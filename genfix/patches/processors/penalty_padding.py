@@ -29,7 +29,7 @@ class PromptPadding:
         self._order = None if torch.equal(self.is_padding[:, 0], ~is_text) else order[:, None]
 
     def by_input(self, rows: Tensor) -> Tensor:
-        return rows.unflatten(0, (self.is_padding.shape[0], -1))
+        return torch.unflatten(rows, 0, (self.is_padding.shape[0], -1))
 
     def left_padded(self, input_ids: Tensor) -> Tensor:
         """The ids as [input, row, position], with any gap in the prompt moved to its start."""

@@ -1,0 +1,72 @@
+"""The `genfix` command. Exit status: 0 fine, 1 something is wrong, 2 bad usage, 130 interrupted."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from genfix import __version__
+from genfix.cli.terminal import INTERRUPTED, complain
+from genfix.problems import UsageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The commands say what matters themselves.
+            exit_status: int = importlib.import_module(f"genfix.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        complain(str(error))
+        return 2
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return exit_status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("genfix", description="Corrects text-generation bugs in transformers.")
+    parser.add_argument("--version", action="version", version=f"genfix {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    status = command("status", "show the versions, the start-up route and the state of each patch")
+    doctor = command("doctor", "run each fault on this install, stock and then patched")
+    doctor.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
+    command("sitecustomize", "print the folder to put on PYTHONPATH for start-up without a .pth file")
+
+    compare = command("compare", "list the prompts whose generate() output genfix changes")
+    compare.add_argument("model", metavar="MODEL", help="a hub name or a folder")
+    compare.add_argument("prompts", metavar="PROMPTS", help="text with a prompt on each line, JSON Lines, or -")
+    compare.add_argument("--options", default="{}", metavar="JSON", help="an object of generate() arguments")
+    compare.add_argument("--batch-size", type=_positive, default=8, metavar="N", help="default: 8")
+    compare.add_argument("--limit", type=_positive, metavar="N", help="take only the first N prompts")
+    compare.add_argument("--format", choices=("text", "jsonl"), help="default: by the file's name and first line")
+    compare.add_argument("--device", default="cpu", help="default: cpu")
+    compare.add_argument("--dtype", choices=("auto", "float32", "float64", "float16", "bfloat16"))
+    compare.add_argument("--seed", type=int, default=0, help="default: 0")
+    for flag, purpose in (("--only", "use only these patches"), ("--skip", "leave these patches off")):
+        compare.add_argument(flag, action="extend", nargs="+", metavar="PATCH", help=purpose)
+    compare.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
+    compare.add_argument("--check", action="store_true", help="exit with 1 if any text changes")
+
+    for subparser in (status, doctor, compare):
+        subparser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)

@@ -1,0 +1,83 @@
+"""`genfix compare`"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from genfix.catalog import PATCHES
+from genfix.cli.common import load_transformers, selected
+from genfix.cli.compare_output import Printer
+from genfix.cli.terminal import INTERRUPTED, complain, progress
+from genfix.compare.options import check_option_names, parse_options
+from genfix.compare.prompts import Prompt, PromptFile, open_prompts
+from genfix.interface import patched
+from genfix.problems import UsageError
+from genfix.report import State, broken
+
+_BEYOND_GENERATE = ("pipeline", "text")
+
+
+def run(arguments: Namespace) -> int:
+    patches = selected(arguments.only, arguments.skip)
+    options = parse_options(arguments.options)
+    if not 0 <= arguments.seed < 2**64:
+        raise UsageError("--seed must be from 0 to 2**64 - 1")
+    with open_prompts(arguments.prompts, arguments.format) as prompts:
+        total = sum(1 for _ in islice(prompts, arguments.limit))
+        if total == 0:
+            raise UsageError(f"{prompts.name} is empty: it has no prompts")
+        printer = Printer(total, arguments.json)
+        try:
+            progress("importing transformers")
+            if not load_transformers():
+                return 1
+            _compare(arguments, prompts, options, patches, printer)
+        except KeyboardInterrupt:
+            printer.finish(interrupted=True)
+            return INTERRUPTED
+    printer.finish(interrupted=False)
+    return 1 if arguments.check and printer.changed else 0
+
+
+def _compare(
+    arguments: Namespace, prompts: PromptFile, options: dict[str, Any], patches: frozenset[str], printer: Printer
+) -> None:
+    from genfix.compare.comparison import BothFail, Comparison
+    from genfix.compare.model import Model
+
+    check_option_names(options)
+    progress(f"loading {arguments.model}")
+    model = Model(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code)
+
+    def encoded() -> Iterator[tuple[Prompt, list[int]]]:
+        for prompt in islice(prompts, arguments.limit):
+            try:
+                yield prompt, model.encode(prompt)
+            except ValueError as error:
+                raise prompts.error(prompt.line, str(error)) from None
+
+    for _ in encoded():  # A prompt that does not fit should not show itself only after hours.
+        pass
+
+    comparison = Comparison(model, options, arguments.seed, _in_effect(patches))
+    remaining = encoded()
+    while batch := list(islice(remaining, arguments.batch_size)):
+        printer.show_progress()
+        try:
+            results = comparison.compare([ids for _, ids in batch])
+        except BothFail as error:
+            prompt, ids = max(batch, key=lambda entry: len(entry[1]))
+            cause = f"generate() fails on this line's batch with and without genfix: {error}"
+            if model.context and len(ids) + (options.get("max_new_tokens") or 20) > model.context:
+                cause += f" (the prompt has {len(ids)} tokens, and the model's context is {model.context})"
+            raise prompts.error(prompt.line, cause) from None
+        printer.add([prompt for prompt, _ in batch], results, comparison.stock_repeats)
+
+
+def _in_effect(patches: frozenset[str]) -> frozenset[str]:
+    """The patches that can change what generate() gives here."""
+    with patched(only=[name for name in patches if PATCHES[name].subject not in _BEYOND_GENERATE]) as report:
+        for name, status in broken(report).items():
+            complain(f"{name} is {status.state}: {status.reason}")
+        return frozenset(name for name, status in report.items() if status.state in (State.APPLIED, State.PENDING))

@@ -1,0 +1,1 @@
+"""What `genfix compare` runs. The library itself imports none of it."""

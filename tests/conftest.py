@@ -1,0 +1,19 @@
+import os
+import sys
+
+import pytest
+
+import genfix
+
+for variable in ("GENFIX", "GENFIX_SKIP"):
+    os.environ.pop(variable, None)
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
+@pytest.fixture(autouse=True)
+def _stock_and_seeded():
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+        sys.modules["torch"].manual_seed(0)
+    yield
+    genfix.revert()

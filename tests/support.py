@@ -1,0 +1,128 @@
+"""What the tests that use torch and transformers share."""
+
+import functools
+import os
+from collections.abc import Mapping
+from contextlib import contextmanager
+
+import pytest
+import torch
+import transformers
+from hypothesis import HealthCheck, Phase, settings
+from packaging.version import Version
+
+import genfix
+from genfix import releases
+from genfix.catalog import PATCHES, Releases
+from genfix.engine import ENGINE
+
+transformers.logging.set_verbosity_error()
+RELEASE = Version(transformers.__version__)
+SCORED = {"return_dict_in_generate": True, "output_scores": True}
+
+
+def examples(count):
+    """Seeded Hypothesis settings. GENFIX_TEST_DEPTH multiplies the number of examples."""
+    return settings(
+        max_examples=count * int(os.environ.get("GENFIX_TEST_DEPTH", "1")),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def within(first, fixed_in=None):
+    return releases.includes(Releases(first, fixed_in), RELEASE)
+
+
+def needs(patch):
+    return releases.includes(PATCHES[patch].releases, RELEASE)
+
+
+def since(first):
+    return pytest.mark.skipif(not within(first), reason=f"needs transformers {first}")
+
+
+def mends(patch, *, faulty=True, helped_by=()):
+    """The test must pass with `patch` on, alone and among all others, and fail without it where it is needed.
+
+    `faulty=False` drops the last part. `helped_by` names patches for other faults that the input meets.
+    """
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(*args, **kwargs):
+            gap = PATCHES[patch].not_covered
+            if gap and releases.includes(gap.releases, RELEASE):
+                pytest.skip(gap.reason)
+            for selection in ([patch, *helped_by], None):
+                with genfix.patched(only=selection):
+                    test(*args, **kwargs)
+            if faulty and needs(patch):
+                with genfix.patched(only=helped_by):
+                    assert fails(test, *args, **kwargs), f"stock shows no fault, so this does not test {patch}"
+
+        return run
+
+    return decorate
+
+
+def fails(test, *args, **kwargs):
+    try:
+        test(*args, **kwargs)
+    except (Exception, pytest.fail.Exception):
+        return True
+    return False
+
+
+@contextmanager
+def forced():
+    """Every patch on, also where upstream has mended its fault."""
+    ENGINE.forced = frozenset(name for name, patch in PATCHES.items() if within(patch.releases.first))
+    try:
+        with genfix.patched() as report:
+            yield report
+    finally:
+        ENGINE.forced = frozenset()
+        genfix.status()
+
+
+def outcome(function, only=None):
+    """What `function` gives from seed 0 with these patches on, and the random state that it leaves."""
+    with genfix.patched(only=only):
+        torch.manual_seed(0)
+        return function(), torch.get_rng_state()
+
+
+def assert_same_as_stock(function, only=None):
+    assert_identical(outcome(function, only), outcome(function, []))
+
+
+def assert_identical(actual, expected):
+    """Bit for bit, through containers. Caches are passed over."""
+    assert type(actual) is type(expected)
+    if isinstance(expected, torch.Tensor):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        assert torch.equal(*(x.flatten().contiguous().view(torch.uint8) for x in (actual, expected)))
+    elif isinstance(expected, Mapping):
+        assert list(actual) == list(expected)
+        for key in expected.keys() - {"past_key_values", "cache"}:
+            assert_identical(actual[key], expected[key])
+    elif isinstance(expected, tuple | list):
+        for pair in zip(actual, expected, strict=True):
+            assert_identical(*pair)
+    else:
+        assert actual == expected
+
+
+def close(actual, expected, tolerance=1e-4):
+    actual, expected = (torch.as_tensor(value, dtype=torch.float64) for value in (actual, expected))
+    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
+
+
+def embedded(model, inputs):
+    """The same inputs as `inputs_embeds`."""
+    embeds = model.get_input_embeddings()(inputs["input_ids"])
+    return {"inputs_embeds": embeds, "attention_mask": inputs["attention_mask"]}
