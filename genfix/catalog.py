@@ -251,6 +251,13 @@ _RECORDS = (
         (_mixin("_update_model_kwargs_for_generation", "update_model_kwargs"),),
     ),
     Patch(
+        "stop-strings-tokenizer",
+        "generation",
+        "stop_strings works on models whose forward takes no extra arguments, such as T5 and BART.",
+        Releases("4.57.0", "5.0.0"),
+        (_mixin("_sample", "decode"), _mixin("_beam_search", "decode")),
+    ),
+    Patch(
         "pipeline-lost-inputs",
         "pipeline",
         "A pipeline gives n results for n inputs, in order, on every pass.",

@@ -42,11 +42,12 @@ class Slot:
         self._inherited = attribute not in vars(owner)
         self._original = find_method(owner, attribute)
         self._stock = as_function(self._original, owner)
-        self._chain: Function = self._stock
+        # A list, as torch.compile cannot follow a closure to an object of this class.
+        self._chain = chain = [self._stock]
 
         @functools.wraps(self._stock)
         def entry(*args: Any, **kwargs: Any) -> Any:
-            return self._chain(*args, **kwargs)
+            return chain[0](*args, **kwargs)
 
         # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
         entry.__signature__ = inspect.signature(self._stock)  # type: ignore[attr-defined]
@@ -66,10 +67,8 @@ class Slot:
 
         chain = self._stock
         for wrapper, by_name in reversed(layers):
-            chain = functools.partial(wrapper, chain)
-            if by_name:
-                chain = _naming_arguments(chain, positional_names(self._stock), len(positional_names(wrapper)) - 1)
-        self._chain = chain
+            chain = _around(chain, wrapper, positional_names(self._stock) if by_name else ())
+        self._chain[0] = chain
 
         method = find_method(self._owner, self._attribute)
         if layers and method is self._original:
@@ -81,12 +80,14 @@ class Slot:
                 wrapt.apply_patch(self._owner, self._attribute, self._original)
 
 
-def _naming_arguments(function: Function, names: tuple[str, ...], kept: int) -> Function:
-    surplus_names = names[kept:]
+def _around(inner: Function, wrapper: Function, names: tuple[str, ...]) -> Function:
+    """A closure, as torch.compile cannot always follow a partial. Surplus arguments get their `names`."""
+    listed = len(positional_names(wrapper)) - 1
+    most, surplus_names = len(names), names[listed:]
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == kept or len(args) > len(names):
-            return function(*args, **kwargs)
-        return function(*args[:kept], **dict(zip(surplus_names, args[kept:], strict=False)), **kwargs)
+        if listed < len(args) <= most:
+            return wrapper(inner, *args[:listed], **dict(zip(surplus_names, args[listed:], strict=False)), **kwargs)
+        return wrapper(inner, *args, **kwargs)
 
     return call

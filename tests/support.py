@@ -105,7 +105,9 @@ def assert_identical(actual, expected):
     assert type(actual) is type(expected)
     if isinstance(expected, torch.Tensor):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-        assert torch.equal(*(x.flatten().contiguous().view(torch.uint8) for x in (actual, expected)))
+        assert torch.equal(
+            *(x.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8) for x in (actual, expected))
+        )
     elif isinstance(expected, Mapping):
         assert list(actual) == list(expected)
         for key in expected.keys() - {"past_key_values", "cache"}:

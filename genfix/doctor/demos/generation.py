@@ -64,3 +64,10 @@ def prompt_ending_in_eos() -> str:
 def assistant_with_a_stop_string() -> str:
     options = toys.stop_string("STOP")
     return answers(scripted_model(_LOOP), "one", assistant_model=scripted_model(_LOOP), max_new_tokens=7, **options)[0]
+
+
+@demonstrates("stop-strings-tokenizer", "the new tokens of a T5 with a stop string that it never writes", 2)
+def encoder_decoder_with_a_stop_string() -> int:
+    model = toys.random_model("t5", eos=None)
+    output = model.generate(**toys.batch(model, tokens("yes")), max_new_tokens=2, **toys.stop_string("xyz"))
+    return len(output[0]) - 1

@@ -52,7 +52,7 @@ def build_generator(stock: Stock, self: Any, **call: Any) -> Any:
         # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.
         config.stop_strings = None
         if self.config.is_encoder_decoder:
-            config.encoder_repetition_penalty = 1.0
+            config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
     if (watch := _current_watch.get()) is not None and watch.generator is None:

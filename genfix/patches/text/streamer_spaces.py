@@ -16,8 +16,10 @@ _UNSETTLED_END = re.compile(r"(?: (?:n'?|'[rv]?)?){1,4}\Z")
 def put(stock: Stock, self: Any, value: Any) -> None:
     line, tokenizer = self.token_cache, self.tokenizer  # Stock extends this list, and replaces it after a newline.
     if _cleans_up(self):
-        tokenizer = _SettledText(tokenizer)
-        view = altered(self, tokenizer=tokenizer, on_finalized_text=self.on_finalized_text)
+        view = altered(
+            self, tokenizer=_SettledText(tokenizer, self.print_len), on_finalized_text=self.on_finalized_text
+        )
+        tokenizer = _SettledText(tokenizer, 0)
         stock(view, value)
         self.token_cache, self.print_len = view.token_cache, view.print_len
         self.next_tokens_are_prompt = view.next_tokens_are_prompt
@@ -38,7 +40,14 @@ def _cleans_up(streamer: Any) -> bool:
 
 
 class _SettledText(StandIn):
+    """The tokenizer, decoding only as far as no later token can change the text."""
+
+    def __init__(self, tokenizer: Any, printed: int) -> None:
+        super().__init__(tokenizer)
+        self._printed = printed
+
     def decode(self, token_ids: list[int], **options: Any) -> str:
         text: str = self._real.decode(token_ids, **options)
-        unsettled = _UNSETTLED_END.search(text, max(len(text) - 12, 0))
+        whole = text.rstrip("\ufffd")  # A torn character hides the byte tokens before it too.
+        unsettled = _UNSETTLED_END.search(whole, max(len(whole) - 12, self._printed))
         return text[: unsettled.start()] if unsettled else text

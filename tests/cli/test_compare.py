@@ -1,0 +1,164 @@
+import io
+import json
+import sys
+
+import pytest
+import torch
+
+from genfix.cli import main
+from genfix.compare.model import Model
+from genfix.doctor import toys
+from tests.support import needs, since
+
+TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
+BAN = {"no_repeat_ngram_size": 1, "max_new_tokens": 2}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """After "yes" the model ends, unless EOS is banned for being the padding. After "no", it says "!" and ends."""
+    folder = tmp_path_factory.mktemp("model")
+    model = toys.scripted_model(
+        "maybe <0x1B> </s>", "three four five", "no ! </s>", choices={"yes": {"</s>": 5, "maybe": 4}}, pad=toys.EOS
+    )
+    model.config.max_position_embeddings = 8
+    # A loaded Llama has its norm back. A large epsilon and weight make that an identity.
+    model.config.rms_norm_eps = 1e8
+    state = {**model.state_dict(), "model.norm.weight": torch.full((model.config.hidden_size,), 1e4)}
+    model.save_pretrained(folder, state_dict=state)
+    toys.tokenizer(chat_template=TEMPLATE).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def compare(folder, tmp_path, capsys):
+    def run(prompts, *flags, options=BAN, model=folder):
+        (tmp_path / "prompts").write_text(prompts)
+        options = options if isinstance(options, str) else json.dumps(options)
+        capsys.readouterr()
+        return main(["compare", model, str(tmp_path / "prompts"), "--options", options, *flags]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def generations(monkeypatch):
+    calls, generate = [], Model.generate
+    monkeypatch.setattr(Model, "generate", lambda *arguments: calls.append(arguments[1]) or generate(*arguments))
+    return calls
+
+
+def test_a_change_is_marked_escaped_and_attributed(compare):
+    exit_status, out, err = compare("yes\none two three\n")
+    assert (exit_status, err) == (0, "")
+    assert "line 1: yes\n  stock    [>>]maybe\\x1b\n  patched  [>>]\n  by       penalty-padding\n" in out
+    assert "not the pipeline's" in out
+    assert out.endswith("1 of 2 outputs change: penalty-padding 1\n")
+
+
+def test_json_has_an_entry_for_each_prompt_in_order(compare):
+    chat = [{"role": "user", "content": "one two three"}]
+    exit_status, out, _ = compare(
+        f'"yes"\n{json.dumps({"messages": chat})}\n"no"\n', "--json", "--check", "--limit", "2"
+    )
+    result = json.loads(out)
+    assert (exit_status, list(result)) == (1, ["versions", "summary", "results"])
+    assert [[entry[key] for key in ("prompt", "stock", "patched", "patches")] for entry in result["results"]] == [
+        ["yes", "maybe\x1b", "", ["penalty-padding"]],
+        [chat, "four five", "four five", []],
+    ]
+
+
+@pytest.mark.parametrize("flags", [("--skip", "penalty-padding"), ("--only", "guidance-rows,beam-pad-fill")])
+def test_only_and_skip(compare, flags):
+    exit_status, out, _ = compare("yes\none two three\n", "--check", *flags)
+    assert (exit_status, out.splitlines()[-1]) == (0, "0 of 2 outputs change")
+
+
+def test_an_unchanged_batch_costs_two_generations_also_when_sampling(compare, generations):
+    options = {"do_sample": True, "temperature": 20.0, "max_new_tokens": 3, "num_return_sequences": 2}
+    exit_status, out, _ = compare(
+        "one\ntwo\nthree\n", "--batch-size", "1", "--check", "--dtype", "float64", options=options
+    )
+    assert (exit_status, len(generations)) == (0, 2 * 3 + 1)
+    assert "does not repeat" not in out
+
+
+def test_a_stock_crash_is_a_result(compare):
+    options = {
+        "do_sample": True,
+        "min_new_tokens": 3,
+        "max_new_tokens": 4,
+        "exponential_decay_length_penalty": [0, 1e300],
+    }
+    exit_status, out, _ = compare("yes\n", "--json", options=options)
+    (entry,) = json.loads(out)["results"]
+    assert (exit_status, entry["stock"], entry["patches"]) == (0, None, ["length-decay-mask"])
+    assert "Error" in entry["stock_error"]
+
+
+@since("4.50.0")
+def test_padding_ids_are_counted_apart(compare):
+    options = {"num_beams": 2, "pad_token_id": 0, "length_penalty": 0.0, "max_new_tokens": 2}
+    exit_status, out, _ = compare("yes\nno\n", "--check", options=options)
+    assert (exit_status, needs("beam-pad-fill")) == (0, True)
+    assert out.endswith("Only the padding ids differ in 1 of 2: beam-pad-fill 1\n0 of 2 outputs change\n")
+
+
+def test_a_stock_that_does_not_repeat_itself_is_reported(compare, monkeypatch):
+    seeds, generate = iter(range(1000)), Model.generate
+    monkeypatch.setattr(
+        Model, "generate", lambda m, ids, options, _, patches: generate(m, ids, options, next(seeds), patches)
+    )
+    _, out, err = compare("one\n", options={"do_sample": True, "temperature": 20.0, "max_new_tokens": 5})
+    assert "does not repeat itself" in out
+    assert "does not repeat itself" in err
+
+
+def test_ctrl_c_prints_what_there_is(compare, monkeypatch):
+    generate = Model.generate
+
+    def interrupt_at_no(model, prompts, *rest):
+        if prompts == [toys.tokens("no")]:
+            raise KeyboardInterrupt
+        return generate(model, prompts, *rest)
+
+    monkeypatch.setattr(Model, "generate", interrupt_at_no)
+    exit_status, out, _ = compare("yes\none two three\nno\n", "--batch-size", "2", "--json")
+    result = json.loads(out)
+    assert (exit_status, len(result["results"]), result["summary"]["interrupted"]) == (130, 2, True)
+
+
+def test_standard_input(folder, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO('{"prompt": "no"}\r\n'.encode("utf-16"))))
+    assert main(["compare", folder, "-", "--json", "--options", json.dumps(BAN)]) == 0
+    assert json.loads(capsys.readouterr().out)["results"][0]["patched"] == "!"
+
+
+@pytest.mark.parametrize(
+    ("prompts", "settings", "cause"),
+    [
+        ('"yes"\n\n{"prompt"\n', {"model": "./missing"}, "line 3: not valid JSON"),
+        ("\n \n", {"model": "./missing"}, "is empty"),
+        ("yes", {"model": "./missing", "options": "{num_beams: 2}"}, "--options is not valid JSON"),
+        ("yes", {"model": "./missing", "options": "[]"}, "must be a JSON object"),
+        ("yes", {"model": "./missing", "options": {"num_beam": 2}}, "'num_beam'; did you mean 'num_beams'"),
+        ("yes", {"model": "./missing", "options": {"trust_remote_code": True}}, "unknown option"),
+        ("yes", {"model": "./missing"}, "./missing: there is no such folder"),
+        ("yes\n" + "no " * 8 + "no", {}, "line 2: the prompt has 9 tokens, and the model's context is 8"),
+        ("yes", {"options": {"repetition_penalty": -1.0}}, "strictly positive"),
+    ],
+)
+def test_bad_input_gets_one_line(compare, prompts, settings, cause):
+    exit_status, out, err = compare(prompts, **settings)
+    assert (exit_status, out, len(err.splitlines())) == (2, "", 1)
+    assert cause in err
+
+
+def test_remote_code_needs_the_flag(compare, tmp_path):
+    config = {"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    exit_status, _, err = compare("yes", model=str(tmp_path))
+    assert (exit_status, (tmp_path / "ran").exists()) == (2, False)
+    assert "--trust-remote-code" in err

@@ -1,0 +1,55 @@
+import json
+
+import pytest
+import torch
+import transformers
+
+import genfix
+from genfix import releases
+from genfix.catalog import PATCHES
+from genfix.cli import main
+from genfix.doctor import examine
+from genfix.patches.processors import renormalize_mask
+from tests.support import RELEASE, needs
+
+
+def doctor(capsys, *arguments):
+    exit_status = main(["doctor", "--json", *arguments])
+    return exit_status, {
+        name: entry["verdict"] for name, entry in json.loads(capsys.readouterr().out)["patches"].items()
+    }
+
+
+@pytest.mark.parametrize("name", PATCHES)
+def test_each_patch_alone_does_what_the_catalogue_says(name):
+    gap = PATCHES[name].not_covered
+    expected = "not-covered" if gap and releases.includes(gap.releases, RELEASE) else "not affected"
+    genfix.apply("renormalize-mask")
+    before, random_state = genfix.status()["renormalize-mask"], torch.get_rng_state()
+    (finding,) = examine(frozenset([name]))
+    assert finding.verdict == ("fixed" if needs(name) else expected), finding
+    assert genfix.status()["renormalize-mask"] == before
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_the_text_shows_both_values(capsys):
+    assert main(["doctor", "Renormalize_Mask"]) == 0
+    assert "renormalize-mask: fixed" in (text := capsys.readouterr().out)
+    assert "stock    'nan'\n    patched  '-inf'" in text
+
+
+def test_a_fault_that_stays_is_a_failure(capsys, monkeypatch):
+    monkeypatch.setenv("GENFIX_SKIP", "renormalize-mask")
+    assert doctor(capsys, "renormalize-mask") == (1, {"renormalize-mask": "still wrong"})
+
+
+def test_verdicts_come_from_running_not_from_the_table(capsys, monkeypatch):
+    monkeypatch.setattr(transformers.LogitNormalization, "__call__", lambda self, input_ids, scores: scores)
+    assert doctor(capsys, "renormalize-mask") == (0, {"renormalize-mask": "not affected"})
+    monkeypatch.setattr(renormalize_mask, "normalize", lambda stock, self, input_ids, scores: scores * 0)
+    assert doctor(capsys, "renormalize-mask") == (1, {"renormalize-mask": "made worse"})
+
+
+def test_an_unknown_name_is_bad_usage(capsys):
+    assert main(["doctor", "beam-don-mask"]) == 2
+    assert "did you mean 'beam-done-mask'" in capsys.readouterr().err

@@ -1,0 +1,40 @@
+"""The order of imports, in fresh interpreters with the real transformers."""
+
+from tests.processes import python
+
+
+def test_apply_waits_for_each_target_and_imports_none():
+    python("""
+        import sys, genfix
+        assert {status.state for status in genfix.apply().values()} == {"pending"}
+        genfix.revert("length-decay-mask")
+        assert not {"torch", "transformers", "wrapt", "genfix.cli", "genfix.compare"} & sys.modules.keys()
+
+        from transformers import GenerationConfig
+        config = GenerationConfig(do_sample=False, max_new_tokens=1)  # before generate() is even imported
+        from transformers import ExponentialDecayLengthPenalty, LogitNormalization
+        assert hasattr(LogitNormalization.__call__, "__wrapped__")
+        assert not hasattr(ExponentialDecayLengthPenalty.__call__, "__wrapped__")
+        assert type(sys.modules[LogitNormalization.__module__].__loader__).__name__ == "SourceFileLoader"
+
+        from genfix.doctor import toys
+        model = toys.scripted_model(choices={":": {"yes": 0.1, "no": 0.0}})
+        model.generation_config.do_sample = True
+        assert set(toys.answers(model, *[":"] * 20, generation_config=config)) == {"yes"}
+        toys.pipeline(model)
+        assert "pending" not in {status.state for status in genfix.status().values()}
+    """)
+
+
+def test_apply_while_another_thread_imports_a_target():
+    python("""
+        import importlib, sys, threading, time, genfix
+        name = "transformers.generation.logits_process"
+        importer = threading.Thread(target=importlib.import_module, args=(name,))
+        importer.start()
+        while name not in sys.modules and importer.is_alive():
+            time.sleep(0.0005)
+        genfix.apply()
+        importer.join()
+        assert hasattr(sys.modules[name].LogitNormalization.__call__, "__wrapped__")
+    """)

@@ -1,0 +1,101 @@
+import pytest
+import torch
+from transformers import StoppingCriteria, StoppingCriteriaList
+
+from genfix.doctor import toys
+from tests.support import SCORED, assert_same_as_stock, close, mends, since, within
+
+PATCH = "assisted-stop"
+LOOP = "one two STOP three four one"
+pytestmark = since("4.43.0")
+
+
+class Collector:
+    def __init__(self):
+        self.ids, self.ends = [], 0
+
+    def put(self, value):
+        self.ids += value.flatten().tolist()
+
+    def end(self):
+        self.ends += 1
+
+
+class AfterThree(StoppingCriteria):
+    def __call__(self, input_ids, scores, **_):
+        return input_ids[:, -1] == toys.token("three")
+
+
+def cached_length(output):
+    cache = output.get("past_key_values", output.get("cache"))
+    return cache.get_seq_length() if hasattr(cache, "get_seq_length") else cache[0][0].shape[2]
+
+
+def assert_equals_plain(model, prompt, helper, **options):
+    inputs, streamer = toys.batch(model, toys.tokens(prompt)), Collector()
+    options = {"max_new_tokens": 8, "output_hidden_states": True, **SCORED, **options}
+    plain, assisted = (
+        model.generate(**inputs, **options),
+        model.generate(**inputs, **options, **helper, streamer=streamer),
+    )
+    assert assisted.sequences[0].tolist() == plain.sequences[0].tolist() == streamer.ids
+    assert streamer.ends == 1
+    close(torch.cat(assisted.scores), torch.cat(plain.scores))
+    assert len(assisted.hidden_states) == len(plain.hidden_states)
+    assert cached_length(assisted) == cached_length(plain)
+
+
+def helpers():
+    return {"prompt_lookup_num_tokens": 5}, {"assistant_model": toys.scripted_model(LOOP)}
+
+
+@pytest.mark.parametrize("helper", [0, 1])
+@mends(PATCH)
+def test_a_stop_string_inside_a_block(helper):
+    assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[helper], **toys.stop_string("STOP"))
+
+
+@pytest.mark.parametrize("helper", [0, 1])
+@mends(PATCH)
+def test_the_users_own_criterion_inside_a_block(helper):
+    criteria = StoppingCriteriaList([AfterThree()])
+    assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[helper], stopping_criteria=criteria)
+
+
+@pytest.mark.parametrize("limit", [2, 3])
+@mends(PATCH, faulty=not within("5.14.0"))
+def test_max_new_tokens(limit):
+    assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[0], max_new_tokens=limit)
+
+
+@mends(PATCH, faulty=not within("5.18.0"))
+def test_a_prompt_that_ends_in_eos():
+    assert_equals_plain(toys.scripted_model("</s> one two three </s>"), "yes no </s>", helpers()[0])
+
+
+@mends(PATCH, faulty=False)
+def test_a_model_without_eos_and_a_minimum_length():
+    assert_equals_plain(toys.scripted_model(LOOP, eos=None), LOOP, helpers()[0])
+    assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[1], min_new_tokens=2)
+
+
+@mends(PATCH, faulty=False)
+def test_a_draft_does_not_pass_the_models_last_position():
+    model = toys.random_model(eos=None)
+    inputs = toys.batch(model, [5, 6, 7, 8, 9] * 25)
+    plain = model.generate(**inputs, max_new_tokens=3)
+    assert model.generate(**inputs, max_new_tokens=3, prompt_lookup_num_tokens=10).tolist() == plain.tolist()
+
+
+@pytest.mark.parametrize("do_sample", [False, True])
+def test_drafts_and_random_draws_are_as_stock(do_sample):
+    model = toys.random_model(pad=3)
+    inputs = toys.batch(model, [5, 6, 7, 5, 6, 8, 5])
+
+    def generate():
+        helpers = ({"prompt_lookup_num_tokens": 1}, {"assistant_model": toys.random_model(seed=1, pad=3)})
+        return [
+            model.generate(**inputs, **helper, do_sample=do_sample, max_new_tokens=7, **SCORED) for helper in helpers
+        ]
+
+    assert_same_as_stock(generate)

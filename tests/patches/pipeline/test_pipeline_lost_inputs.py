@@ -1,0 +1,90 @@
+from itertools import islice
+
+import pytest
+import torch
+import transformers
+from transformers.pipelines.pt_utils import PipelineIterator
+
+import genfix
+from genfix.doctor import toys
+from tests.support import assert_same_as_stock, close, mends
+
+PATCH = "pipeline-lost-inputs"
+WORDS = ["one", "two", "three", "four", "five"]
+DATASET = torch.utils.data.Subset(WORDS, range(5))
+SHORT = {"max_new_tokens": 2, "do_sample": False}
+
+
+def classifier(task):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    labels = {"id2label": {0: "contradiction", 1: "entailment"}, "label2id": {"contradiction": 0, "entailment": 1}}
+    config = transformers.BertConfig(vocab_size=len(toys.VOCABULARY), initializer_range=1.0, **sizes, **labels)
+    torch.manual_seed(0)
+    model = transformers.BertForSequenceClassification(config).eval()
+    return transformers.pipeline(task, model, tokenizer=toys.tokenizer(padding_side="right"), device="cpu")
+
+
+# For each kind of pipeline: its maker, its options, and a number that tells one input's result from another's.
+KINDS = {
+    "generation": (lambda: toys.pipeline(toys.random_model()), SHORT, lambda r: WORDS.index(first_word(r))),
+    "classification": (lambda: classifier("text-classification"), {}, lambda r: r["score"]),
+    "chunked": (
+        lambda: classifier("zero-shot-classification"),
+        {"candidate_labels": ["sky", "sea", "blue"]},
+        lambda r: r["scores"][0],
+    ),
+}
+
+
+def first_word(records):
+    return next(word for word in WORDS if records[0]["generated_text"].startswith(word))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@mends(PATCH)
+def test_every_pass_gives_every_result_in_order(kind):
+    make, options, mark = KINDS[kind]
+    pipe = make()
+    alone = [mark(pipe([word], **options)[0]) for word in WORDS]
+    results = pipe(DATASET, batch_size=4, **options)
+    next(iter(results))
+    for _ in range(2):
+        close([mark(result) for result in results], alone)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@mends(PATCH, faulty=False)
+def test_a_generator_goes_on_where_it_was(kind):
+    make, options, mark = KINDS[kind]
+    pipe = make()
+    results = pipe((word for word in WORDS), batch_size=4, **options)
+    taken = [*islice(results, 1), *islice(results, 2), *results]
+    close([mark(result) for result in taken], [mark(pipe([word], **options)[0]) for word in WORDS])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_single_pass_is_as_stock(kind):
+    make, options, _ = KINDS[kind]
+    pipe = make()
+    assert_same_as_stock(lambda: pipe(WORDS, batch_size=2, **options), [PATCH, "pipeline-unbatch", "pipeline-metadata"])
+
+
+@mends(PATCH)
+def test_a_short_batch_does_not_shrink_the_later_ones():
+    batches = [{"id": ids} for ids in ([0, 1, 2], [3], [4, 5, 6])]
+    assert [item["id"] for item in PipelineIterator(batches, dict, {}, loader_batch_size=3)] == list(range(7))
+
+
+@pytest.mark.parametrize("prompts", [["", "", "one", "two"], ["", "the one", "two", "", ""]])
+@mends(PATCH)
+def test_an_empty_prompt_gets_the_result_that_it_gets_alone(prompts):
+    pipe = toys.pipeline(toys.scripted_model("<s> yes !", "one two three four"))
+    assert pipe(prompts, batch_size=2, **SHORT) == [pipe(prompt, **SHORT) for prompt in prompts]
+
+
+def test_an_empty_prompt_is_named_if_the_model_cannot_start_from_nothing():
+    genfix.apply(PATCH)
+    model = toys.scripted_model()
+    model.config.bos_token_id = model.generation_config.bos_token_id = None
+    with pytest.raises(ValueError, match="prompt '', number 2 in its batch, is empty"):
+        toys.pipeline(model)(["one", ""], batch_size=2, **SHORT)

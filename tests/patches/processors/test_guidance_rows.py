@@ -1,0 +1,92 @@
+import pytest
+import torch
+from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
+
+import genfix
+from genfix.doctor import toys
+from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since
+
+PATCH = "guidance-rows"
+PROMPTS, NEGATIVES, SCALE, STEPS = [[5, 6, 7], [8, 9, 10]], [[11], [12, 13, 14]], 2.0, 4
+
+
+def by_definition(model, prompt, negative, new):
+    wanted, unwanted = (model(torch.tensor([ids + new])).logits[0, -STEPS - 1 : -1] for ids in (prompt, negative))
+    return torch.lerp(unwanted.log_softmax(-1), wanted.log_softmax(-1), SCALE)
+
+
+def guided(model, inputs, negatives, **options):
+    if negatives:
+        negative = toys.batch(model, *negatives)
+        options |= {"negative_prompt_ids": negative["input_ids"]}
+        options |= {"negative_prompt_attention_mask": negative["attention_mask"]}
+    return model.generate(**inputs, **{"guidance_scale": SCALE, "max_new_tokens": STEPS, **SCORED, **options})
+
+
+def assert_beams_follow_the_definition(model, output, negatives):
+    for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):
+        steps = by_definition(model, PROMPTS[row // 3], negatives[row // 3], new)
+        close(output.sequences_scores[row], steps[range(STEPS), new].mean())
+
+
+@pytest.mark.parametrize(
+    ("kind", "negatives", "options"),
+    [
+        ("gpt2", None, {}),
+        ("gpt2", NEGATIVES, {"use_cache": False}),
+        ("llama", NEGATIVES, {}),
+        ("gpt2", NEGATIVES[:1], {"do_sample": True, "top_k": 0}),
+    ],
+)
+@mends(PATCH)
+def test_each_beam_is_guided_by_its_own_history(kind, negatives, options):
+    model = toys.random_model(kind, eos=None)
+    output = guided(model, toys.batch(model, *PROMPTS), negatives, num_beams=3, num_return_sequences=3, **options)
+    assert_beams_follow_the_definition(model, output, (negatives or [prompt[-1:] for prompt in PROMPTS]) * 2)
+
+
+@mends(PATCH)
+def test_a_processor_that_the_user_made_follows_the_beams_too():
+    model = toys.random_model(eos=None)
+    own = LogitsProcessorList([UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, torch.tensor([[11]]))])
+    options = {"guidance_scale": None, "logits_processor": own, "num_beams": 3, "num_return_sequences": 3}
+    assert_beams_follow_the_definition(model, guided(model, toys.batch(model, *PROMPTS), None, **options), [[11]] * 2)
+
+
+@mends(PATCH)
+def test_samples_from_embeddings_get_their_inputs_negative_prompt():
+    model = toys.random_model(eos=None)
+    inputs = embedded(model, toys.batch(model, *PROMPTS))
+    output = guided(model, inputs, NEGATIVES, do_sample=True, top_k=0, num_return_sequences=2)
+    for row, new in enumerate(output.sequences.tolist()):
+        close(torch.stack(output.scores)[:, row], by_definition(model, PROMPTS[row // 2], NEGATIVES[row // 2], new))
+
+
+@pytest.mark.parametrize("negative", [[0, 0, 11, 12], [11, 12, 0, 0]])
+@mends(PATCH)
+def test_padding_of_the_negative_prompt_does_not_count(negative):
+    model, ids = toys.random_model(eos=None), torch.tensor([negative])
+    options = {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
+    output = guided(model, toys.batch(model, PROMPTS[0]), None, **options)
+    close(torch.cat(output.scores), by_definition(model, PROMPTS[0], [11, 12], output.sequences[0, -STEPS:].tolist()))
+
+
+@since("4.43.0")
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_rejected_drafts_leave_the_history():
+    model, prompt = toys.random_model(eos=None), [5, 6, 7, 8, 5]
+    output = guided(model, toys.batch(model, prompt), [[11]], prompt_lookup_num_tokens=2)
+    close(torch.cat(output.scores), by_definition(model, prompt, [11], output.sequences[0, -STEPS:].tolist()))
+
+
+@pytest.mark.parametrize("negatives", [None, [[11, 12], [13, 14]]])
+def test_one_row_for_each_input_keeps_its_bits(negatives):
+    model = toys.random_model()
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), negatives, do_sample=True))
+
+
+def test_a_wrong_number_of_negative_prompts_is_named():
+    genfix.apply(PATCH)
+    model = toys.random_model()
+    with pytest.raises(ValueError, match="3 negative prompts for 2 rows"):
+        guided(model, toys.batch(model, *PROMPTS), [[5], [6], [7]])

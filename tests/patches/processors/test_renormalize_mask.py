@@ -1,0 +1,40 @@
+import math
+
+import pytest
+import torch
+from transformers import LogitNormalization
+
+from genfix.doctor import toys
+from tests.support import assert_same_as_stock, close, mends
+
+PATCH = "renormalize-mask"
+IDS = torch.zeros(3, 1, dtype=torch.long)
+each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+
+
+@each_dtype
+@mends(PATCH)
+def test_a_row_with_no_allowed_token_stays_masked(dtype):
+    lowest = torch.finfo(dtype).min
+    scores = torch.tensor([[-math.inf, -math.inf], [lowest, lowest], [1.0, 1.0]], dtype=dtype)
+    result = LogitNormalization()(IDS, scores)
+    assert torch.equal(result[:2], scores[:2])
+    close(result[2], [math.log(0.5)] * 2, 1e-2)
+
+
+@each_dtype
+def test_other_rows_keep_their_bits(dtype):
+    scores = torch.randn(3, 9).to(dtype)
+    scores[0, :8] = -math.inf
+    assert_same_as_stock(lambda: LogitNormalization()(IDS, scores))
+
+
+@mends(PATCH)
+def test_a_beam_in_a_dead_end_does_not_win():
+    model = toys.scripted_model("no </s>", choices={":": {"yes": 1.0, "no": 0.0}})
+
+    def nothing_after_yes(ids, scores):
+        return scores.masked_fill((ids[:, -1] == toys.token("yes"))[:, None], -math.inf)
+
+    options = {"num_beams": 2, "renormalize_logits": True, "logits_processor": [nothing_after_yes]}
+    assert toys.answers(model, ":", max_new_tokens=2, **options) == ["no </s>"]

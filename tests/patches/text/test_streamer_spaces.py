@@ -1,0 +1,55 @@
+import pytest
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import genfix
+from genfix.doctor import toys
+from tests.patches.text.streaming import FRAGMENTS, assert_stream_equals_decode, feed, iterated
+from tests.support import assert_same_as_stock, examples, mends, needs
+
+PATCH = "streamer-spaces"
+TOKENIZER = toys.tokenizer()
+
+
+@mends(PATCH)
+def test_indentation_survives():
+    assert_stream_equals_decode(TOKENIZER, "one:\n    two\n\n  中文 😀\n three", 5, 1)
+
+
+@pytest.mark.skipif(not needs(PATCH), reason="upstream's fix is in use")
+@mends(PATCH)
+def test_clean_up_costs_no_character():
+    assert_stream_equals_decode(TOKENIZER, "yes , no n't .", 3, 1, clean_up_tokenization_spaces=True)
+
+
+@examples(60)
+@given(
+    text=st.lists(st.sampled_from(FRAGMENTS), min_size=3, max_size=14).map("".join),
+    split=st.integers(1, 3),
+    block=st.integers(1, 3),
+    skip_special_tokens=st.booleans(),
+    cleans_up=st.booleans(),
+)
+def test_the_joined_stream_equals_decode(text, split, block, skip_special_tokens, cleans_up):
+    genfix.apply(PATCH)
+    # Upstream's fix does not reach clean-up, or a block that ends in a skipped token.
+    options = {"clean_up_tokenization_spaces": cleans_up, "skip_special_tokens": skip_special_tokens}
+    assert_stream_equals_decode(TOKENIZER, text, split, block, **options if needs(PATCH) else {})
+
+
+def test_a_single_line_comes_in_stocks_pieces():
+    assert_same_as_stock(lambda: iterated(TOKENIZER, [5], TOKENIZER.encode("sky is 中文 blue, very deep")))
+
+
+@mends(PATCH, faulty=False)
+def test_the_work_for_a_token_does_not_grow_with_the_lines():
+    lengths = []
+
+    class Counting(transformers.TextStreamer):
+        def on_finalized_text(self, text, stream_end=False):
+            lengths.append(len(self.token_cache))
+
+    line = toys.tokens("one two <0x0A>")
+    feed(Counting(TOKENIZER), [5], line * 50)
+    assert max(lengths) <= len(line) + 1

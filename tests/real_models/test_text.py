@@ -1,0 +1,77 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import genfix
+from genfix.doctor import toys
+from tests.patches.text.streaming import FRAGMENTS, assert_stream_equals_decode
+from tests.real_models.published import DISTILGPT2, GPT2, SMOLLM, T5, pipeline_of, tokenizer_of
+from tests.support import assert_same_as_stock, examples, mends, needs, since
+
+each_tokenizer = pytest.mark.parametrize("name", [GPT2, T5, SMOLLM])
+
+
+@each_tokenizer
+@examples(60)
+@given(text=st.lists(st.sampled_from(FRAGMENTS), min_size=3, max_size=14).map("".join), cleans_up=st.booleans())
+def test_the_joined_stream_equals_decode(name, text, cleans_up):
+    genfix.apply()
+    cleans_up &= needs("streamer-spaces")  # Upstream's fix does not reach clean-up.
+    assert_stream_equals_decode(tokenizer_of(name), text, 2, 1, clean_up_tokenization_spaces=cleans_up)
+
+
+@each_tokenizer
+@pytest.mark.parametrize(
+    ("prompt", "new"),
+    [
+        ("Un café", " très léger"),
+        ("中文", "很好😀"),
+        (" Go 😀", " on "),
+        ("def f():\n", "    return 1\n"),
+        ("Wait ", ". Go"),
+    ],
+)
+@pytest.mark.parametrize("cleans_up", [False, True])
+def test_the_pipeline_joins_prompt_and_new_text(name, prompt, new, cleans_up):
+    genfix.apply()
+    pipe, tokenizer = toys.pipeline(toys.random_model()), tokenizer_of(name)
+    pipe.tokenizer = tokenizer
+    prompt_ids, new_ids = (tokenizer.encode(text, add_special_tokens=False) for text in (prompt, new))
+    outputs = {"generated_sequence": torch.tensor([[prompt_ids + new_ids]]), "input_ids": torch.tensor([prompt_ids])}
+    # T5 knows no CJK, emoji or newline, and begins every encoded text with a space.
+    t5_texts = {
+        " très léger": " très léger",
+        "很好😀": " ",
+        " on ": " on",
+        "    return 1\n": " return 1",
+        ". Go": " . Go",
+    }
+    expected = t5_texts[new] if name == T5 else new
+    for full in (False, True):
+        options = pipe._sanitize_parameters(return_full_text=full, clean_up_tokenization_spaces=cleans_up)[2]
+        (record,) = pipe.postprocess({**outputs, "prompt_text": prompt}, **options)
+        text = record["generated_text"].removeprefix(prompt if full else "")
+        # Whether T5 keeps a space at either end of the prompt depends on the release of its tokenizer.
+        assert (
+            text == expected
+            or (name == T5 and prompt[-1].isspace() and text.strip() == expected.strip())
+            or (name == T5 and text.rstrip() == expected.rstrip())
+        )
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("prefill", [[], [{"role": "assistant", "content": "The capital is"}]])
+@pytest.mark.parametrize("full", [False, True])
+def test_chats_on_a_byte_level_tokenizer_are_as_stock(prefill, full):
+    chat = [{"role": "user", "content": "Où est Paris ? 😀"}, *prefill]
+    assert_same_as_stock(lambda: pipeline_of(SMOLLM)(chat, max_new_tokens=3, do_sample=False, return_full_text=full))
+
+
+@mends("pipeline-stop-sequence")
+def test_a_stop_sequence_on_gpt2():
+    prompt = "red fox, blue fox, red dog, " * 3
+    options = {"max_new_tokens": 12, "do_sample": False, "return_full_text": False}
+    free = pipeline_of(DISTILGPT2)(prompt.strip(), **options)[0]["generated_text"]
+    stopped = pipeline_of(DISTILGPT2)(prompt.strip(), stop_sequence=" red dog", **options)[0]["generated_text"]
+    assert stopped == free[: free.index(" red dog") + len(" red dog")]
