@@ -1,0 +1,1 @@
+"""Patched against stock: `nox -s bench`. Each module prints rows of a Markdown table."""

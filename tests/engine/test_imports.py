@@ -22,6 +22,7 @@ def test_apply_waits_for_each_target_and_imports_none():
         model.generation_config.do_sample = True
         assert set(toys.answers(model, *[":"] * 20, generation_config=config)) == {"yes"}
         toys.pipeline(model)
+        from transformers import TextStreamer
         assert "pending" not in {status.state for status in genfix.status().values()}
     """)
 

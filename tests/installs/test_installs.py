@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from genfix.catalog import PATCHES
-from tests.installs.conftest import Environment
+from tests.installs.environment import Environment
 from tests.processes import succeed
 
 ROUTES = "import sys; print(*getattr(sys.modules.get('genfix.startup'), 'routes', ['nothing']))"

@@ -76,7 +76,8 @@ def test_smollm_under_repetition_penalty():
 
 @mends("penalty-padding")
 def test_distilgpt2_under_encoder_repetition_penalty():
-    assert_batched_equals_alone(DISTILGPT2, PROMPTS, encoder_repetition_penalty=1.3, max_new_tokens=10)
+    prompts = ["The end.", "Thanks for reading!", PROMPTS[2]]
+    assert_batched_equals_alone(DISTILGPT2, prompts, encoder_repetition_penalty=1.3, max_new_tokens=10)
 
 
 @mends("cross-attention-mask")

@@ -52,12 +52,11 @@ def test_the_pipeline_joins_prompt_and_new_text(name, prompt, new, cleans_up):
         options = pipe._sanitize_parameters(return_full_text=full, clean_up_tokenization_spaces=cleans_up)[2]
         (record,) = pipe.postprocess({**outputs, "prompt_text": prompt}, **options)
         text = record["generated_text"].removeprefix(prompt if full else "")
-        # Whether T5 keeps a space at either end of the prompt depends on the release of its tokenizer.
-        assert (
-            text == expected
-            or (name == T5 and prompt[-1].isspace() and text.strip() == expected.strip())
-            or (name == T5 and text.rstrip() == expected.rstrip())
-        )
+        # Whether T5 keeps a space at the end of a text depends on the release of its tokenizer.
+        if name == T5 and (prompt[-1].isspace() or new[-1].isspace()):
+            assert text.strip() == expected.strip()
+        else:
+            assert text == expected
 
 
 @since("4.45.0")
@@ -70,8 +69,6 @@ def test_chats_on_a_byte_level_tokenizer_are_as_stock(prefill, full):
 
 @mends("pipeline-stop-sequence")
 def test_a_stop_sequence_on_gpt2():
-    prompt = "red fox, blue fox, red dog, " * 3
-    options = {"max_new_tokens": 12, "do_sample": False, "return_full_text": False}
-    free = pipeline_of(DISTILGPT2)(prompt.strip(), **options)[0]["generated_text"]
-    stopped = pipeline_of(DISTILGPT2)(prompt.strip(), stop_sequence=" red dog", **options)[0]["generated_text"]
-    assert stopped == free[: free.index(" red dog") + len(" red dog")]
+    options = {"max_new_tokens": 12, "do_sample": False, "stop_sequence": "day, Sat"}
+    (record,) = pipeline_of(DISTILGPT2)("Monday, Tuesday, Wednesday,", **options)
+    assert record["generated_text"] == "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday"

@@ -35,7 +35,7 @@ def constrained_search() -> str:
 
     choices = {"one": {"two": 3.0, "</s>": 0.0}, "two": {"three": 3.0, "</s>": 0.0}}
     model = scripted_model(": one", "three four five </s>", choices=choices)
-    options = {"num_beams": 2, "early_stopping": True, "prefix_allowed_tokens_fn": continuations}
+    options = {"num_beams": 4, "early_stopping": True, "prefix_allowed_tokens_fn": continuations}
     return answers(model, ":", max_new_tokens=7, **options)[0]
 
 

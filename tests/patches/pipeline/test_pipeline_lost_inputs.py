@@ -57,7 +57,7 @@ def test_every_pass_gives_every_result_in_order(kind):
 def test_a_generator_goes_on_where_it_was(kind):
     make, options, mark = KINDS[kind]
     pipe = make()
-    results = pipe((word for word in WORDS), batch_size=4, **options)
+    results = iter(pipe((word for word in WORDS), batch_size=4, **options))  # a list, from 5.0 to 5.17
     taken = [*islice(results, 1), *islice(results, 2), *results]
     close([mark(result) for result in taken], [mark(pipe([word], **options)[0]) for word in WORDS])
 

@@ -1,0 +1,102 @@
+"""The project's checks. All but `pythons` share one install of torch, under .nox/."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nox
+
+sys.path.insert(0, str(Path(__file__).parent))
+from tests.matrix.environments import QUICK_TESTS, Environment
+
+RELEASES = ("4.40.2", "4.49.0", "4.52.4", "4.57.6", "5.18.0", "5.27.1")
+PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
+OLD_TORCH = Environment(torch="1.13.1", needs_numpy_1=True)
+
+nox.options.sessions = ["lint", "types", "tests", "models", "installs", "pythons"]
+shared_session = nox.session(venv_backend="none")
+
+
+def run_module(session, *arguments, **options):
+    session.run(str(Environment().prepare().python), "-m", *arguments, **options)
+
+
+def pytest_on_each(session, releases, paths, *, environment=None, **extras):
+    """Two releases at a time. Arguments that are no release go to pytest, in place of `paths`."""
+    environment = (environment or Environment()).prepare()
+    chosen = [argument for argument in session.posargs if argument[0].isdigit()] or releases
+    paths = [argument for argument in session.posargs if not argument[0].isdigit()] or paths
+    variables = [environment.variables(release, **extras) for release in chosen]
+
+    def run(release, env):
+        command = [environment.python, "-m", "pytest", "-q", "--show-capture=no", *paths]
+        result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+        print(f"--- transformers {release}\n{result.stdout}{result.stderr}", flush=True)
+        return release if result.returncode else None
+
+    with ThreadPoolExecutor(2) as pool:
+        if failed := list(filter(None, pool.map(run, chosen, variables))):
+            session.error(f"failed on transformers {', '.join(failed)}")
+
+
+@shared_session
+def lint(session):
+    """ruff, on all code."""
+    run_module(session, "ruff", "check", ".")
+    run_module(session, "ruff", "format", "--check", ".")
+
+
+@shared_session
+def types(session):
+    """Strict mypy, on the package."""
+    run_module(session, "mypy")
+
+
+@shared_session
+def tests(session):
+    """The quick tests on six transformers releases, or on those named: nox -s tests -- 4.52.4"""
+    pytest_on_each(session, RELEASES, QUICK_TESTS)
+
+
+@shared_session
+def models(session):
+    """The tests on published models, which they download."""
+    pytest_on_each(session, PUBLISHED_MODEL_RELEASES, ["tests/real_models"], with_peft=True)
+
+
+@shared_session
+def installs(session):
+    """Real installs outside the checkout, and the tests that need no torch."""
+    run_module(session, "pytest", "-q", *session.posargs or ("tests/installs", "tests/without_torch"))
+
+
+@nox.session(python=["3.10", "3.12", "3.13"], venv_backend="venv")
+def pythons(session):
+    """The tests that need no torch, on other Pythons."""
+    session.install("packaging", "pytest", "wrapt")
+    session.run("pytest", "-q", "tests/without_torch")
+
+
+@shared_session
+def old_torch(session):
+    """The quick tests on the oldest torch and transformers that genfix admits."""
+    pytest_on_each(session, ["4.40.2"], [*QUICK_TESTS, "-m", "not compiles"], environment=OLD_TORCH)
+
+
+@shared_session
+def matrix(session):
+    """The doctor and the quick tests on every release, or on those named. It writes docs/support.md."""
+    run_module(session, "tests.matrix", *session.posargs)
+
+
+@shared_session
+def latest(session):
+    """The same on the newest release there is, and which patches that still needs."""
+    run_module(session, "tests.matrix", "--latest", *session.posargs)
+
+
+@shared_session
+def bench(session):
+    """Patched against stock: all benchmarks, or those named."""
+    run_module(session, "tests.benchmarks", *session.posargs)

@@ -1,0 +1,21 @@
+"""Single processors at the size of a large model's vocabulary."""
+
+import sys
+
+from tests.benchmarks import steps
+from tests.benchmarks.pairs import in_process, row
+
+ROWS, VOCABULARY = 32, 152_064
+
+
+def measure(step, length):
+    return in_process(lambda: step(ROWS, length, VOCABULARY), 6)
+
+
+missed = [
+    row("length decay", measure(steps.length_decay, 128), 0.60),
+    row("encoder penalty", measure(steps.encoder_penalty, 128), 1.05),
+    row("n-gram ban, 2,048 tokens", measure(steps.ngram_ban, 2048), 1.00),
+    row("renormalisation", measure(steps.normalization, 128)),
+]
+sys.exit(any(missed))

@@ -1,0 +1,1 @@
+"""Runs the doctor and the quick tests on many transformers releases: `nox -s matrix`."""

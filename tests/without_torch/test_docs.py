@@ -1,0 +1,33 @@
+"""The docs and the catalogue give the same patches and releases."""
+
+import re
+
+import pytest
+from packaging.version import Version
+
+from genfix import releases
+from genfix.catalog import NEWEST_SERIES, PATCHES
+from tests.processes import ROOT
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_each_patch_has_an_entry_with_its_releases():
+    entries = dict(re.findall(r"^### `(.+)`\n\nReleases: (.+)$", page("patches.md"), re.MULTILINE))
+    assert entries == {
+        name: f"{patch.releases}." + (f" Not covered: {patch.not_covered.releases}." if patch.not_covered else "")
+        for name, patch in PATCHES.items()
+    }
+
+
+@pytest.mark.parametrize("name", PATCHES)
+def test_the_measured_table_agrees(name):
+    text, patch = page("support.md"), PATCHES[name]
+    run = [Version(release) for release in re.findall(r"\d+\.\d+\.\d+", text.partition("were run\n")[2])]
+    assert max(run).release[:2] == Version(NEWEST_SERIES).release
+    fixed, not_covered = re.search(rf"^\| `{name}` \|(.*?)\|(.*?)\|", text, re.MULTILINE).groups()
+    for cell, listed in ((fixed, patch.releases), (not_covered, patch.not_covered and patch.not_covered.releases)):
+        inside = [str(release) for release in run if listed and releases.includes(listed, release)]
+        assert cell.strip() == " to ".join(dict.fromkeys(inside[:1] + inside[-1:]))
