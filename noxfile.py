@@ -30,7 +30,7 @@ def pytest_on_each(session, releases, paths, *, environment=None, **extras):
     variables = [environment.variables(release, **extras) for release in chosen]
 
     def run(release, env):
-        command = [environment.python, "-m", "pytest", "-q", "--show-capture=no", *paths]
+        command = [environment.python, "-m", "pytest", "-q", "--tb=short", "--show-capture=no", *paths]
         result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
         print(f"--- transformers {release}\n{result.stdout}{result.stderr}", flush=True)
         return release if result.returncode else None
@@ -81,7 +81,7 @@ def pythons(session):
 @shared_session
 def old_torch(session):
     """The quick tests on the oldest torch and transformers that genfix admits."""
-    pytest_on_each(session, ["4.40.2"], [*QUICK_TESTS, "-m", "not compiles"], environment=OLD_TORCH)
+    pytest_on_each(session, ["4.40.2"], QUICK_TESTS, environment=OLD_TORCH)
 
 
 @shared_session

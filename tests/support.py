@@ -19,6 +19,8 @@ from genfix.engine import ENGINE
 transformers.logging.set_verbosity_error()
 RELEASE = Version(transformers.__version__)
 SCORED = {"return_dict_in_generate": True, "output_scores": True}
+needs_torch_2 = pytest.mark.skipif(Version(torch.__version__).major < 2, reason="this torch lacks the kernels")
+CPU_FLOAT16 = pytest.param(torch.float16, marks=needs_torch_2)
 
 
 def examples(count):

@@ -16,7 +16,7 @@ from genfix import State, problems
 from genfix.catalog import PATCHES
 from genfix.doctor import toys
 from genfix.slots import find_method
-from tests.support import needs
+from tests.support import needs, needs_torch_2
 
 MASK, DECAY = "renormalize-mask", "length-decay-mask"
 
@@ -199,7 +199,7 @@ def test_an_untested_release_gets_the_open_patches_and_one_warning(monkeypatch, 
     assert applied() == {MASK}
 
 
-@pytest.mark.compiles
+@needs_torch_2
 def test_torch_compile_sees_the_patch():
     genfix.apply(MASK)
     processor = LogitNormalization()

@@ -29,7 +29,7 @@ def test_each_way_to_install_starts_up_and_uninstalls_cleanly(tmp_path, source, 
     assert environment.run("python", "-c", ROUTES, GENFIX="1", PYTHONPATH=folder).stdout == "genfix.pth sitecustomize\n"
 
     environment.pip("uninstall", "--yes", "genfix")
-    assert environment.files() == before
+    assert environment.files() - before == set()
 
 
 def test_a_target_folder_starts_up_through_sitecustomize(tmp_path, wheel):

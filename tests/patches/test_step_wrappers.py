@@ -10,7 +10,7 @@ from transformers import GenerationConfig
 import genfix
 from genfix.doctor import toys
 from genfix.patches.text.stop_matcher import StopMatcher
-from tests.support import assert_identical, fails, since
+from tests.support import assert_identical, fails, needs_torch_2, since
 
 ROWS, LENGTH, VOCABULARY = 4, 3, toys.WORD_COUNT
 
@@ -68,9 +68,10 @@ def assert_no_worse_than_stock(check, step, make_arguments):
         raise
 
 
-each_check = pytest.mark.parametrize("check", [on_meta_tensors, pytest.param(in_one_graph, marks=pytest.mark.compiles)])
+each_check = pytest.mark.parametrize("check", [on_meta_tensors, in_one_graph])
 
 
+@needs_torch_2
 @each_check
 @pytest.mark.parametrize("name", PROCESSORS)
 def test_processors(check, name):
@@ -95,6 +96,7 @@ def test_processors_keep_the_dtype_and_their_inputs(name, dtype):
 
 
 @since("4.50.0")
+@needs_torch_2
 @each_check
 def test_the_steps_of_beam_search(check):
     model = toys.random_model()
@@ -140,6 +142,7 @@ def test_the_steps_of_beam_search(check):
     assert_no_worse_than_stock(check, step, arguments)
 
 
+@needs_torch_2
 @each_check
 def test_the_stop_matcher(check):
     def arguments(device):
@@ -148,6 +151,7 @@ def test_the_stop_matcher(check):
     check(lambda matcher, ids: matcher(ids, None), arguments)
 
 
+@needs_torch_2
 @each_check
 def test_guidance_under_beams(check):
     class Unconditional(torch.nn.Module):

@@ -3,6 +3,7 @@
 If the mask is the dtype's minimum, the row turns uniform. Upstream has no fix.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -15,5 +16,11 @@ _MASKED = -1e30
 
 
 def normalize(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
-    nothing_allowed = scores.amax(dim=-1, keepdim=True) <= max(torch.finfo(scores.dtype).min, _MASKED)
-    return torch.where(nothing_allowed, scores, stock(self, input_ids, scores))
+    normalized = stock(self, input_ids, scores)
+    if normalized is scores or normalized.requires_grad:
+        normalized = normalized.clone()
+    # Two passes in place cost a fraction of one `where`. A live row gains -0.0, which changes no bit, a
+    # masked row gains its mask, and a row that came with NaN or +inf gains NaN, and so stays as stock has it.
+    best = scores.amax(dim=-1, keepdim=True)
+    shift = torch.where(best > max(torch.finfo(scores.dtype).min, _MASKED), best.abs() * -0.0, best)
+    return normalized.nan_to_num_(-math.inf, math.inf, -math.inf).add_(shift)

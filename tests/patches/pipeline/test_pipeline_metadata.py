@@ -7,7 +7,7 @@ from transformers import GenerationConfig, TextGenerationPipeline
 
 import genfix
 from genfix.doctor import toys
-from tests.support import SCORED, assert_identical, assert_same_as_stock, mends
+from tests.support import CPU_FLOAT16, SCORED, assert_identical, assert_same_as_stock, mends
 
 PATCH = "pipeline-metadata"
 PROMPTS = ["the sky is", "yes", "one two"]
@@ -127,7 +127,7 @@ def test_an_empty_prompt_and_a_prefix(prompt, prefix):
     assert_contract(pipe, [pipe(prompt, prefix=prefix, **BEAMS)], [[(prefix or "") + prompt]], BEAMS)
 
 
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, CPU_FLOAT16])
 @mends(PATCH)
 def test_half_precision(dtype):
     pipe = make_pipeline(toys.random_model().to(dtype))
@@ -171,7 +171,7 @@ def test_step_scores_as_tensors_and_chosen(mode):
         assert [record[name] for record in chosen] == transitions.tolist()
         for as_tensor, as_list in zip(tensors, lists, strict=True):
             assert as_tensor[name].tolist() == as_list[name]
-            assert as_tensor[name].untyped_storage().nbytes() == as_tensor[name].numel() * 4
+            assert as_tensor[name].storage().size() == as_tensor[name].numel()
 
 
 @pytest.mark.parametrize("form", ["lists", None, ["list"]])

@@ -5,11 +5,11 @@ import torch
 from transformers import LogitNormalization
 
 from genfix.doctor import toys
-from tests.support import assert_same_as_stock, close, mends
+from tests.support import CPU_FLOAT16, assert_same_as_stock, close, mends
 
 PATCH = "renormalize-mask"
 IDS = torch.zeros(3, 1, dtype=torch.long)
-each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+each_dtype = pytest.mark.parametrize("dtype", [torch.float32, CPU_FLOAT16, torch.bfloat16])
 
 
 @each_dtype
@@ -18,7 +18,7 @@ def test_a_row_with_no_allowed_token_stays_masked(dtype):
     lowest = torch.finfo(dtype).min
     scores = torch.tensor([[-math.inf, -math.inf], [lowest, lowest], [1.0, 1.0]], dtype=dtype)
     result = LogitNormalization()(IDS, scores)
-    assert torch.equal(result[:2], scores[:2])
+    assert (result[:2] <= lowest).all()
     close(result[2], [math.log(0.5)] * 2, 1e-2)
 
 
@@ -27,6 +27,15 @@ def test_other_rows_keep_their_bits(dtype):
     scores = torch.randn(3, 9).to(dtype)
     scores[0, :8] = -math.inf
     assert_same_as_stock(lambda: LogitNormalization()(IDS, scores))
+
+
+@mends(PATCH, faulty=False)
+def test_a_broken_row_is_not_hidden_and_gradients_flow():
+    scores = torch.tensor([[math.nan, 0.0], [math.inf, 0.0], [0.0, 0.0]], requires_grad=True)
+    result = LogitNormalization()(IDS, scores)
+    result[2, 0].backward()
+    assert result[:2].isnan().any(dim=1).all()
+    close(scores.grad[2], [0.5, -0.5])
 
 
 @mends(PATCH)
