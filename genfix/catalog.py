@@ -64,6 +64,18 @@ def _text_pipeline(method: str, wrapper: str) -> Target:
     return Target(_TEXT_PIPELINE, f"TextGenerationPipeline.{method}", wrapper)
 
 
+_FINISHED_BEAMS = _mixin(
+    "_update_finished_beams",
+    "update_finished_beams",
+    "is_sent_finished",
+    "next_token_hits_stopping_criteria",
+    "topk_log_probs",
+    "cur_len",
+    "decoder_prompt_len",
+    "length_penalty",
+    "early_stopping",
+)
+
 _RECORDS = (
     Patch(
         "pipeline-unbatch",
@@ -106,17 +118,7 @@ _RECORDS = (
         "An input that is done takes no new hypotheses while its batch-mates run on.",
         Releases("4.50.0", "4.54.0"),
         (
-            _mixin(
-                "_update_finished_beams",
-                "update_finished_beams",
-                "is_sent_finished",
-                "next_token_hits_stopping_criteria",
-                "topk_log_probs",
-                "cur_len",
-                "decoder_prompt_len",
-                "length_penalty",
-                "early_stopping",
-            ),
+            _FINISHED_BEAMS,
             _mixin("_beam_search_has_unfinished_sequences", "has_unfinished_sequences", "is_sent_finished"),
         ),
     ),
@@ -146,6 +148,7 @@ _RECORDS = (
             Target(_CONFIG, "GenerationConfig.__setattr__", "set_attribute", only_observes=True),
             Target(_CONFIG, "GenerationConfig.__reduce_ex__", "reduce_config", only_observes=True),
             _mixin("_prepare_generation_config", "prepare_config", "generation_config"),
+            _mixin("_prepare_generated_length", "prepare_length", "generation_config", "has_default_max_length"),
         ),
     ),
     Patch(
@@ -178,7 +181,15 @@ _RECORDS = (
         "processors",
         "prefix_allowed_tokens_fn gets the input's number as batch_id when sampling several sequences.",
         Releases("4.40.0", "5.24.0"),
-        (_mixin("_get_logits_processor", "build_processors", "generation_config", "logits_processor"),),
+        (
+            _mixin(
+                "_get_logits_processor",
+                "build_processors",
+                "generation_config",
+                "input_ids_seq_length",
+                "logits_processor",
+            ),
+        ),
     ),
     Patch(
         "bad-words-start",
@@ -200,18 +211,7 @@ _RECORDS = (
         "beams",
         "Placeholder beams do not count as finished under early_stopping=True.",
         Releases("4.50.0"),
-        (
-            _mixin(
-                "_update_finished_beams",
-                "update_finished_beams",
-                "next_token_hits_stopping_criteria",
-                "topk_log_probs",
-                "cur_len",
-                "decoder_prompt_len",
-                "length_penalty",
-                "early_stopping",
-            ),
-        ),
+        (_FINISHED_BEAMS,),
         Gap(Releases("4.40.0", "4.50.0"), "The beam scorer of 4.49 and earlier has no step that a wrapper can mend."),
     ),
     Patch(
@@ -296,9 +296,16 @@ _RECORDS = (
         (_text_pipeline("_forward", "forward"),),
     ),
     Patch(
+        "streamer-clean-up",
+        "text",
+        "A text streamer loses no character to clean_up_tokenization_spaces.",
+        Releases("4.40.0"),
+        (Target(_STREAMERS, "TextStreamer.put", "put"),),
+    ),
+    Patch(
         "streamer-spaces",
         "text",
-        "The joined stream of a text streamer equals decode().",
+        "A text streamer keeps the spaces at the start of a line.",
         Releases("4.40.0", "5.24.0"),
         (Target(_STREAMERS, "TextStreamer.put", "put"),),
     ),

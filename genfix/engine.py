@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from packaging.version import Version
 
@@ -21,6 +21,7 @@ from genfix.slots import Layer, Slot
 Selection = frozenset[str]
 
 _WATCHED = frozenset({"transformers", *(target.module for patch in PATCHES.values() for target in patch.targets)})
+_IMPORT_LOCKS = getattr(sys.modules["_frozen_importlib"], "_module_locks", ())
 _OFF = PatchStatus(State.OFF, "It is not switched on.")
 _SKIPPED = PatchStatus(State.OFF, "GENFIX_SKIP switches it off.")
 
@@ -30,6 +31,7 @@ class Engine:
         # Patches to apply whatever the catalogue says of the release: the matrix's evidence for forks.
         self.forced: Selection = frozenset()
         self._selection: Selection = frozenset()
+        self._before_block: dict[object, Selection] = {}
         self._startup_taken = False
         self._slots: dict[tuple[type, str], Slot] = {}
         self._watcher = ImportWatcher(_WATCHED, self.on_import)
@@ -39,23 +41,41 @@ class Engine:
         if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that a lost thread holds.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
 
-    def select(self, change: Callable[[Selection], Selection]) -> Selection:
-        """Change the selection and return the earlier one. `refresh` carries the change out."""
+    def select(self, change: Callable[[Selection], Selection]) -> None:
+        """Change the selection. `refresh` carries the change out."""
         with self._lock:
             # GENFIX counts once, and before anything that code asks for, so that code has the last word.
             if not self._startup_taken and startup.requested is not None:
                 self._startup_taken = True
                 self._selection |= from_variable("GENFIX", startup.requested)[0]
-            earlier, self._selection = self._selection, change(self._selection)
+            self._selection = change(self._selection)
             if self._selection:
                 self._watcher.install()
-            return earlier
+
+    @contextlib.contextmanager
+    def selecting(self, names: Selection) -> Iterator[None]:
+        """Select exactly `names` for a while. Blocks in different threads or tasks may end in any order."""
+        block = object()
+        with self._lock:
+            self.select(frozenset)
+            self._before_block[block] = self._selection
+            self.select(lambda _: names)
+        try:
+            yield
+        finally:
+            with self._lock:
+                blocks = list(self._before_block)
+                later, before = blocks[blocks.index(block) + 1 :], self._before_block.pop(block)
+                if later:
+                    self._before_block[later[0]] = before
+                else:
+                    self._selection = before
 
     def refresh(self) -> Report:
         """Bring transformers in line with the selection."""
         self.select(frozenset)
         for name in _WATCHED:
-            if planning.is_importing(name):  # It may have begun, in another thread, before the watcher stood.
+            if name in _IMPORT_LOCKS:  # Another thread may have begun to import it before the watcher stood.
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
         return self._synchronize(None)
@@ -100,7 +120,7 @@ class Engine:
         if isinstance(release, PatchStatus):
             return Plan(release)
         status = None if patch.name in self.forced else planning.out_of_range(patch, release)
-        return Plan(status) if status else planning.plan(patch, just_imported)
+        return Plan(status) if status else planning.plan(patch, just_imported, self._slots)
 
     def _carry_out(self, plans: dict[str, Plan]) -> Report:
         layers: dict[tuple[type, str], dict[str, Layer]] = {place: {} for place in self._slots}
@@ -123,8 +143,6 @@ class Engine:
     def _fill(self, place: tuple[type, str], layers: list[Layer]) -> None:
         slot = self._slots.get(place)
         if layers and (slot is None or not slot.is_usable()):
-            if slot is not None:
-                slot.fill([])
             slot = self._slots[place] = Slot(*place)
         if slot is not None:
             slot.fill(layers)

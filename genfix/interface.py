@@ -41,9 +41,8 @@ def status() -> Report:
 
 @contextmanager
 def _exactly(names: frozenset[str]) -> Iterator[Report]:
-    earlier = ENGINE.select(lambda _: names)
     try:
-        yield ENGINE.refresh()
+        with ENGINE.selecting(names):
+            yield ENGINE.refresh()
     finally:
-        ENGINE.select(lambda _: earlier)
         ENGINE.refresh()

@@ -12,7 +12,9 @@ from genfix.catalog import OLDEST_RELEASE, Patch
 from genfix.problems import logger, one_line
 from genfix.report import PatchStatus, State
 from genfix.shape import mismatch
-from genfix.slots import Layer, as_function, find_method
+from genfix.slots import Layer, Slot, as_function, find_method
+
+Slots = dict[tuple[type, str], Slot]
 
 
 class Placement(NamedTuple):
@@ -59,10 +61,10 @@ def out_of_range(patch: Patch, version: Version) -> PatchStatus | None:
     return PatchStatus(State.NOT_NEEDED, f"transformers {version} does not have this fault.")
 
 
-def plan(patch: Patch, just_imported: str | None = None) -> Plan:
+def plan(patch: Patch, just_imported: str | None, slots: Slots) -> Plan:
     """Where the patch's wrappers go: all of them, or none but those that only observe."""
     try:
-        return _plan(patch, just_imported)
+        return _plan(patch, just_imported, slots)
     except Exception as error:
         logger.debug("%s failed", patch.name, exc_info=True)
         return Plan(failure(error))
@@ -72,7 +74,7 @@ def failure(error: Exception) -> PatchStatus:
     return PatchStatus(State.FAILED, f"{one_line(error).rstrip('.')}.")
 
 
-def _plan(patch: Patch, just_imported: str | None) -> Plan:
+def _plan(patch: Patch, just_imported: str | None, slots: Slots) -> Plan:
     owners = {}
     awaited = None
     for target in patch.targets:
@@ -91,7 +93,9 @@ def _plan(patch: Patch, just_imported: str | None) -> Plan:
         if awaited and not target.only_observes:
             continue
         wrapper = getattr(importlib.import_module(patch.module), target.wrapper)
-        if problem := mismatch(as_function(find_method(owner, attribute), owner), wrapper, target.uses):
+        slot = slots.get((owner, attribute))
+        method = slot.stock if slot and slot.is_usable() else as_function(find_method(owner, attribute), owner)
+        if problem := mismatch(method, wrapper, target.uses):
             return Plan(PatchStatus(State.UNSUPPORTED, f"{target.path} has an unexpected shape: {problem}."))
         placements.append(Placement(owner, attribute, Layer(wrapper, bool(target.uses))))
     if awaited:

@@ -41,23 +41,26 @@ class Slot:
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
         self._original = find_method(owner, attribute)
-        self._stock = as_function(self._original, owner)
+        self.stock = as_function(self._original, owner)
         # A list, as torch.compile cannot follow a closure to an object of this class.
-        self._chain = chain = [self._stock]
+        self._chain = chain = [self.stock]
 
-        @functools.wraps(self._stock)
+        @functools.wraps(self.stock)
         def entry(*args: Any, **kwargs: Any) -> Any:
             return chain[0](*args, **kwargs)
 
         # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
-        entry.__signature__ = inspect.signature(self._stock)  # type: ignore[attr-defined]
+        entry.__signature__ = inspect.signature(self.stock)  # type: ignore[attr-defined]
         self._entry = entry
         self._placed: Any = staticmethod(entry) if isinstance(self._original, staticmethod) else entry
 
     def is_usable(self) -> bool:
-        """False if someone replaced the method, or wrapped it so that the entry cannot be seen."""
+        """False for an empty slot if someone replaced the method, or wrapped it so as to hide the entry.
+
+        A filled slot stays in use: what hides it is most likely a wrapper, which still calls it.
+        """
         method = find_method(self._owner, self._attribute)
-        if method is self._original:
+        if method is self._original or self._chain[0] is not self.stock:
             return True
         return inspect.unwrap(method, stop=lambda inner: inner is self._entry) is self._entry
 
@@ -65,9 +68,9 @@ class Slot:
         """Run `layers`, outermost first, around the method. With none, give the method back."""
         import wrapt
 
-        chain = self._stock
+        chain = self.stock
         for wrapper, by_name in reversed(layers):
-            chain = _around(chain, wrapper, positional_names(self._stock) if by_name else ())
+            chain = _around(chain, wrapper, positional_names(self.stock) if by_name else ())
         self._chain[0] = chain
 
         method = find_method(self._owner, self._attribute)

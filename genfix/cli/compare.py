@@ -14,6 +14,7 @@ from genfix.compare.prompts import Prompt, PromptFile, open_prompts
 from genfix.interface import patched
 from genfix.problems import UsageError
 from genfix.report import State, broken
+from genfix.selection import from_variable
 
 _BEYOND_GENERATE = ("pipeline", "text")
 
@@ -69,7 +70,7 @@ def _compare(
         except BothFail as error:
             prompt, ids = max(batch, key=lambda entry: len(entry[1]))
             cause = f"generate() fails on this line's batch with and without genfix: {error}"
-            if model.context and len(ids) + (options.get("max_new_tokens") or 20) > model.context:
+            if model.context and "index" in str(error):  # as when new tokens pass the last position
                 cause += f" (the prompt has {len(ids)} tokens, and the model's context is {model.context})"
             raise prompts.error(prompt.line, cause) from None
         printer.add([prompt for prompt, _ in batch], results, comparison.stock_repeats)
@@ -77,6 +78,8 @@ def _compare(
 
 def _in_effect(patches: frozenset[str]) -> frozenset[str]:
     """The patches that can change what generate() gives here."""
+    if skipped := patches & from_variable("GENFIX_SKIP")[0]:
+        complain(f"GENFIX_SKIP keeps these patches out of the comparison: {', '.join(sorted(skipped))}")
     with patched(only=[name for name in patches if PATCHES[name].subject not in _BEYOND_GENERATE]) as report:
         for name, status in broken(report).items():
             complain(f"{name} is {status.state}: {status.reason}")

@@ -104,7 +104,7 @@ class Model:
 
     def _decode(self, ids: list[int], options: dict[str, Any]) -> Any:
         eos = options.get("eos_token_id", self._model.generation_config.eos_token_id)
-        ends = set(eos) if isinstance(eos, list) else {eos}
+        ends = set() if eos is None else set(torch.as_tensor(eos).flatten().tolist())
         end = next((position for position, index in enumerate(ids) if index in ends or index < 0), len(ids))
         return self._tokenizer.decode(ids[:end], skip_special_tokens=True)
 

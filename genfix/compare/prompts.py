@@ -55,8 +55,11 @@ class PromptFile:
         self._text.seek(0)
         for number, line in enumerate(iter(lambda: self._text.readline(MAX_LINE_BYTES + 2), ""), start=1):
             line = line.removesuffix("\n").removeprefix("\ufeff")  # Files that were joined have several BOMs.
-            if _NOT_TEXT.search(line):
-                raise self.error(number, "cannot decode it; save the file as UTF-8, or as UTF-16 with a BOM")
+            if found := _NOT_TEXT.search(line):
+                what = "it has a NUL" if found[0] == "\x00" else "it has bytes of another encoding"
+                raise self.error(
+                    number, f"cannot decode it, as {what}; save the file as UTF-8, or as UTF-16 with a BOM"
+                )
             if len(line.encode()) > MAX_LINE_BYTES:
                 raise self.error(number, "it is longer than 10 MB")
             if line.strip():

@@ -75,6 +75,11 @@ def test_only_and_skip(compare, flags):
     assert (exit_status, out.splitlines()[-1]) == (0, "0 of 2 outputs change")
 
 
+def test_genfix_skip_is_not_passed_over_in_silence(compare, monkeypatch):
+    monkeypatch.setenv("GENFIX_SKIP", "penalty-padding")
+    assert "keeps these patches out of the comparison: penalty-padding" in compare("yes")[2]
+
+
 def test_an_unchanged_batch_costs_two_generations_also_when_sampling(compare, generations):
     options = {"do_sample": True, "temperature": 20.0, "max_new_tokens": 3, "num_return_sequences": 2}
     exit_status, out, _ = compare(
@@ -147,6 +152,7 @@ def test_standard_input(folder, capsys, monkeypatch):
         ("yes", {"model": "./missing"}, "./missing: there is no such folder"),
         ("yes\n" + "no " * 8 + "no", {}, "line 2: the prompt has 9 tokens, and the model's context is 8"),
         ("yes", {"options": {"repetition_penalty": -1.0}}, "strictly positive"),
+        ("yes", {"options": {"max_new_tokens": "5"}}, "TypeError"),
     ],
 )
 def test_bad_input_gets_one_line(compare, prompts, settings, cause):

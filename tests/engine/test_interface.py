@@ -163,6 +163,25 @@ def test_a_tracers_wrapper_survives_revert(monkeypatch, tracer_first):
     assert instances == [processor] * 4
 
 
+def test_a_wrapper_that_hides_genfix_does_not_switch_it_off(monkeypatch):
+    genfix.apply(MASK)
+    hidden = LogitNormalization.__call__
+    with monkeypatch.context() as tracer:
+        tracer.setattr(LogitNormalization, "__call__", lambda *arguments: hidden(*arguments))
+        assert (genfix.apply(MASK)[MASK].state, is_mended()) == ("applied", True)
+    assert is_mended()
+
+
+def test_blocks_that_overlap_leave_the_earlier_state():
+    genfix.apply(MASK)
+    first, second = genfix.patched(only=[]), genfix.patched(only=DECAY)
+    first.__enter__(), second.__enter__()
+    first.__exit__(None, None, None)
+    assert applied() == {DECAY}
+    second.__exit__(None, None, None)
+    assert applied() == {MASK}
+
+
 def test_a_target_of_another_shape_keeps_the_whole_patch_out(monkeypatch):
     sibling = find_method(transformers.UnbatchedClassifierFreeGuidanceLogitsProcessor, "get_unconditional_logits")
     monkeypatch.setattr(GenerationMixin, "_get_logits_processor", lambda self, settings: [])

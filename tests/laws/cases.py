@@ -136,8 +136,6 @@ def applicable(kind, mode, as_embeddings):
         names.remove("guidance")
     if as_embeddings:  # With no ids, there is no source.
         names = [name for name in names if not name.startswith("source")]
-        if not within("4.50.0"):  # Stock's processor cannot take a context of no tokens.
-            names.remove("prefix")
     if not within("4.50.0" if "num_beams" in mode else "4.43.0"):  # not covered
         names.remove("stop")
     return names

@@ -7,7 +7,7 @@ import genfix
 from genfix.doctor import toys
 from tests.patches.text.streaming import FRAGMENTS, assert_stream_equals_decode
 from tests.real_models.published import DISTILGPT2, GPT2, SMOLLM, T5, pipeline_of, tokenizer_of
-from tests.support import assert_same_as_stock, examples, mends, needs, since
+from tests.support import assert_same_as_stock, examples, mends, since
 
 each_tokenizer = pytest.mark.parametrize("name", [GPT2, T5, SMOLLM])
 
@@ -17,7 +17,6 @@ each_tokenizer = pytest.mark.parametrize("name", [GPT2, T5, SMOLLM])
 @given(text=st.lists(st.sampled_from(FRAGMENTS), min_size=3, max_size=14).map("".join), cleans_up=st.booleans())
 def test_the_joined_stream_equals_decode(name, text, cleans_up):
     genfix.apply()
-    cleans_up &= needs("streamer-spaces")  # Upstream's fix does not reach clean-up.
     assert_stream_equals_decode(tokenizer_of(name), text, 2, 1, clean_up_tokenization_spaces=cleans_up)
 
 

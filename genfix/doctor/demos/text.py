@@ -34,14 +34,23 @@ def eos_beside_a_stop() -> Any:
     return _complete("yes", "yes ! </s> no STOP", stop_sequence="STOP")
 
 
+def _stream(text: str, **options: Any) -> str:
+    tokenizer = toys.tokenizer()
+    streamer = transformers.TextIteratorStreamer(tokenizer, **options)
+    for step in torch.tensor(tokenizer.encode(text))[:, None]:
+        streamer.put(step)
+    streamer.end()
+    return "".join(streamer)
+
+
 _CODE = "one:\n    two\n    three"
 
 
 @demonstrates("streamer-spaces", "streamed lines with indentation", _CODE)
 def indented_lines() -> str:
-    tokenizer = toys.tokenizer()
-    streamer = transformers.TextIteratorStreamer(tokenizer)
-    for step in torch.tensor(tokenizer.encode(_CODE))[:, None]:
-        streamer.put(step)
-    streamer.end()
-    return "".join(streamer)
+    return _stream(_CODE)
+
+
+@demonstrates("streamer-clean-up", 'the stream of "yes , no !" with clean-up', "yes, no!")
+def cleaned_up_text() -> str:
+    return _stream("yes , no !", clean_up_tokenization_spaces=True)

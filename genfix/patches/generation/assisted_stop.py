@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.patches.generation.assisted_output import cut_output
+from genfix.patches.generation.assisted_output import CACHE_KEYS, CacheRewinder, cut_output
 from genfix.patches.views import StandIn, Stock
 
 # From 4.57 the loop builds its candidate generator itself, and this leads that back to the call's watch.
@@ -25,19 +25,23 @@ def decode(stock: Stock, self: Any, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     positions = getattr(self.config, "max_position_embeddings", None)
     longest_draft = positions and max(positions, call["generation_config"].max_length or 0)
-    watch = _StopWatch(call["stopping_criteria"], input_ids.shape[1], call.get("streamer"), longest_draft)
+    cache = CacheRewinder(next((call[key] for key in CACHE_KEYS if key in call), None))
+    watch = _StopWatch(call["stopping_criteria"], input_ids.shape[1], call.get("streamer"), longest_draft, cache)
     call["stopping_criteria"] = watch
     if call.get("streamer") is not None:
         call["streamer"] = _MutedStreamer(call["streamer"])
     if "candidate_generator" in call:
         watch.follow(call["candidate_generator"])
     token = _current_watch.set(watch)
+    excess = 0
     try:
         output = stock(self, input_ids, **call)
+        excess = watch.tokens_after_stop()
     finally:
         _current_watch.reset(token)
         watch.release()
-    return cut_output(self, output, input_ids.shape[1], watch.length_at_stop())
+        cache.finish(self, watch.accepted_length - excess, excess)
+    return cut_output(self, output, input_ids.shape[1], excess)
 
 
 def build_generator(stock: Stock, self: Any, **call: Any) -> Any:
@@ -51,6 +55,9 @@ def build_generator(stock: Stock, self: Any, **call: Any) -> Any:
     if config is not None and config is not call["generation_config"]:
         # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.
         config.stop_strings = None
+        assistant = getattr(generator, "assistant_model", None)
+        if getattr(getattr(assistant, "generation_config", None), "stop_strings", None):
+            generator.assistant_kwargs["stop_strings"] = None  # or its own would take their place
         if self.config.is_encoder_decoder:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if getattr(generator, "eos_token_id", ()) is None:
@@ -70,10 +77,13 @@ class _MutedStreamer(StandIn):
 class _StopWatch(StandIn):
     """Stands in for the stopping criteria. Stock asks it about each accepted block and, to 5.17, each draft."""
 
-    def __init__(self, criteria: Any, prompt_length: int, streamer: Any, longest_draft: int | None) -> None:
+    def __init__(
+        self, criteria: Any, prompt_length: int, streamer: Any, longest_draft: int | None, cache: CacheRewinder
+    ) -> None:
         super().__init__(criteria)
         self.generator: Any = None
-        self._prompt_length = self._accepted_length = prompt_length
+        self.accepted_length = prompt_length
+        self._cache = cache
         self._streamer = streamer
         self._longest_draft = longest_draft
         self._is_drafting = False
@@ -88,6 +98,7 @@ class _StopWatch(StandIn):
 
         def draft(*args: Any, **kwargs: Any) -> Any:
             self._is_drafting = True
+            self._cache.catch_up()
             ids, logits = get_candidates(*args, **kwargs)
             # A looked-up draft may pass the model's last position. One with logits keeps to max_length.
             return (ids[:, : self._longest_draft] if logits is None else ids), logits
@@ -104,20 +115,20 @@ class _StopWatch(StandIn):
             del self.generator.get_candidates, self.generator.update_candidate_strategy
 
     def __call__(self, input_ids: Tensor, scores: Any, **options: Any) -> Any:
-        if input_ids.shape[1] <= self._accepted_length:  # An empty draft: the prompt's own end is no stop.
+        if input_ids.shape[1] <= self.accepted_length:  # An empty draft: the prompt's own end is no stop.
             return input_ids.new_zeros(1, dtype=torch.bool)
         if self._is_drafting:
             return self._real(input_ids, scores, **options)
 
-        start, self._accepted_length = self._accepted_length, input_ids.shape[1]
+        start, self.accepted_length = self.accepted_length, input_ids.shape[1]
         stops = self._stops_in_block(input_ids, start, scores)
         self._stops.append(stops)
         if self._streamer is not None:
             self._streamer.put(input_ids[:, start : start + _through_first(stops)].cpu())
         return stops.any(dim=0, keepdim=True)
 
-    def length_at_stop(self) -> int | None:
-        return self._prompt_length + _through_first(torch.cat(self._stops)) if self._stops else None
+    def tokens_after_stop(self) -> int:
+        return sum(map(len, self._stops)) - _through_first(torch.cat(self._stops)) if self._stops else 0
 
     def _stops_in_block(self, input_ids: Tensor, start: int, scores: Any) -> Tensor:
         end = input_ids.shape[1]

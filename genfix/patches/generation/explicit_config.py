@@ -43,6 +43,14 @@ def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     return stock(self, **call)
 
 
+def prepare_length(stock: Stock, self: Any, **call: Any) -> Any:
+    # Stock also takes max_length=20 for unset, and adds the prompt's length to it.
+    config = call["generation_config"]
+    if config.max_new_tokens is None and "max_length" in _set_values(config):
+        call["has_default_max_length"] = False
+    return stock(self, **call)
+
+
 def _names_of(config: Any) -> set[str]:
     if id(config) not in _set_names:
         weakref.finalize(config, _set_names.pop, id(config), None)

@@ -70,7 +70,7 @@ def _collate(collate: Stock, start_token: int | None, items: list[Any]) -> Any:
         return collate(items)
     filled = []
     for position, item in enumerate(items):
-        if "input_ids" in item and item["input_ids"].shape[-1] == 0:
+        if isinstance(ids := item.get("input_ids"), torch.Tensor) and ids.shape[-1] == 0:
             if start_token is None:
                 raise ValueError(
                     f"prompt {item.get('prompt_text')!r}, number {position + 1} in its batch, is empty, "

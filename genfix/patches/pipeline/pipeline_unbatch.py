@@ -1,8 +1,8 @@
 """A pipeline indexes each value of a batch's outputs by the input's number, also a dict: `KeyError: 0`.
 
 From 4.52 to 5.22 the text-generation pipeline makes such a dict itself when scores are asked for
-(upstream report 50209). The patch turns a nested value into what stock splits rightly: a list with
-one entry for each input. The patch can go when upstream's iterator descends into containers.
+(upstream report 50209). The patch cuts such values itself, and leaves to stock those that it splits
+rightly. It can go when upstream's iterator descends into containers.
 """
 
 from collections import UserDict
@@ -22,15 +22,23 @@ def init_iterator(stock: Stock, self: Any, **call: Any) -> None:
 
 
 def take_item(stock: Stock, self: Any) -> Any:
-    batch = self._loader_batch_data
-    if isinstance(batch, Mapping):
-        # A tuple once seen to hold layers or steps still does when a ragged batch happens to match its length.
-        nested_keys = self.__dict__.setdefault("_genfix_nested_keys", set())
-        count = self.loader_batch_size
-        nested_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count))
-        if nested := [key for key in nested_keys if isinstance(batch.get(key), Mapping | tuple)]:
-            self._loader_batch_data = _with_entries(batch, nested, count)
-    return stock(self)
+    batch, index, count = self._loader_batch_data, self._loader_batch_index, self.loader_batch_size
+    if not isinstance(batch, Mapping):
+        return stock(self)
+    # A value once seen to hold layers or steps still does when a ragged batch happens to match its length.
+    misread_keys = self.__dict__.setdefault("_genfix_misread_keys", set())
+    rows = _count(batch) or count  # more than `count` if an earlier short batch has lowered that
+    misread_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count, rows))
+    if not (keys := misread_keys & batch.keys()):
+        return stock(self)
+    self._loader_batch_data = _replaced(batch, dict.fromkeys(keys, range(count)))
+    try:
+        item = stock(self)
+    finally:
+        self._loader_batch_data = batch
+    for key in keys:  # Stock gives a model's output as a tuple.
+        item[key] = _cut(batch[key].to_tuple() if hasattr(batch[key], "to_tuple") else batch[key], index, count)
+    return item
 
 
 def _infer_measurably(infer: Stock, inputs: Any, /, **options: Any) -> Any:
@@ -41,8 +49,9 @@ def _infer_measurably(infer: Stock, inputs: Any, /, **options: Any) -> Any:
         return batch
     key, first = next(iter(batch.items()))
     if first is None or isinstance(first, Mapping | tuple):
-        count = _count(batch) or count or next((len(array) for array in _arrays(batch)), None)
-        return _with_entries(batch, [key], count) if count else batch
+        count = count or _count(batch) or next((len(array) for array in _arrays(batch)), None)
+        if count:  # A list with one entry for each input is what stock counts and splits rightly.
+            return _replaced(batch, {key: [_cut(first, index, count) for index in range(count)]})
     return batch
 
 
@@ -51,21 +60,27 @@ def _count(batch: Any) -> int | None:
     return next((len(value) for value in values if isinstance(value, list) or _is_array(value)), None)
 
 
-def _stock_misreads(key: Any, value: Any, count: int) -> bool:
-    if key in _CACHE_KEYS or hasattr(value, "to_tuple"):
+def _stock_misreads(key: Any, value: Any, count: int, rows: int) -> bool:
+    if key in _CACHE_KEYS:
         return False
+    if hasattr(value, "to_tuple"):
+        return any(isinstance(part, tuple | list) for part in value.to_tuple())
     if isinstance(value, Mapping):
         return not all(index in value for index in range(count))
-    if not isinstance(value, tuple) or not _has_rows(value, count):
+    if _is_array(value):
+        return len(value) > rows == count and len(value) % count == 0
+    # A list with an entry for each input is how pipelines batch what is no array.
+    if not isinstance(value, tuple | list) or (isinstance(value, list) and len(value) == count):
         return False
-    if key in ("hidden_states", "attentions"):  # Stock cuts these by layer, and drops anything deeper.
+    if not _has_rows(value, count):
+        return False
+    if isinstance(value, tuple) and key in ("hidden_states", "attentions"):  # Stock drops what is deeper than layers.
         return not _is_array(value[0])
-    return len(value) != count
+    return len(value) != count or all(array.ndim > 1 or len(array) == count for array in _arrays(value))
 
 
-def _with_entries(batch: Any, keys: list[Any], count: int) -> Any:
-    entries = {key: [_cut(batch[key], index, count) for index in range(count)] for key in keys}
-    return type(batch)({**batch, **entries})
+def _replaced(batch: Any, values: dict[Any, Any]) -> Any:
+    return type(batch)({**batch, **values})
 
 
 def _cut(value: Any, index: int, count: int) -> Any:

@@ -135,4 +135,8 @@ def _rows_of(value: Any, rows: Tensor) -> Any:
 
 def _call_with_positions(model: Any, input_ids: Tensor, attention_mask: Tensor, **options: Any) -> Any:
     positions = (attention_mask.long().cumsum(dim=1) - 1).clamp(min=0)[:, -input_ids.shape[1] :]
+    # RoBERTa and its kin keep a position for padding, and count from the next.
+    table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
+    if (reserved := getattr(table, "padding_idx", None)) is not None:
+        positions = positions + reserved + 1
     return model(input_ids, attention_mask=attention_mask, position_ids=positions, **options)

@@ -90,6 +90,10 @@ class _NGramBan(_BlindToPadding):
 
 
 def build_processors(stock: Stock, self: Any, **call: Any) -> Any:
+    # An assistant is handed the main model's processors, and stock goes by their types to drop its own twins.
+    handed_down = {id(p._real): p for p in call.get("logits_processor") or () if isinstance(p, _BlindToPadding)}
+    if handed_down:
+        call["logits_processor"] = [p._real if isinstance(p, _BlindToPadding) else p for p in call["logits_processor"]]
     processors = stock(self, **call)
     sources, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     if not processors or not isinstance(sources, Tensor):
@@ -108,6 +112,8 @@ def build_processors(stock: Stock, self: Any, **call: Any) -> Any:
             if (mask := mask_over(prompt_key, call.get("input_ids_seq_length"))) is not None:
                 stand_in, filler = _PROMPT_READERS[kind]
                 processors[position] = stand_in(processor, PromptPadding(mask.to(sources.device)), filler)
+    if handed_down:
+        processors[:] = [handed_down.get(id(processor), processor) for processor in processors]
     return processors
 
 

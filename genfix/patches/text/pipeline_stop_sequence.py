@@ -12,6 +12,8 @@ from torch import Tensor
 from genfix.patches.text.stop_matcher import StopMatcher
 from genfix.patches.views import Stock
 
+_ASSISTANTS = ("prompt_lookup_num_tokens", "assistant_model", "assistant_early_exit")
+
 
 class _StopSequence(list[int]):
     """The ids that stock passes as `eos_token_id`, so that a pipeline works on if the patch is reverted."""
@@ -58,7 +60,18 @@ def forward(stock: Stock, self: Any, model_inputs: Any, **options: Any) -> Any:
         options["logits_processor"] = LogitsProcessorList([*(options.get("logits_processor") or ()), end])
     else:
         options["stopping_criteria"] = StoppingCriteriaList([*(options.get("stopping_criteria") or ()), matcher])
-    return stock(self, model_inputs, **options)
+    outputs = stock(self, model_inputs, **options)
+    if any(_option(self, options, name) is not None for name in _ASSISTANTS):
+        _cut_at_stop(outputs, matcher, max(model_inputs["input_ids"].shape[1], 1))
+    return outputs
+
+
+def _cut_at_stop(outputs: dict[str, Any], matcher: StopMatcher, prompt_length: int) -> None:
+    """Without `assisted-stop`, assisted decoding looks inside a block only for EOS. It has a single row."""
+    ids = outputs["generated_sequence"][0]
+    lengths = range(prompt_length + 1, ids.shape[1])
+    end = next((length for length in lengths if matcher(ids[:, :length], None).all()), ids.shape[1])
+    outputs["generated_sequence"] = ids[None, :, :end]
 
 
 def _strings(stop_sequence: Any) -> tuple[str, ...] | None:

@@ -1,5 +1,8 @@
+import copy
+
 import pytest
 import torch
+import transformers
 from transformers import StoppingCriteria, StoppingCriteriaList
 
 from genfix.doctor import toys
@@ -85,6 +88,39 @@ def test_a_draft_does_not_pass_the_models_last_position():
     inputs = toys.batch(model, [5, 6, 7, 8, 9] * 25)
     plain = model.generate(**inputs, max_new_tokens=3)
     assert model.generate(**inputs, max_new_tokens=3, prompt_lookup_num_tokens=10).tolist() == plain.tolist()
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("window", [None, *([4] if within("5.18.0") else [])])
+@mends(PATCH)
+def test_the_users_own_cache_ends_where_the_sequence_ends(window):
+    model, ids = toys.scripted_model(LOOP), torch.tensor([toys.tokens(LOOP)])
+    model.model.layers[0].input_layernorm.weight.fill_(1)
+    model.model.layers[0].self_attn.k_proj.weight.fill_diagonal_(1)  # so that the cache tells tokens apart
+    if window:
+        weights, settings = model.state_dict(), {**model.config.to_dict(), "sliding_window": window}
+        model = transformers.MistralForCausalLM(transformers.MistralConfig(**settings)).eval()
+        model.model.norm = torch.nn.Identity()
+        model.load_state_dict(weights)
+    sliding = {"config": model.config} if window else {}
+
+    def keys(**helper):
+        cache = transformers.DynamicCache(**sliding)
+        given = {"cache" if within("5.24.0") else "past_key_values": cache}
+        model.generate(ids, max_new_tokens=8, **given, **helper, **toys.stop_string("STOP"))
+        assert "crop" not in vars(cache)
+        return cache.get_seq_length(), cache.layers[0].keys if hasattr(cache, "layers") else cache[0][0]
+
+    (plain_length, plain), (assisted_length, assisted) = keys(), keys(prompt_lookup_num_tokens=5)
+    assert assisted_length == plain_length
+    close(assisted, plain)
+
+
+@mends(PATCH)
+def test_stop_strings_in_the_assistants_own_config():
+    model = toys.scripted_model(LOOP)
+    model.generation_config.stop_strings = ["STOP"]
+    assert_equals_plain(model, LOOP, {"assistant_model": copy.deepcopy(model)}, tokenizer=toys.tokenizer())
 
 
 @pytest.mark.parametrize("do_sample", [False, True])

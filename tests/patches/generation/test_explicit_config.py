@@ -54,6 +54,15 @@ def test_a_value_that_was_set_holds(maker):
 
 
 @since("4.50.0")
+@mends(PATCH)
+def test_a_max_length_that_equals_the_default():
+    model = toys.random_model(eos=None)
+    assert (
+        model.generate(**toys.batch(model, [5, 6, 7]), generation_config=GenerationConfig(max_length=20)).shape[1] == 20
+    )
+
+
+@since("4.50.0")
 @mends(PATCH, faulty=False)
 def test_unset_values_come_from_the_model_and_the_call_wins_over_both():
     model = sampling_model()

@@ -49,6 +49,23 @@ def test_a_tuple_of_steps_stays_one_when_a_ragged_batch_matches_its_length():
     assert [torch.cat(item["steps"]).tolist() for item in unbatch(*batches, size=3)] == [[n, -n] for n in range(1, 6)]
 
 
+@mends(PATCH)
+def test_top_level_values_that_hold_whole_batches():
+    def batch(ids):
+        ids = torch.tensor(ids)[:, None]
+        output = ModelOutput({"last": ids, "layers": (ids, ids, ids)})
+        return {
+            "id": ids,
+            "pair": (ids, -ids),
+            "layers": [ids] * 3,
+            "rows": ids.repeat_interleave(2, 0),
+            "output": output,
+        }
+
+    expected = [batch([number]) for number in (1, 2)]
+    assert_identical(unbatch(batch([1, 2]), size=2), [e | {"output": e["output"].to_tuple()} for e in expected])
+
+
 def test_what_stock_splits_rightly_does_not_change():
     rows = torch.arange(8).view(2, 4)
     batch = {"logits": rows, "names": ("a", "b"), "each": tuple(rows), "by_number": {0: "x", 1: "y"}, "none": None}

@@ -1,6 +1,11 @@
 import pytest
 import torch
-from transformers import LogitsProcessorList, UnbatchedClassifierFreeGuidanceLogitsProcessor
+from transformers import (
+    LogitsProcessorList,
+    RobertaConfig,
+    RobertaForCausalLM,
+    UnbatchedClassifierFreeGuidanceLogitsProcessor,
+)
 
 import genfix
 from genfix.doctor import toys
@@ -69,6 +74,15 @@ def test_padding_of_the_negative_prompt_does_not_count(negative):
     options = {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
     output = guided(model, toys.batch(model, PROMPTS[0]), None, **options)
     close(torch.cat(output.scores), by_definition(model, PROMPTS[0], [11, 12], output.sequences[0, -STEPS:].tolist()))
+
+
+@mends(PATCH, faulty=False)
+def test_a_model_that_does_not_count_positions_from_zero():
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = RobertaForCausalLM(RobertaConfig(vocab_size=20, is_decoder=True, initializer_range=1.0, **sizes)).eval()
+    ids = torch.tensor([[1, 1, 11, 12]])
+    processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, ids, (ids != 1).long())
+    close(processor.get_unconditional_logits(ids)[:, -1], model(ids[:, 2:]).logits[:, -1])
 
 
 @since("4.43.0")

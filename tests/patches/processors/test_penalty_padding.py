@@ -4,7 +4,7 @@ from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor
 
 from genfix.doctor import toys
 from genfix.doctor.toys import EOS
-from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, within
+from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
 
 PATCH = "penalty-padding"
 PROMPTS = [[5], [6, EOS, 7], [7, EOS], [EOS, EOS, 6, 7, 6]]  # EOS is the padding, and also part of the text
@@ -58,6 +58,16 @@ def test_a_batch_without_padding_keeps_its_bits():
     model = toys.random_model(pad=EOS)
     options = {name: value for option in OPTIONS[:-1] for name, value in option.items()}
     assert_same_as_stock(lambda: scores(model, toys.batch(model, [5, EOS, 6], [EOS, 7, 7]), **options))
+
+
+@since("4.43.0")
+def test_an_assistant_applies_each_processor_once():
+    model = toys.random_model("llama", eos=None)
+    inputs = {"input_ids": torch.tensor([[0, 0, 5, 6, 7]]), "attention_mask": torch.tensor([[0, 0, 1, 1, 1]])}
+    options = {"sequence_bias": {(7,): 2.0}, "do_sample": True, "max_new_tokens": 12}
+    assert_same_as_stock(
+        lambda: model.generate(**inputs, **options, assistant_model=toys.random_model("llama", eos=None))
+    )
 
 
 def test_the_users_own_processors_are_left_alone():

@@ -1,7 +1,7 @@
 import pytest
 
 from genfix.doctor import toys
-from tests.support import assert_same_as_stock, embedded, mends, within
+from tests.support import assert_same_as_stock, embedded, mends
 
 PATCH = "prefix-fn-rows"
 
@@ -14,7 +14,7 @@ def first_tokens(kind, as_embeddings=False, **options):
     return model.generate(**inputs, **options)[:, -1].tolist()
 
 
-@pytest.mark.parametrize(("kind", "as_embeddings"), [("gpt2", False), ("t5", False), ("gpt2", within("4.50.0"))])
+@pytest.mark.parametrize(("kind", "as_embeddings"), [("gpt2", False), ("t5", False), ("gpt2", True)])
 @mends(PATCH)
 def test_samples_get_their_inputs_number(kind, as_embeddings):
     assert first_tokens(kind, as_embeddings, do_sample=True, num_return_sequences=2) == [10, 10, 11, 11, 12, 12]

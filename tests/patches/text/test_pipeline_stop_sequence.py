@@ -65,6 +65,13 @@ def test_a_row_stays_stopped_on_a_model_without_eos():
 
 
 @where_needed
+@mends(PATCH, faulty=False)
+def test_prompt_lookup_stops_inside_a_block():
+    options = {"stop_sequence": "sky", "prompt_lookup_num_tokens": 5, "return_full_text": False, **OPTIONS}
+    assert texts(make_pipeline()(["yes: green sky, sea yes"], **options)) == [": green sky"]
+
+
+@where_needed
 def test_a_pipeline_works_on_after_revert_and_bad_values_are_refused():
     with genfix.patched(PATCH):
         pipe = make_pipeline(stop_sequence="green")

@@ -1,4 +1,3 @@
-import pytest
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,12 +16,6 @@ def test_indentation_survives():
     assert_stream_equals_decode(TOKENIZER, "one:\n    two\n\n  中文 😀\n three", 5, 1)
 
 
-@pytest.mark.skipif(not needs(PATCH), reason="upstream's fix is in use")
-@mends(PATCH)
-def test_clean_up_costs_no_character():
-    assert_stream_equals_decode(TOKENIZER, "yes , no n't .", 3, 1, clean_up_tokenization_spaces=True)
-
-
 @examples(60)
 @given(
     text=st.lists(st.sampled_from(FRAGMENTS), min_size=3, max_size=14).map("".join),
@@ -32,10 +25,10 @@ def test_clean_up_costs_no_character():
     cleans_up=st.booleans(),
 )
 def test_the_joined_stream_equals_decode(text, split, block, skip_special_tokens, cleans_up):
-    genfix.apply(PATCH)
-    # Upstream's fix does not reach clean-up, or a block that ends in a skipped token.
-    options = {"clean_up_tokenization_spaces": cleans_up, "skip_special_tokens": skip_special_tokens}
-    assert_stream_equals_decode(TOKENIZER, text, split, block, **options if needs(PATCH) else {})
+    genfix.apply([PATCH, "streamer-clean-up"] if cleans_up else PATCH)
+    # Upstream's fix fails where a skipped token follows a newline.
+    options = {"skip_special_tokens": skip_special_tokens and needs(PATCH), "clean_up_tokenization_spaces": cleans_up}
+    assert_stream_equals_decode(TOKENIZER, text, split, block, **options)
 
 
 def test_a_single_line_comes_in_stocks_pieces():
