@@ -25,7 +25,7 @@ def warn_once(message: str) -> None:
     if message not in _warned:
         _warned.add(message)
         logger.warning(message)
-        warnings.warn(message, GenfixWarning, stacklevel=4)
+        warnings.warn(message, GenfixWarning, stacklevel=5)
 
 
 def one_line(error: BaseException) -> str:

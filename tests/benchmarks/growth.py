@@ -9,6 +9,7 @@ from functools import partial
 
 import torch
 
+import genfix
 from genfix.doctor import toys
 from tests.benchmarks import steps
 from tests.benchmarks.pairs import in_process
@@ -33,9 +34,14 @@ def lookup(_, length, __):
     return partial(NEVER_ENDING.generate, ids, prompt_lookup_num_tokens=3, max_new_tokens=8, eos_token_id=0)
 
 
+def encoder_penalty(*size):
+    """Stock would pass over three rows in four, so it gets a source for each row, and does equal work."""
+    return steps.encoder_penalty(*size, beams=4 if genfix.status()["encoder-penalty-rows"].state == "applied" else 1)
+
+
 STEPS = {
     "length decay": steps.length_decay,
-    "encoder penalty": steps.encoder_penalty,
+    "encoder penalty": encoder_penalty,
     "sequence bias": steps.sequence_bias,
     "renormalisation": steps.normalization,
     "padded repetition penalty": steps.repetition_penalty,
@@ -48,7 +54,7 @@ STEPS = {
 missed = False
 for name, step in STEPS.items():
     sizes = ((16, 64), (160, 64), (16, 640))
-    base, *grown = (statistics.median(in_process(partial(step, *size, VOCABULARY), 1.5)) for size in sizes)
+    base, *grown = (statistics.median(in_process(partial(step, *size, VOCABULARY), 1, repeats=3)) for size in sizes)
     rises = max(grown) > max(base, 1) * NOISE
     missed |= rises
     print(f"| {name} | {base:.2f} | {grown[0]:.2f} | {grown[1]:.2f} |{' MISSED' if rises else ''}", flush=True)

@@ -1,8 +1,7 @@
-"""Python's heap and the resident size, after 100 rounds and after 1,000 more."""
+"""Python's allocated blocks and the resident size, after 200 rounds and after 1,000 more."""
 
 import gc
 import sys
-import tracemalloc
 
 import psutil
 import transformers
@@ -10,9 +9,10 @@ import transformers
 import genfix
 from genfix.doctor import toys
 
-FLAT_KIB = 64
+FLAT_BLOCKS = 500  # One object kept for each round would be 1,000.
 transformers.logging.set_verbosity_error()
 model = toys.random_model()
+model.set_attn_implementation("sdpa")
 inputs = toys.batch(model, [5], [6, 7])
 toys.pipeline(model)
 
@@ -32,14 +32,13 @@ def sizes_after(work, rounds):
         work()
     gc.collect()
     sys._clear_type_cache()  # It holds on to attribute names, up to a fixed number.
-    return tracemalloc.get_traced_memory()[0] / 1024, psutil.Process().memory_info().rss / 1024
+    return sys.getallocatedblocks(), psutil.Process().memory_info().rss / 1024
 
 
 genfix.apply()
-tracemalloc.start()
 missed = False
 for name, work in (("1,000 generate() calls", generate), ("1,000 rounds of apply and revert", switch)):
-    before, after = sizes_after(work, 100), sizes_after(work, 1000)
-    missed |= after[0] - before[0] > FLAT_KIB
-    print(f"| {name} | heap {after[0] - before[0]:+.0f} KiB | resident {after[1] - before[1]:+.0f} KiB |", flush=True)
+    before, after = sizes_after(work, 200), sizes_after(work, 1000)
+    missed |= after[0] - before[0] > FLAT_BLOCKS
+    print(f"| {name} | {after[0] - before[0]:+} blocks | resident {after[1] - before[1]:+.0f} KiB |", flush=True)
 sys.exit(missed)

@@ -31,7 +31,7 @@ def seconds_for(work):
     return time.perf_counter() - start
 
 
-def in_process(prepare, seconds, *, warm_up=True):
+def in_process(prepare, seconds, *, warm_up=True, repeats=1):
     """Times the work that `prepare` returns, with genfix off and on. Switching is not timed."""
 
     def measure(only):
@@ -39,7 +39,7 @@ def in_process(prepare, seconds, *, warm_up=True):
             work = prepare()
             if warm_up:  # Switching changes classes, which empties the interpreter's caches.
                 work()
-            return seconds_for(work)
+            return min(seconds_for(work) for _ in range(repeats))
 
     gc.collect()
     gc.freeze()  # A full collection over torch's and transformers' objects would swamp a short pair.

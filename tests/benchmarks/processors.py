@@ -9,7 +9,7 @@ ROWS, VOCABULARY = 32, 152_064
 
 
 def measure(step, length):
-    return in_process(lambda: step(ROWS, length, VOCABULARY), 6)
+    return in_process(lambda: step(ROWS, length, VOCABULARY), 5, repeats=5)
 
 
 missed = [

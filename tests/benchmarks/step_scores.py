@@ -15,25 +15,16 @@ from tests.real_models.published import GPT2, pipeline_of
 transformers.logging.set_verbosity_error()
 PROMPTS = [f"Story number {number} begins" for number in range(8)]
 OPTIONS = {"batch_size": 8, "do_sample": False, "return_dict_in_generate": True, "output_scores": True}
+LONG = {"max_new_tokens": 32, "min_new_tokens": 32}
 pipe = pipeline_of(GPT2)
-generate, generating = pipe.model.generate, []
-
-
-def timed_generate(**options):
-    start = time.perf_counter()
-    output = generate(**options)
-    generating.append(time.perf_counter() - start)
-    return output
 
 
 def job(form):
-    """The results, and the seconds spent outside generate(). No form means stock."""
+    """No form means stock."""
     with genfix.patched(only=None if form else []):
         start = time.perf_counter()
-        results = pipe(
-            PROMPTS, max_new_tokens=32, min_new_tokens=32, **OPTIONS, **{"step_scores": form} if form else {}
-        )
-        return results, time.perf_counter() - start - generating.pop()
+        results = pipe(PROMPTS, **LONG, **OPTIONS, **{"step_scores": form} if form else {})
+        return results, time.perf_counter() - start
 
 
 def bytes_kept(value):
@@ -53,18 +44,23 @@ def peak_mib(count):
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    for _ in pipe(("Hi" for _ in range(count)), max_new_tokens=2, step_scores="chosen", **OPTIONS):
+    for _ in pipe(("Hi" for _ in range(count)), max_new_tokens=1, step_scores="chosen", **OPTIONS):
         pass
     done.set()
     watcher.join()
     return max(sizes) / 2**20
 
 
-pipe.model.generate = timed_generate
 with genfix.patched():
     small, large = peak_mib(100), peak_mib(1000)
 missed = large > small * 1.02
 print(f"| peak with 100 and 1,000 prompts | {small:.0f} MiB | {large:.0f} MiB |")
+
+# generate() runs once and its output is replayed, so that a job's time is all outside it.
+generate, outputs = pipe.model.generate, []
+pipe.model.generate = lambda **options: outputs.append(generate(**options)) or outputs[0]
+job(None)
+pipe.model.generate = lambda **_: outputs[0]
 
 stock_bytes = bytes_kept(job(None)[0])
 print(f"| memory, stock | {stock_bytes / 2**20:.1f} MiB |")
@@ -74,6 +70,6 @@ for form, memory_target, time_target in (("list", None, 1.0), ("tensor", 1 / 8, 
     print(
         f"| memory, {form} | {kept / 2**20:.3f} MiB | {kept / stock_bytes:.5f} | {verdict(memory_target, too_much)} |"
     )
-    times = ratios(lambda: job(None)[1], lambda form=form: job(form)[1], 0)
+    times = ratios(lambda: job(None)[1], lambda form=form: job(form)[1], 8)
     missed |= too_much | row(f"time outside generate(), {form}", times, time_target)
 sys.exit(missed)

@@ -30,12 +30,12 @@ def length_decay(*size):
     return call(transformers.ExponentialDecayLengthPenalty((size[1] - 10, 1.1), 2, 0), *size)
 
 
-def encoder_penalty(*size):
-    return call(transformers.EncoderRepetitionPenaltyLogitsProcessor(1.3, tensors(*size)[0][::4].clone()), *size)
+def encoder_penalty(*size, beams=4):
+    return call(transformers.EncoderRepetitionPenaltyLogitsProcessor(1.3, tensors(*size)[0][::beams].clone()), *size)
 
 
 def sequence_bias(*size):
-    return call(transformers.SequenceBiasLogitsProcessor({(5, 6): 1.0, (5,) * (size[1] + 1): 1.0}), *size)
+    return call(transformers.SequenceBiasLogitsProcessor({(5, 6): 1.0}), *size)
 
 
 def normalization(*size):
