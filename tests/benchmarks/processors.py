@@ -14,7 +14,8 @@ def measure(step, length):
 
 missed = [
     row("length decay", measure(steps.length_decay, 128), 0.60),
-    row("encoder penalty", measure(steps.encoder_penalty, 128), 1.05),
+    row("encoder penalty, sources of 32 tokens", measure(steps.encoder_penalty, 32), 1.05),
+    row("encoder penalty, sources of 128 tokens", measure(steps.encoder_penalty, 128), 1.05),
     row("n-gram ban, 2,048 tokens", measure(steps.ngram_ban, 2048), 1.00),
     row("renormalisation", measure(steps.normalization, 128)),
 ]

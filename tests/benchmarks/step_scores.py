@@ -1,5 +1,6 @@
 """The forms of `step_scores` against stock's lists: gpt2, 8 prompts, 32 tokens."""
 
+import math
 import sys
 import threading
 import time
@@ -31,7 +32,8 @@ def bytes_kept(value):
     if isinstance(value, torch.Tensor):
         return sys.getsizeof(value) + value.untyped_storage().nbytes()
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return sys.getsizeof(value) + sum(map(bytes_kept, parts))
+    # The allocator gives out multiples of 16 bytes, so a float takes 32.
+    return math.ceil(sys.getsizeof(value) / 16) * 16 + sum(map(bytes_kept, parts))
 
 
 def peak_mib(count):

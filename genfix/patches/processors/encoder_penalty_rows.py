@@ -21,5 +21,5 @@ def penalize(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
             f"encoder_repetition_penalty got {rows} rows of scores for {source_count} sources; "
             "the number of rows must be a multiple of the number of sources"
         )
-    source_of_each_row = sources[:, None].expand(-1, rows // source_count, -1).flatten(0, 1)
+    source_of_each_row = sources.repeat_interleave(rows // source_count, dim=0)
     return stock(altered(self, encoder_input_ids=source_of_each_row), input_ids, scores)
