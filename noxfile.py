@@ -12,6 +12,7 @@ from tests.matrix.environments import QUICK_TESTS, Environment
 
 RELEASES = ("4.40.2", "4.49.0", "4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
+SLOWER_TESTS = ("tests/engine/test_imports.py", "tests/doctor", "tests/cli")
 OLD_TORCH = Environment(torch="1.13.1", needs_numpy_1=True)
 
 nox.options.sessions = ["lint", "types", "tests", "models", "installs", "pythons"]
@@ -55,8 +56,8 @@ def types(session):
 
 @shared_session
 def tests(session):
-    """The quick tests on six transformers releases, or on those named: nox -s tests -- 4.52.4"""
-    pytest_on_each(session, RELEASES, QUICK_TESTS)
+    """All tests on tiny models, on six transformers releases or on those named: nox -s tests -- 4.52.4"""
+    pytest_on_each(session, RELEASES, [*QUICK_TESTS, *SLOWER_TESTS])
 
 
 @shared_session

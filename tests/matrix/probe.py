@@ -16,7 +16,6 @@ def probe():
     from genfix.doctor import examine
     from tests.support import forced
 
-    genfix.apply()
     findings = list(examine(EVERY_PATCH))
     problems = [
         f"{finding.patch} is {finding.status.state}, but the doctor says {finding.verdict.value}"
@@ -39,6 +38,7 @@ def probe():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    genfix.apply()  # before any import of transformers, so that the import hooks are tried too
     if not load_transformers():
         sys.exit(1)
     print(json.dumps(probe()))
