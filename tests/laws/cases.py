@@ -57,7 +57,7 @@ RANDOM_MODES = (
 @cache
 def model_of(kind, pad, seed=0):
     model = toys.random_model(kind, pad=pad, seed=seed)
-    if kind != "bart" or within("4.51.0"):  # Before, its causal mask overflows in float64.
+    if kind != "bart" or within("4.52.0"):  # Before, its causal mask overflows in float64.
         model.double()
     if kind == "llama":  # Its softmax is in fp32, where float64's mask turns a row of padding into NaN.
         model.model.layers[0].self_attn.register_forward_hook(lambda _, __, out: (out[0].nan_to_num(), *out[1:]))

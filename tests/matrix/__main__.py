@@ -4,12 +4,20 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
 
 from genfix.catalog import OLDEST_RELEASE, PATCHES
 from tests.matrix.environments import HOME, QUICK_TESTS, ROOT, Environment, in_order, numbers
 from tests.matrix.support_page import render
 
 RESULTS = HOME / "matrix"
+PARTS = {
+    "probe": (["tests.matrix.probe"], json.loads),
+    "tests": (
+        ["pytest", "-q", "--tb=short", "--show-capture=no", *QUICK_TESTS],
+        lambda output: {"tests": output.splitlines()[-1], "problems": []},
+    ),
+}
 
 
 def main():
@@ -24,7 +32,7 @@ def main():
     releases = arguments.releases or every_release(environment.available_releases())
     releases = in_order(set(releases))[-1 if arguments.latest else 0 :]
     RESULTS.mkdir(exist_ok=True)
-    code, results = fingerprint(), {}
+    code, results = fingerprints(), {}
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = {pool.submit(check, environment, release, code, arguments.fresh): release for release in releases}
         try:
@@ -56,35 +64,33 @@ def every_release(available):
     return chosen
 
 
-def fingerprint():
-    """A pass counts for as long as the package's code is the same."""
+def fingerprints():
+    """A pass counts for as long as the code that it ran is the same. The demonstrations are the probe's."""
     files = sorted((ROOT / "genfix").rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    parts = {"probe": files, "tests": [path for path in files if path.parent.name != "demos"]}
+    return {part: hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest() for part, paths in parts.items()}
 
 
 def check(environment, release, code, fresh):
-    saved, log = RESULTS / f"{release}.json", RESULTS / f"{release}.log"
-    if not fresh and saved.is_file():
-        result = json.loads(saved.read_text())
-        if result["code"] == code and not result["problems"]:
-            return result
     try:
         options = {"env": environment.variables(release), "cwd": ROOT, "capture_output": True, "text": True}
     except RuntimeError as error:
         return {"problems": [str(error)]}
-    probe = subprocess.run([environment.python, "-m", "tests.matrix.probe"], check=False, **options)
-    command = [environment.python, "-m", "pytest", "-q", "--tb=short", "--show-capture=no", *QUICK_TESTS]
-    tests = subprocess.run(command, check=False, **options)
-    log.write_text(probe.stderr + tests.stdout + tests.stderr)
-
-    result = {"problems": [f"the probe failed; see {log}"]} if probe.returncode else json.loads(probe.stdout)
-    result |= {"code": code, "tests": tests.stdout.strip().rpartition("\n")[2]}
-    if tests.returncode:
-        result["problems"].append(f"{result['tests']}; see {log}")
-    unfinished = saved.with_suffix(".unfinished")
-    unfinished.write_text(json.dumps(result))
-    unfinished.replace(saved)
-    return result
+    result, problems = {}, []
+    for part, (arguments, read) in PARTS.items():
+        saved, log = (RESULTS / f"{release}-{part}{suffix}" for suffix in (f"-{code[part][:16]}.json", ".log"))
+        if fresh or not saved.is_file():
+            saved.unlink(missing_ok=True)
+            run = subprocess.run([environment.python, "-m", *arguments], check=False, **options)
+            log.write_text(run.stdout + run.stderr)
+            found = {"problems": [f"{part} failed; see {log}"]} if run.returncode else read(run.stdout)
+            if not found["problems"]:
+                saved.write_text(json.dumps(found))
+        else:
+            found = json.loads(saved.read_text())
+        result |= found
+        problems += found["problems"]
+    return result | {"problems": problems}
 
 
 if __name__ == "__main__":
