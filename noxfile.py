@@ -12,7 +12,7 @@ from tests.matrix.environments import QUICK_TESTS, Environment
 
 RELEASES = ("4.40.2", "4.49.0", "4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
-SLOWER_TESTS = ("tests/engine/test_imports.py", "tests/doctor", "tests/cli")
+SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli")
 OLD_TORCH = Environment(torch="1.13.1", needs_numpy_1=True)
 
 nox.options.sessions = ["lint", "types", "tests", "models", "installs", "pythons"]

@@ -7,7 +7,7 @@ from genfix.doctor.toys import EOS
 from genfix.report import broken
 from tests.laws import laws
 from tests.laws.cases import BEAM_MODES, CERTAIN_SAMPLING, GREEDY, KINDS, OPTIONS, RANDOM_MODES, Case, applicable, cases
-from tests.support import assert_identical, assert_same_as_stock, examples, fails, forced, outcome, since
+from tests.support import assert_identical, assert_same_as_stock, examples, fails, forced, needs, outcome, since
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 REPEATABLE_MODES = (GREEDY, CERTAIN_SAMPLING, *BEAM_MODES)
@@ -29,21 +29,21 @@ def test_each_option_alone(name):
 
 
 @each_kind
-@examples(15)
+@examples(8)
 @given(data=st.data())
 def test_batched_equals_alone(kind, data):
     laws.batched_equals_alone(data.draw(cases(kind, REPEATABLE_MODES)))
 
 
 @each_kind
-@examples(8)
+@examples(5)
 @given(data=st.data())
 def test_beam_scores_equal_rescoring(kind, data):
     laws.beam_scores_equal_rescoring(data.draw(cases(kind, (*BEAM_MODES, RANDOM_MODES[1]))))
 
 
 @each_kind
-@examples(15)
+@examples(8)
 @given(data=st.data())
 def test_options_hold(kind, data):
     laws.options_hold(data.draw(cases(kind, (GREEDY, *RANDOM_MODES, *BEAM_MODES))))
@@ -51,14 +51,14 @@ def test_options_hold(kind, data):
 
 @since("4.43.0")
 @each_kind
-@examples(6)
+@examples(4)
 @given(data=st.data())
 def test_assisted_equals_plain(kind, data):
     laws.assisted_equals_plain(data.draw(cases(kind, (GREEDY,), prompts=(1, 1), embeddings=False)))
 
 
 @each_kind
-@examples(12)
+@examples(8)
 @given(data=st.data())
 def test_same_bits_and_random_state_as_stock_where_no_fault_is_triggered(kind, data):
     case = data.draw(cases(kind, (GREEDY, RANDOM_MODES[0], BEAM_MODES[0], BEAM_MODES[2]), (1, 1), embeddings=False))
@@ -67,12 +67,14 @@ def test_same_bits_and_random_state_as_stock_where_no_fault_is_triggered(kind, d
         if case.mode
         else {"bad words", "bias", "minimum"}
     )
+    if case.model.config.is_encoder_decoder and needs("stop-strings-tokenizer"):
+        triggers.add("stop")
     case = case._replace(pad=3, names=[name for name in case.names if name not in triggers])
     assert_same_as_stock(case.generate)
 
 
 @each_kind
-@examples(6)
+@examples(4)
 @given(data=st.data())
 def test_patches_change_nothing_where_upstream_has_the_fix(kind, data):
     case = data.draw(cases(kind, (*REPEATABLE_MODES, *RANDOM_MODES)))

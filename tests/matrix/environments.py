@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = ROOT / ".nox"
-QUICK_TESTS = ("tests/engine/test_interface.py", "tests/patches", "tests/laws")
+QUICK_TESTS = ("tests/patches", "tests/laws")
 _REQUIREMENTS = ROOT / "tests" / "requirements.txt"
 _ADAPTERS = ("peft==0.22.0", "accelerate==1.16.0")
 
