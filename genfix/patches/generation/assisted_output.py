@@ -34,8 +34,8 @@ class CacheRewinder:
         self._held = change
 
     def catch_up(self, excess: int = 0) -> None:
-        if self._held is not None:
-            change, self._held = self._held, None
+        if self._held is not None or excess:  # 5.14 does not crop after a block that it accepts whole.
+            change, self._held = 0 if self._held is None else self._held, None
             self._crop(change - excess)
 
     def finish(self, model: Any, length: int, excess: int) -> None:
