@@ -25,11 +25,11 @@ def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any
     columns = torch.arange(count, device=scores.device) if isinstance(self.eos_token_id, Tensor) else range(count)
     after = stock(altered(self, eos_token_id=columns, **_finite_growth(self, length, scores.dtype)), input_ids, before)
 
-    lowest, ceiling = torch.finfo(scores.dtype).min, _ceiling(scores.dtype)
-    # Not clamp(), which old torch lacks for fp16 on the CPU.
-    after = torch.minimum(after.masked_fill(after < lowest, lowest), before.masked_fill(before < ceiling, ceiling))
+    ceiling = _ceiling(scores.dtype)
+    # For fp16 on the CPU, old torch lacks clamp(), and rounds a large multiple to inf, so that a score of 0 turns NaN.
+    after = torch.minimum(after.nan_to_num(0.0), before.masked_fill(before < ceiling, ceiling))
     boosted = scores + 0  # not clone(): stock's addition turns -0.0 into 0.0
-    boosted[:, eos_ids] = torch.where(before.abs() < -lowest, after, before)
+    boosted[:, eos_ids] = torch.where(before.abs() < torch.finfo(scores.dtype).max, after, before)
     return boosted
 
 
