@@ -44,22 +44,17 @@ class Engine:
     def select(self, change: Callable[[Selection], Selection]) -> None:
         """Change the selection. `refresh` carries the change out."""
         with self._lock:
-            # GENFIX counts once, and before anything that code asks for, so that code has the last word.
-            if not self._startup_taken and startup.requested is not None:
-                self._startup_taken = True
-                self._selection |= from_variable("GENFIX", startup.requested)[0]
-            self._selection = change(self._selection)
-            if self._selection:
-                self._watcher.install()
+            self._take_in_startup()
+            self._set_selection(change(self._selection))
 
     @contextlib.contextmanager
     def selecting(self, names: Selection) -> Iterator[None]:
         """Select exactly `names` for a while. Blocks in different threads or tasks may end in any order."""
         block = object()
         with self._lock:
-            self.select(frozenset)
+            self._take_in_startup()
             self._before_block[block] = self._selection
-            self.select(lambda _: names)
+            self._set_selection(names)
         try:
             yield
         finally:
@@ -73,7 +68,7 @@ class Engine:
 
     def refresh(self) -> Report:
         """Bring transformers in line with the selection."""
-        self.select(frozenset)
+        self._take_in_startup()
         for name in _WATCHED:
             if name in _IMPORT_LOCKS:  # Another thread may have begun to import it before the watcher stood.
                 with contextlib.suppress(Exception):
@@ -81,7 +76,7 @@ class Engine:
         return self._synchronize(None)
 
     def on_import(self, module_name: str) -> None:
-        self.select(frozenset)
+        self._take_in_startup()
         with contextlib.suppress(GenfixWarning):  # raised under `-W error`, and logged already
             self._synchronize(module_name)
 
@@ -94,6 +89,18 @@ class Engine:
         release = planning.find_release()
         plans = {patch.name: self._plan(patch, release, None).status for patch in wanted}
         return [*_complaints({**plans, **unimportable}), *_untested(release)]
+
+    def _take_in_startup(self) -> None:
+        """GENFIX counts once, and before anything that code asks for, so that code has the last word."""
+        with self._lock:
+            if not self._startup_taken and startup.requested is not None:
+                self._startup_taken = True
+                self._set_selection(self._selection | from_variable("GENFIX", startup.requested)[0])
+
+    def _set_selection(self, selection: Selection) -> None:
+        self._selection = selection
+        if selection:
+            self._watcher.install()
 
     def _synchronize(self, just_imported: str | None) -> Report:
         skipped = from_variable("GENFIX_SKIP")[0]

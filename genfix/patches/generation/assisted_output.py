@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
-CACHE_KEYS = ("past_key_values", "cache")
+from genfix.patches.caches import CACHE_KEYS
+
 _PER_TOKEN_FIELDS = (
     "scores",
     "logits",

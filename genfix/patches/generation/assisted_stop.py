@@ -13,7 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.patches.generation.assisted_output import CACHE_KEYS, CacheRewinder, cut_output
+from genfix.patches.caches import CACHE_KEYS
+from genfix.patches.generation.assisted_output import CacheRewinder, cut_output
 from genfix.patches.views import StandIn, Stock
 
 # From 4.57 the loop builds its candidate generator itself, and this leads that back to the call's watch.

@@ -7,11 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.patches.caches import CACHE_KEYS
+
 STEP_SCORES = ("list", "tensor", "chosen")
 _SCORE_FIELDS = ("scores", "logits")
 _STEP_FIELDS = ("attentions", "hidden_states", "decoder_attentions", "cross_attentions", "decoder_hidden_states")
 _ENCODER_FIELDS = ("encoder_attentions", "encoder_hidden_states")
-_NOT_FOR_RECORDS = ("sequences", "paths", "past_key_values", "cache", "cache_params")
+_NOT_FOR_RECORDS = ("sequences", "paths", "cache_params", *CACHE_KEYS)
 
 
 @dataclass

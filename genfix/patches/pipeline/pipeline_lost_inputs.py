@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
+from genfix.patches.pipeline.options import generation_option
 from genfix.patches.views import Stock
 
 
@@ -40,7 +41,8 @@ def get_iterator(stock: Stock, self: Any, **call: Any) -> Any:
     text_pipelines = sys.modules.get("transformers.pipelines.text_generation")
     if call["batch_size"] != 1 and isinstance(self, getattr(text_pipelines, "TextGenerationPipeline", ())):
         loader = iterator.loader.loader
-        loader.collate_fn = partial(_collate, loader.collate_fn, _start_token(self, call["forward_params"]))
+        start_token = generation_option(self, call["forward_params"], "bos_token_id")
+        loader.collate_fn = partial(_collate, loader.collate_fn, start_token)
     return iterator
 
 
@@ -56,12 +58,6 @@ def _resumes(source: Any) -> bool:
     if hasattr(source, "loader_batch_item"):
         return _resumes(source.loader)
     return isinstance(source, Iterator)
-
-
-def _start_token(pipeline: Any, options: dict[str, Any]) -> int | None:
-    configs = (options.get("generation_config"), getattr(pipeline, "generation_config", None))
-    tokens = (getattr(config, "bos_token_id", None) for config in (*configs, pipeline.model.generation_config))
-    return next((token for token in (options.get("bos_token_id"), *tokens) if token is not None), None)
 
 
 def _collate(collate: Stock, start_token: int | None, items: list[Any]) -> Any:

@@ -5,9 +5,11 @@ carries the other fields beside them, with one list entry for each input. Upstre
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from genfix.patches.pipeline.candidates import STEP_SCORES, InputFields, split_by_input
+from genfix.patches.pipeline.options import generation_option
 from genfix.patches.views import StandIn, Stock, altered
 
 _CARRIED = "genfix_fields"
@@ -28,7 +30,7 @@ def forward(stock: Stock, self: Any, model_inputs: Any, **generate_kwargs: Any) 
     form = generate_kwargs.pop("step_scores", "list")
     if getattr(self, "framework", "pt") != "pt":
         return stock(self, model_inputs, **generate_kwargs)
-    model = _SequencesOnly(self.model)
+    model = _SequencesOnly(self)
     outputs = stock(altered(self, model=model), model_inputs, **generate_kwargs)
     if model.fields is not None:
         inputs = len(outputs["generated_sequence"])
@@ -48,19 +50,18 @@ def postprocess(stock: Stock, self: Any, model_outputs: Any, *args: Any, **kwarg
 
 
 class _SequencesOnly(StandIn):
-    """The model, with a `generate` that keeps back all but the sequences."""
+    """A pipeline's model, with a `generate` that keeps back all but the sequences."""
 
     fields: dict[str, Any] | None = None
     prompt_length = 1  # the start token of an empty prompt or a decoder
     beams = 1
 
+    def __init__(self, pipeline: Any) -> None:
+        super().__init__(pipeline.model)
+        self._pipeline = pipeline
+
     def generate(self, **options: Any) -> Any:
-        model = self._real
-        config = options.get("generation_config") or getattr(model, "generation_config", None)
-
-        def option(name: str) -> Any:
-            return options[name] if name in options else getattr(config, name, None)
-
+        model, option = self._real, partial(generation_option, self._pipeline, options)
         # The old beam scorer records the paths, which all per-step fields need, only along with the scores.
         borrows_scores = (
             (option("num_beams") or 1) > 1

@@ -10,9 +10,8 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from genfix.patches.caches import CACHE_KEYS
 from genfix.patches.views import Stock
-
-_CACHE_KEYS = ("past_key_values", "cache")
 
 
 def init_iterator(stock: Stock, self: Any, **call: Any) -> None:
@@ -61,7 +60,7 @@ def _count(batch: Any) -> int | None:
 
 
 def _stock_misreads(key: Any, value: Any, count: int, rows: int) -> bool:
-    if key in _CACHE_KEYS:
+    if key in CACHE_KEYS:
         return False
     if hasattr(value, "to_tuple"):
         return any(isinstance(part, tuple | list) for part in value.to_tuple())

@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.patches.caches import CACHE_KEYS
 from genfix.patches.padding import padding_first
 from genfix.patches.views import Stock, altered
 
 _HISTORY = "genfix_history"  # in the processor's `unconditional_context`, which belongs to one call
-_CACHE_KEYS = ("past_key_values", "cache")
 
 
 @dataclass
@@ -86,7 +86,7 @@ def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -
     if input_ids.shape[1] > start:
         ids = torch.cat([ids, input_ids[:, start:]], dim=1)
         mask = torch.nn.functional.pad(mask, (0, input_ids.shape[1] - start), value=1)
-    context.update({key: None for key in _CACHE_KEYS if key in context})
+    context.update({key: None for key in CACHE_KEYS if key in context})
     context.update(input_ids=ids, attention_mask=mask, first_pass=True)
 
 
@@ -112,7 +112,7 @@ def _parents(history: _History, previous: Tensor, input_ids: Tensor) -> Tensor:
 def _reorder(context: dict[str, Any], model: Any, parents: Tensor) -> None:
     for key in ("input_ids", "attention_mask"):
         context[key] = _rows_of(context[key], parents)
-    for key in _CACHE_KEYS:
+    for key in CACHE_KEYS:
         if context.get(key) is not None:
             context[key] = _reorder_cache(context[key], model, parents)
 

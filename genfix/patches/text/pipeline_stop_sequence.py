@@ -4,11 +4,13 @@ Upstream mended it in 5.20.0, where it is a stop string.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from genfix.patches.pipeline.options import generation_option
 from genfix.patches.text.stop_matcher import StopMatcher
 from genfix.patches.views import Stock
 
@@ -47,21 +49,22 @@ def forward(stock: Stock, self: Any, model_inputs: Any, **options: Any) -> Any:
     from transformers import LogitsProcessorList, StoppingCriteriaList
 
     del options["eos_token_id"]
-    eos = stop.users_eos if stop.users_eos is not None else _option(self, options, "eos_token_id")
+    option = partial(generation_option, self, options)
+    eos = stop.users_eos if stop.users_eos is not None else option("eos_token_id")
     if eos is None:  # Without an EOS, stock lets a row that has stopped go on beside the others.
         eos = self.tokenizer.pad_token_id
     if eos is not None:
         options["eos_token_id"] = eos
 
     matcher = StopMatcher(self.tokenizer, stop.strings, model_inputs["input_ids"].device)
-    has_old_beams = (_option(self, options, "num_beams") or 1) > 1 and not hasattr(self.model, "_update_finished_beams")
+    has_old_beams = (option("num_beams") or 1) > 1 and not hasattr(self.model, "_update_finished_beams")
     if has_old_beams and eos is not None:
         end = _EndAfterStop(matcher, int(torch.as_tensor(eos).flatten()[0]), model_inputs["input_ids"].shape[1])
         options["logits_processor"] = LogitsProcessorList([*(options.get("logits_processor") or ()), end])
     else:
         options["stopping_criteria"] = StoppingCriteriaList([*(options.get("stopping_criteria") or ()), matcher])
     outputs = stock(self, model_inputs, **options)
-    if any(_option(self, options, name) is not None for name in _ASSISTANTS):
+    if any(option(name) is not None for name in _ASSISTANTS):
         _cut_at_stop(outputs, matcher, max(model_inputs["input_ids"].shape[1], 1))
     return outputs
 
@@ -81,12 +84,6 @@ def _strings(stop_sequence: Any) -> tuple[str, ...] | None:
     if not all(isinstance(string, str) for string in strings):
         raise TypeError(f"stop_sequence must be a string or a list of strings, not {stop_sequence!r}")
     return tuple(string for string in strings if string)
-
-
-def _option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
-    config = options.get("generation_config") or getattr(pipeline, "generation_config", None)
-    values = (options.get(name), getattr(config, name, None), getattr(pipeline.model.generation_config, name, None))
-    return next((value for value in values if value is not None), None)
 
 
 class _EndAfterStop:
