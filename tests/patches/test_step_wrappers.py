@@ -10,7 +10,7 @@ from transformers import GenerationConfig
 import genfix
 from genfix.doctor import toys
 from genfix.patches.text.stop_matcher import StopMatcher
-from tests.support import assert_identical, fails, needs_torch_2, since
+from tests.support import assert_identical, fails, needs_torch_2, since, within
 
 ROWS, LENGTH, VOCABULARY = 4, 3, toys.WORD_COUNT
 
@@ -172,3 +172,33 @@ def test_guidance_under_beams(check):
         return processor(ids, processor(ids[:, :-1], scores))
 
     assert_no_worse_than_stock(check, two_steps, arguments)
+
+
+@needs_torch_2
+@each_check
+def test_preparing_an_encoder_decoders_inputs(check):
+    model = toys.random_model("t5")
+
+    def arguments(device):
+        return torch.full((ROWS, 1), 5).to(device), torch.ones(ROWS, LENGTH).to(device)
+
+    def step(ids, mask):
+        positions = {"cache_position": torch.arange(1, device=ids.device)} if within("4.45.0", "5.0.0") else {}
+        return model.prepare_inputs_for_generation(ids, attention_mask=mask, **positions).get("attention_mask")
+
+    assert_no_worse_than_stock(check, step, arguments)
+
+
+@needs_torch_2
+@each_check
+def test_moving_on_from_a_prompt_of_one_embedding(check):
+    model, outputs = toys.random_model(), transformers.modeling_outputs.CausalLMOutputWithPast()
+
+    def arguments(device):
+        return torch.ones(ROWS, 1, 16).to(device), torch.ones(ROWS, 1).to(device), torch.arange(1).to(device)
+
+    def step(embeds, mask, positions):
+        model_kwargs = {"inputs_embeds": embeds, "attention_mask": mask, "cache_position": positions}
+        return model._update_model_kwargs_for_generation(outputs, model_kwargs)["attention_mask"]
+
+    assert_no_worse_than_stock(check, step, arguments)
