@@ -32,7 +32,7 @@ def main():
     releases = arguments.releases or every_release(environment.available_releases())
     releases = in_order(set(releases))[-1 if arguments.latest else 0 :]
     RESULTS.mkdir(exist_ok=True)
-    code, results = fingerprints(), {}
+    code, results = fingerprint(), {}
     with ThreadPoolExecutor(arguments.jobs) as pool:
         runs = {pool.submit(check, environment, release, code, arguments.fresh): release for release in releases}
         try:
@@ -64,11 +64,11 @@ def every_release(available):
     return chosen
 
 
-def fingerprints():
-    """A pass counts for as long as the code that it ran is the same. The demonstrations are the probe's."""
-    files = sorted((ROOT / "genfix").rglob("*.py"))
-    parts = {"probe": files, "tests": [path for path in files if path.parent.name != "demos"]}
-    return {part: hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest() for part, paths in parts.items()}
+def fingerprint():
+    """A pass counts for as long as genfix and the tests that ran are the same."""
+    files = [path for folder in ("genfix", *QUICK_TESTS) for path in (ROOT / folder).rglob("*.py")]
+    files += [ROOT / "tests" / name for name in ("conftest.py", "support.py", "matrix/probe.py")]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()[:16]
 
 
 def check(environment, release, code, fresh):
@@ -78,7 +78,7 @@ def check(environment, release, code, fresh):
         return {"problems": [str(error)]}
     result, problems = {}, []
     for part, (arguments, read) in PARTS.items():
-        saved, log = (RESULTS / f"{release}-{part}{suffix}" for suffix in (f"-{code[part][:16]}.json", ".log"))
+        saved, log = (RESULTS / f"{release}-{part}{suffix}" for suffix in (f"-{code}.json", ".log"))
         if fresh or not saved.is_file():
             saved.unlink(missing_ok=True)
             run = subprocess.run([environment.python, "-m", *arguments], check=False, **options)
