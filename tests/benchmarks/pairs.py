@@ -31,11 +31,11 @@ def seconds_for(work):
     return time.perf_counter() - start
 
 
-def in_process(prepare, seconds, *, warm_up=True, repeats=1):
+def in_process(prepare, seconds, *, warm_up=True, repeats=1, only=None):
     """Times the work that `prepare` returns, with genfix off and on. Switching is not timed."""
 
-    def measure(only):
-        with genfix.patched(only=only):
+    def measure(selection):
+        with genfix.patched(only=selection):
             work = prepare()
             if warm_up:  # Switching changes classes, which empties the interpreter's caches.
                 work()
@@ -43,7 +43,7 @@ def in_process(prepare, seconds, *, warm_up=True, repeats=1):
 
     gc.collect()
     gc.freeze()  # A full collection over torch's and transformers' objects would swamp a short pair.
-    return ratios(lambda: measure([]), lambda: measure(None), seconds)
+    return ratios(lambda: measure([]), lambda: measure(only), seconds)
 
 
 def row(name, values, target=None):

@@ -5,15 +5,14 @@ import sys
 from tests.benchmarks import steps
 from tests.benchmarks.pairs import in_process, row
 
-ROWS, VOCABULARY = 32, 152_064
 
-
-def measure(step, length):
-    return in_process(lambda: step(ROWS, length, VOCABULARY), 5, repeats=5)
+def measure(step, length, rows=steps.ROWS):
+    return in_process(lambda: step(rows, length, steps.VOCABULARY), 5, repeats=5)
 
 
 missed = [
     row("length decay", measure(steps.length_decay, 128), 0.60),
+    row("length decay, one row", measure(steps.length_decay, 128, rows=1)),
     row("encoder penalty, sources of 32 tokens", measure(steps.encoder_penalty, 32), 1.05),
     row("encoder penalty, sources of 128 tokens", measure(steps.encoder_penalty, 128), 1.05),
     row("n-gram ban, 2,048 tokens", measure(steps.ngram_ban, 2048), 1.00),

@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory() as folder:
         row("GENFIX=1, transformers never imported", measure("pass", 10, GENFIX="1"), 1.15),
         row(
             "GENFIX=1, importing pipeline",
-            measure("from transformers import pipeline", 80, GENFIX="1", PYTHONPATH=LIBRARIES),
+            measure("from transformers import pipeline", 200, GENFIX="1", PYTHONPATH=LIBRARIES),
             1.05,
         ),
     ]

@@ -7,6 +7,8 @@ import transformers
 
 from genfix.doctor import toys
 
+ROWS, VOCABULARY = 32, 152_064
+
 
 @cache
 def tensors(rows, length, vocabulary):
