@@ -33,7 +33,8 @@ def run(arguments: Namespace) -> int:
 
 def _describe_startup() -> str:
     if startup.routes:
-        return f"on, by {' and '.join(startup.routes)} (GENFIX={startup.requested})."
+        skip = f", GENFIX_SKIP={names}" if (names := os.environ.get("GENFIX_SKIP")) else ""
+        return f"on, by {' and '.join(startup.routes)} (GENFIX={startup.requested}{skip})."
     if startup.is_asked_for():
         return "off. GENFIX is set, but no route ran: put the folder from `genfix sitecustomize` on PYTHONPATH."
     return "off, as GENFIX is unset or off. The table shows what genfix.apply() does here."

@@ -58,6 +58,11 @@ def test_a_typo_gives_one_line_and_the_valid_names_apply(path, variables, expect
     assert "did you mean 'beam-done-mask'" in result.stderr
 
 
+def test_status_shows_the_kill_switch_beside_the_route(path):
+    result = python("from genfix.cli import main; main(['status'])", path=path, GENFIX="1", GENFIX_SKIP="all")
+    assert result.stdout.splitlines()[1] == "Start-up: on, by sitecustomize (GENFIX=1, GENFIX_SKIP=all)."
+
+
 def test_a_warning_that_is_an_error_does_not_break_the_import(tmp_path):
     path = [SITE, package_claiming(tmp_path, "4.30.0")]
     assert python("import transformers; print('fine')", path=path, flags=["-W", "error"], GENFIX="1").stdout == "fine\n"
