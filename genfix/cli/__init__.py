@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from genfix import __version__
 from genfix.cli.terminal import INTERRUPTED, complain
@@ -33,8 +34,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return exit_status
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, as for all other bad input."""
+        order = "; they go before --only and --skip" if message.endswith(("MODEL, PROMPTS", ": PROMPTS")) else ""
+        complain(f"{message}{order} (see `{self.prog} --help`)")
+        self.exit(2)
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("genfix", description="Corrects text-generation bugs in transformers.")
+    parser = _Parser("genfix", description="Corrects text-generation bugs in transformers.")
     parser.add_argument("--version", action="version", version=f"genfix {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -59,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     for flag, purpose in (("--only", "use only these patches"), ("--skip", "leave these patches off")):
         compare.add_argument(flag, action="extend", nargs="+", metavar="PATCH", help=purpose)
     compare.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
-    compare.add_argument("--check", action="store_true", help="exit with 1 if any text changes")
+    compare.add_argument("--check", action="store_true", help="exit with 1 if any output changes")
 
     for subparser in (status, doctor, compare):
         subparser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -21,11 +21,11 @@ def selected(only: list[str] | None, skip: list[str] | None = None) -> frozenset
         raise UsageError(str(error)) from None
 
 
-def versions() -> dict[str, str | None]:
+def versions(*, may_import: bool = True) -> dict[str, str | None]:
     found: dict[str, str | None] = {"genfix": __version__, "python": platform.python_version()}
     for name in ("transformers", "torch"):
         try:
-            found[name] = str(importlib.import_module(name).__version__)
+            found[name] = str((importlib.import_module(name) if may_import else sys.modules[name]).__version__)
         except Exception:
             found[name] = None
     return found

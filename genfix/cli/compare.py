@@ -37,6 +37,10 @@ def run(arguments: Namespace) -> int:
         except KeyboardInterrupt:
             printer.finish(interrupted=True)
             return INTERRUPTED
+        except UsageError:
+            if printer.done:  # A late batch that fails must not cost the results before it.
+                printer.finish(interrupted=True)
+            raise
     printer.finish(interrupted=False)
     return 1 if arguments.check and printer.changed else 0
 
@@ -70,10 +74,19 @@ def _compare(
         except BothFail as error:
             prompt, ids = max(batch, key=lambda entry: len(entry[1]))
             cause = f"generate() fails on this line's batch with and without genfix: {error}"
-            if model.context and "index" in str(error):  # as when new tokens pass the last position
-                cause += f" (the prompt has {len(ids)} tokens, and the model's context is {model.context})"
-            raise prompts.error(prompt.line, cause) from None
+            raise prompts.error(prompt.line, cause + _hint(str(error), len(ids), model.context)) from None
         printer.add([prompt for prompt, _ in batch], results, comparison.stock_repeats)
+
+
+def _hint(error: str, prompt_length: int, context: int | None) -> str:
+    """What an error of generate() means in this command's terms."""
+    if "batch_size = 1" in error:
+        return " (pass --batch-size 1)"
+    if "custom_generate" in error or "trust_remote_code" in error:
+        return " (this decoding mode is remote code, which needs --trust-remote-code)"
+    if context and "index" in error:  # as when new tokens pass the last position
+        return f" (the prompt has {prompt_length} tokens, and the model's context is {context})"
+    return ""
 
 
 def _in_effect(patches: frozenset[str]) -> frozenset[str]:
@@ -83,4 +96,7 @@ def _in_effect(patches: frozenset[str]) -> frozenset[str]:
     with patched(only=[name for name in patches if PATCHES[name].subject not in _BEYOND_GENERATE]) as report:
         for name, status in broken(report).items():
             complain(f"{name} is {status.state}: {status.reason}")
-        return frozenset(name for name, status in report.items() if status.state in (State.APPLIED, State.PENDING))
+    in_effect = frozenset(name for name, status in report.items() if status.state in (State.APPLIED, State.PENDING))
+    if not in_effect:
+        complain("none of the selected patches acts on generate() in this release, so no output can change")
+    return in_effect

@@ -22,7 +22,7 @@ class Printer:
     def __init__(self, total: int, as_json: bool) -> None:
         self.changed = 0
         self._total = total
-        self._done = 0
+        self.done = 0
         self._padding_only = 0
         self._patches: Counter[str] = Counter()
         self._padding_patches: Counter[str] = Counter()
@@ -30,7 +30,7 @@ class Printer:
         self._entries: list[dict[str, Any]] | None = [] if as_json else None
 
     def show_progress(self) -> None:
-        progress(f"{self._done}/{self._total} prompts, {self.changed} changed")
+        progress(f"{self.done}/{self._total} prompts, {self.changed} changed")
 
     def add(self, prompts: list[Prompt], results: list["Result"], stock_repeats: bool | None) -> None:
         if stock_repeats is False and self._stock_repeats is None:
@@ -38,7 +38,7 @@ class Printer:
         self._stock_repeats = stock_repeats
         for prompt, result in zip(prompts, results, strict=True):
             is_changed = result.stock.texts != result.patched.texts
-            self._done += 1
+            self.done += 1
             self.changed += is_changed
             self._padding_only += bool(result.padding_patches)
             self._patches.update(result.patches)
@@ -53,7 +53,7 @@ class Printer:
         progress()
         if self._entries is not None:
             summary = {
-                "prompts": self._done,
+                "prompts": self.done,
                 "changed": self.changed,
                 "patches": self._patches,
                 "padding_only": self._padding_only,
@@ -62,16 +62,17 @@ class Printer:
                 "interrupted": interrupted,
                 "scope": _SCOPE,
             }
-            print(json.dumps({"versions": versions(), "summary": summary, "results": self._entries}, indent=2))
+            found = versions(may_import=False)  # Importing torch again after Ctrl-C broke off its import can crash.
+            print(json.dumps({"versions": found, "summary": summary, "results": self._entries}, indent=2))
             return
         print(_SCOPE)
         if self._stock_repeats is False:
             print(_UNREPEATABLE)
         if interrupted:
-            print(f"Interrupted after {self._done} of {self._total} prompts.")
+            print(f"Interrupted after {self.done} of {self._total} prompts.")
         if self._padding_only:
-            print(f"Only the padding ids differ in {self._padding_only} of {self._done}{_tally(self._padding_patches)}")
-        print(f"{self.changed} of {self._done} outputs change{_tally(self._patches)}")
+            print(f"Only the padding ids differ in {self._padding_only} of {self.done}{_tally(self._padding_patches)}")
+        print(f"{self.changed} of {self.done} outputs change{_tally(self._patches)}")
 
 
 def _tally(counts: Counter[str]) -> str:

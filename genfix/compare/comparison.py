@@ -22,7 +22,7 @@ class BothFail(Exception):
 class Result:
     stock: Output
     patched: Output
-    patches: list[str] = field(default_factory=list)  # behind a change of text
+    patches: list[str] = field(default_factory=list)  # behind a change of text or tokens
     padding_patches: list[str] = field(default_factory=list)  # behind a change of padding ids alone
 
 
@@ -44,8 +44,10 @@ class Comparison:
         if not _reproduces(run, _STOCK, self._patches):
             needed = self._needed(run)
             for row, result in enumerate(results):
-                if text_differs(result.stock, result.patched):
-                    result.patches = _responsible(run, needed, row, text_differs)
+                if _answers_differ(result.stock, result.patched):
+                    result.patches = _responsible(run, needed, row, _answers_differ)
+                    if result.stock.texts == result.patched.texts:
+                        result.stock, result.patched = map(self._model.spelled_out, (result.stock, result.patched))
                 elif _ids_differ(result.stock, result.patched):
                     result.padding_patches = _responsible(run, needed, row, _ids_differ)
         return results
@@ -64,14 +66,14 @@ class Comparison:
         return needed
 
 
-def text_differs(first: Output, second: Output) -> bool:
-    return first.texts != second.texts
+def _answers_differ(first: Output, second: Output) -> bool:
+    return (first.texts, first.unpadded_ids) != (second.texts, second.unpadded_ids)
 
 
 def _ids_differ(first: Output, second: Output) -> bool:
     # A row's width follows its longest batch-mate, and is no change of its own.
     rows = zip(first.ids, second.ids, strict=False)
-    return text_differs(first, second) or any(a[: len(b)] != b[: len(a)] for a, b in rows)
+    return _answers_differ(first, second) or any(a[: len(b)] != b[: len(a)] for a, b in rows)
 
 
 def _reproduces(run: Run, some: Patches, every: Patches) -> bool:

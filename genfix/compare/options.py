@@ -15,6 +15,12 @@ def parse_options(text: str) -> dict[str, Any]:
         raise UsageError(f"--options is not valid JSON: {error}") from None
     if not isinstance(options, dict):
         raise UsageError("""--options must be a JSON object, such as '{"num_beams": 4}'""")
+    for name, value in options.items():
+        if isinstance(value, str) and value.lower() in ("true", "false") and name != "stop_strings":
+            raise UsageError(f"--options gives {name} as the string {value!r}; write {value.lower()} without quotes")
+    pad_id = options.get("pad_token_id")  # The prompts are padded with it, before generate() could object.
+    if pad_id is not None and (type(pad_id) is not int or not 0 <= pad_id < 2**63):
+        raise UsageError(f"--options gives pad_token_id as {pad_id!r}, which is no token id")
     return options
 
 

@@ -76,6 +76,8 @@ class PromptFile:
         return "jsonl" if looks_like_json and not self.name.lower().endswith(".txt") else "text"
 
     def _parse(self, number: int, line: str) -> str | list[dict[str, Any]]:
+        if line.lstrip().startswith("["):
+            raise self.error(number, "a JSON array is not valid JSON Lines; put each prompt on a line of its own")
         try:
             value = json.loads(line)
             json.dumps(value, ensure_ascii=False).encode()

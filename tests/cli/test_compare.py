@@ -8,6 +8,7 @@ import torch
 from genfix.cli import main
 from genfix.compare.model import Model
 from genfix.doctor import toys
+from tests import processes
 from tests.support import needs, since
 
 TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
@@ -19,7 +20,11 @@ def folder(tmp_path_factory):
     """After "yes" the model ends, unless EOS is banned for being the padding. After "no", it says "!" and ends."""
     folder = tmp_path_factory.mktemp("model")
     model = toys.scripted_model(
-        "maybe <0x1B> </s>", "three four five", "no ! </s>", choices={"yes": {"</s>": 5, "maybe": 4}}, pad=toys.EOS
+        "maybe <0x1B> </s>",
+        "three four five",
+        "no ! </s>",
+        choices={"yes": {"</s>": 5, "maybe": 4}, "sea": {"</s>": 5, "<s>": 4}},
+        pad=toys.EOS,
     )
     model.config.max_position_embeddings = 8
     # A loaded Llama has its norm back. A large epsilon and weight make that an identity.
@@ -110,6 +115,37 @@ def test_padding_ids_are_counted_apart(compare):
     assert out.endswith("Only the padding ids differ in 1 of 2: beam-pad-fill 1\n0 of 2 outputs change\n")
 
 
+def test_a_change_of_special_tokens_is_shown_and_is_no_padding(compare):
+    exit_status, out, _ = compare("sea\none two\n", "--check", options={**BAN, "max_new_tokens": 1})
+    assert exit_status == 1
+    assert "line 1: sea\n  stock    [>>]<s>\n  patched  [>>]\n  by       penalty-padding\n" in out
+
+
+def test_prompts_are_padded_with_the_id_in_the_options(compare):
+    exit_status, out, _ = compare("yes\none two three\n", "--check", options={**BAN, "pad_token_id": toys.PAD})
+    assert (exit_status, out.splitlines()[-1]) == (0, "0 of 2 outputs change")
+
+
+@since("4.57.0")  # Earlier, stock cannot heal with the toy tokenizer.
+def test_token_healing_gets_its_tokenizer(compare):
+    exit_status, _, err = compare("no\none two no\n", options={"token_healing": True, "max_new_tokens": 2})
+    assert (exit_status, err) == (0, "")
+
+
+def test_a_late_failure_keeps_the_results_before_it(compare, tmp_path):
+    toys.random_model(eos=None).save_pretrained(tmp_path / "short")
+    toys.tokenizer().save_pretrained(tmp_path / "short")
+    prompts = "yes\n" + " ".join(["no"] * 128)
+    exit_status, out, err = compare(prompts, "--json", "--batch-size", "1", model=str(tmp_path / "short"))
+    assert (exit_status, [entry["prompt"] for entry in json.loads(out)["results"]]) == (2, ["yes"])
+    assert "line 2" in err
+    assert "the model's context is 128" in err
+
+
+def test_a_selection_that_cannot_change_anything_is_pointed_out(compare):
+    assert "none of the selected patches acts on generate()" in compare("yes", "--only", "pipeline-metadata")[2]
+
+
 def test_a_stock_that_does_not_repeat_itself_is_reported(compare, monkeypatch):
     seeds, generate = iter(range(1000)), Model.generate
     monkeypatch.setattr(
@@ -149,6 +185,9 @@ def test_standard_input(folder, capsys, monkeypatch):
         ("yes", {"model": "./missing", "options": "[]"}, "must be a JSON object"),
         ("yes", {"model": "./missing", "options": {"num_beam": 2}}, "'num_beam'; did you mean 'num_beams'"),
         ("yes", {"model": "./missing", "options": {"trust_remote_code": True}}, "unknown option"),
+        ("yes", {"model": "./missing", "options": {"do_sample": "false"}}, "write false without quotes"),
+        ("yes", {"model": "./missing", "options": {"pad_token_id": "0"}}, "no token id"),
+        ("yes\nno", {"options": {"prompt_lookup_num_tokens": 2, "max_new_tokens": 2}}, "pass --batch-size 1"),
         ("yes", {"model": "./missing"}, "./missing: there is no such folder"),
         ("yes\n" + "no " * 8 + "no", {}, "line 2: the prompt has 9 tokens, and the model's context is 8"),
         ("yes", {"options": {"repetition_penalty": -1.0}}, "strictly positive"),
@@ -159,6 +198,35 @@ def test_bad_input_gets_one_line(compare, prompts, settings, cause):
     exit_status, out, err = compare(prompts, **settings)
     assert (exit_status, out, len(err.splitlines())) == (2, "", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["model", "prompts", "--batch-size", "0"], "--batch-size: '0' is not a whole number"),
+        (["--only", "beam-pad-fill", "model", "prompts"], "they go before --only"),
+    ],
+)
+def test_a_bad_flag_gets_one_line(capsys, arguments, cause):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", *arguments])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_a_folder_without_a_tokenizer_is_named_as_that(compare, tmp_path):
+    toys.random_model().save_pretrained(tmp_path / "bare")
+    exit_status, _, err = compare("yes", model=str(tmp_path / "bare"))
+    assert exit_status == 2
+    assert "its tokenizer is missing" in err
+
+
+def test_ctrl_c_during_the_import_does_not_import_again(tmp_path):
+    (tmp_path / "prompts").write_text("yes")
+    (tmp_path / "transformers.py").write_text("import sys; print('import', file=sys.stderr); raise KeyboardInterrupt")
+    command = [sys.executable, "-m", "genfix", "compare", "model", tmp_path / "prompts", "--json"]
+    result = processes.run(*command, variables={"PYTHONPATH": tmp_path}, cwd=processes.ROOT)
+    assert (result.returncode, result.stderr, json.loads(result.stdout)["results"]) == (130, "import\n", [])
 
 
 def test_remote_code_needs_the_flag(compare, tmp_path):
