@@ -26,7 +26,7 @@ class InputFields:
     def for_records(self) -> Iterator[dict[str, Any]]:
         # Lists are ten times the size of tensors, so they are made for one input at a time.
         for fields in self.candidates:
-            yield {name: _to_list(value) if name in self.as_lists else value for name, value in fields.items()}
+            yield {name: _to_lists(value) if name in self.as_lists else value for name, value in fields.items()}
 
 
 def split_by_input(fields: dict[str, Any], inputs: int, prompt_length: int, beams: int, form: str) -> list[InputFields]:
@@ -51,9 +51,12 @@ def split_by_input(fields: dict[str, Any], inputs: int, prompt_length: int, beam
         elif name in _SCORE_FIELDS and value and all(step.dim() == 2 for step in value):
             if form == "chosen":
                 columns[name] = _chosen_scores(value, paths_over(value), sequences).tolist()
+            elif form == "tensor":
+                columns[name] = [torch.stack(_rows_along(value, path)).cpu() for path in paths_over(value).tolist()]
             else:
-                columns[name] = [_score_rows(value, path) for path in paths_over(value).tolist()]
-                as_lists += [name] if form == "list" else []
+                on_cpu = tuple(step.cpu() for step in value)
+                columns[name] = [_rows_along(on_cpu, path) for path in paths_over(value).tolist()]
+                as_lists.append(name)
         elif name in _STEP_FIELDS or name in _SCORE_FIELDS:  # Assisted `logits` before 4.46 are by block.
             columns[name] = [
                 tuple(_row_of(step, row) for step, row in zip(value, path, strict=False) if row >= 0)
@@ -69,12 +72,10 @@ def split_by_input(fields: dict[str, Any], inputs: int, prompt_length: int, beam
     return [InputFields(candidates[start : start + each], tuple(as_lists)) for start in range(0, count, each)]
 
 
-def _score_rows(steps: tuple[Tensor, ...], path: list[int]) -> Tensor:
-    rows = steps[0].new_zeros(len(path), steps[0].shape[1])
-    for position, (step, row) in enumerate(zip(steps, path, strict=False)):
-        if row >= 0:
-            rows[position] = step[row]
-    return rows.cpu()
+def _rows_along(steps: tuple[Tensor, ...], path: list[int]) -> list[Tensor]:
+    """Views, not copies; and zeros after the end."""
+    zeros = steps[0].new_zeros(steps[0].shape[1])
+    return [steps[position][row] if row >= 0 and position < len(steps) else zeros for position, row in enumerate(path)]
 
 
 def _chosen_scores(steps: tuple[Tensor, ...], paths: Tensor, sequences: Tensor) -> Tensor:
@@ -95,6 +96,6 @@ def _row_of(value: Any, row: int) -> Any:
     return None if value is None else tuple(_row_of(layer, row) for layer in value)
 
 
-def _to_list(rows: Tensor) -> Any:
+def _to_lists(rows: list[Tensor]) -> list[Any]:
     # NumPy builds lists faster than torch, but has no bf16.
-    return (rows.float() if rows.dtype == torch.bfloat16 else rows).numpy().tolist()
+    return [(row.float() if row.dtype == torch.bfloat16 else row).numpy().tolist() for row in rows]
