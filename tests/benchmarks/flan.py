@@ -3,8 +3,8 @@
 import sys
 from functools import partial
 
-from tests.benchmarks.pairs import in_process, row
-from tests.real_models.published import DRAGON, FLAN, WEEK, generate
+from tests.benchmarks.calls import call_rows
+from tests.real_models.published import DRAGON, FLAN, WEEK, generate, model_of
 
 work = partial(generate, FLAN, [WEEK, DRAGON], num_beams=2, max_new_tokens=30)
-sys.exit(row("flan-t5-small beam batch", in_process(lambda: work, 90, warm_up=False), 1.00))
+sys.exit(call_rows("flan-t5-small beam batch", model_of(FLAN), work, 180, 1.00))

@@ -3,26 +3,26 @@
 import gc
 import statistics
 import time
-from itertools import count
 
 import genfix
 
 MIN_PAIRS = 6
 
 
-def ratios(measure_stock, measure_patched, seconds):
-    """Patched over stock, pair by pair, for about `seconds`. The order flips, so that drift cancels."""
+def pairs(measure_stock, measure_patched, seconds):
+    """(stock, patched) for about `seconds`. The order flips, so that drift cancels."""
+    gc.collect()
+    gc.freeze()  # A full collection over torch's and transformers' objects would swamp a short pair.
     measure_stock(), measure_patched()
     deadline, found = time.monotonic() + seconds, []
-    for pair in count():
-        if pair % 2:
-            patched, stock = measure_patched(), measure_stock()
-        else:
-            stock, patched = measure_stock(), measure_patched()
-        found.append(patched / stock)
-        if pair % 2 and pair + 1 >= MIN_PAIRS and time.monotonic() > deadline:
-            return found
+    while len(found) < MIN_PAIRS or time.monotonic() < deadline:
+        found.append((measure_stock(), measure_patched()))
+        found.append((measure_patched(), measure_stock())[::-1])
     return found
+
+
+def ratios(measure_stock, measure_patched, seconds):
+    return [patched / stock for stock, patched in pairs(measure_stock, measure_patched, seconds)]
 
 
 def seconds_for(work):
@@ -31,18 +31,15 @@ def seconds_for(work):
     return time.perf_counter() - start
 
 
-def in_process(prepare, seconds, *, warm_up=True, repeats=1, only=None):
+def in_process(prepare, seconds, *, repeats=1, only=None):
     """Times the work that `prepare` returns, with genfix off and on. Switching is not timed."""
 
     def measure(selection):
         with genfix.patched(only=selection):
             work = prepare()
-            if warm_up:  # Switching changes classes, which empties the interpreter's caches.
-                work()
+            work()  # Switching changes classes, which empties the interpreter's caches.
             return min(seconds_for(work) for _ in range(repeats))
 
-    gc.collect()
-    gc.freeze()  # A full collection over torch's and transformers' objects would swamp a short pair.
     return ratios(lambda: measure([]), lambda: measure(only), seconds)
 
 

@@ -1,13 +1,21 @@
 """Single processors at the size of a large model's vocabulary."""
 
 import sys
+from functools import partial
 
+import genfix
 from tests.benchmarks import steps
-from tests.benchmarks.pairs import in_process, row
+from tests.benchmarks.pairs import ratios, row, seconds_for
 
 
 def measure(step, length, rows=steps.ROWS):
-    return in_process(lambda: step(rows, length, steps.VOCABULARY), 5, repeats=5)
+    """Each side keeps its own `__call__`, so that no switching comes between the calls to disturb the CPU's cache."""
+    timers = []
+    for switch in (genfix.revert, genfix.apply):
+        switch()
+        work = step(rows, length, steps.VOCABULARY)
+        timers.append(partial(seconds_for, partial(type(work.func).__call__, work.func, *work.args)))
+    return ratios(*timers, 6)
 
 
 missed = [

@@ -25,12 +25,14 @@ with tempfile.TemporaryDirectory() as folder:
         )
         return ratios(stock, patched, seconds)
 
+    # The releases are laid without bytecode, which a real install has.
+    compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
     missed = [
-        row("GENFIX unset", measure("pass", 10), 1.03),
+        row("GENFIX unset", measure("pass", 40), 1.03),
         row("GENFIX=1, transformers never imported", measure("pass", 10, GENFIX="1"), 1.15),
         row(
             "GENFIX=1, importing pipeline",
-            measure("from transformers import pipeline", 200, GENFIX="1", PYTHONPATH=LIBRARIES),
+            measure("from transformers import pipeline", 200, GENFIX="1", PYTHONPATH=LIBRARIES, **compiled),
             1.05,
         ),
     ]

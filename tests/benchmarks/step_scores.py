@@ -72,6 +72,6 @@ for form, memory_target, time_target in (("list", None, 1.0), ("tensor", 1 / 8, 
     print(
         f"| memory, {form} | {kept / 2**20:.3f} MiB | {kept / stock_bytes:.5f} | {verdict(memory_target, too_much)} |"
     )
-    times = ratios(lambda: job(None)[1], lambda form=form: job(form)[1], 8)
+    times = ratios(lambda: job(None)[1], lambda form=form: job(form)[1], 60 if form == "list" else 8)
     missed |= too_much | row(f"time outside generate(), {form}", times, time_target)
 sys.exit(missed)
