@@ -13,7 +13,7 @@ import transformers
 import genfix
 from genfix.doctor import toys
 from tests.benchmarks import steps
-from tests.benchmarks.pairs import in_process
+from tests.benchmarks.pairs import ratios, seconds_for
 from tests.patches.text.streaming import iterated
 
 # At this base the scores have outgrown the CPU's cache, so that all three sizes pay the same for a pass over them.
@@ -86,7 +86,14 @@ def ratio(step, rows, length):
         return None
     # The pipeline's other patches work once for each record, and not at each step.
     only = "pipeline-stop-sequence" if step is stop_sequence else None
-    return statistics.median(in_process(partial(step, rows, length, steps.VOCABULARY), 4, repeats=3, only=only))
+
+    def measure(selection):
+        with genfix.patched(only=selection):
+            work = step(rows, length, steps.VOCABULARY)
+            work()  # Switching changes classes, which empties the interpreter's caches.
+            return min(seconds_for(work) for _ in range(3))
+
+    return statistics.median(ratios(lambda: measure([]), lambda: measure(only), 4))
 
 
 missed = False

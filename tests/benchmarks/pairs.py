@@ -4,8 +4,6 @@ import gc
 import statistics
 import time
 
-import genfix
-
 MIN_PAIRS = 6
 
 
@@ -29,18 +27,6 @@ def seconds_for(work):
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
-
-
-def in_process(prepare, seconds, *, repeats=1, only=None):
-    """Times the work that `prepare` returns, with genfix off and on. Switching is not timed."""
-
-    def measure(selection):
-        with genfix.patched(only=selection):
-            work = prepare()
-            work()  # Switching changes classes, which empties the interpreter's caches.
-            return min(seconds_for(work) for _ in range(repeats))
-
-    return ratios(lambda: measure([]), lambda: measure(only), seconds)
 
 
 def row(name, values, target=None):
