@@ -22,15 +22,19 @@ class Gap(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A method of transformers, and the function of the patch's module that wraps it."""
+    """A function, method or property of transformers, and the function of the patch's module that wraps it."""
 
     module: str
     path: str
     wrapper: str
-    # Parameters that the wrapper reads from its `**call`. It then gets every argument but `self` by name.
+    # Parameters that the wrapper reads from its `**call`.
     uses: tuple[str, ...] = ()
     # A wrapper that only takes notes goes in without waiting for the patch's other modules.
     only_observes: bool = False
+    releases: Releases | None = None  # if not all those of the patch
+    # Other attributes that the class must have. A development build may lack what its version promises.
+    beside: tuple[str, ...] = ()
+    adds: bool = False  # `wrapper` then names the attribute to add.
 
 
 class Patch(NamedTuple):
@@ -46,8 +50,10 @@ class Patch(NamedTuple):
         return f"genfix.patches.{self.subject}.{self.name.replace('-', '_')}"
 
 
+_CACHES = "transformers.cache_utils"
 _CONFIG = "transformers.generation.configuration_utils"
 _CRITERIA = "transformers.generation.stopping_criteria"
+_DRAFTERS = "transformers.generation.candidate_generator"
 _GENERATION = "transformers.generation.utils"
 _ITERATORS = "transformers.pipelines.pt_utils"
 _PIPELINE = "transformers.pipelines.base"
@@ -96,6 +102,7 @@ _RECORDS = (
             _text_pipeline("_sanitize_parameters", "sanitize_parameters"),
             _text_pipeline("_forward", "forward"),
             _text_pipeline("postprocess", "postprocess"),
+            Target(_TEXT_PIPELINE, "TextGenerationPipeline.model", "MODEL", adds=True),
         ),
     ),
     Patch(
@@ -103,7 +110,10 @@ _RECORDS = (
         "processors",
         "encoder_repetition_penalty treats every beam and sample by its own source.",
         Releases("4.40.0", "5.19.0"),
-        (Target(_PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "penalize"),),
+        (
+            _mixin("_get_logits_processor", "build_processors", "generation_config", "logits_processor"),
+            Target(_PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "penalize"),
+        ),
     ),
     Patch(
         "length-decay-mask",
@@ -131,11 +141,16 @@ _RECORDS = (
             _mixin(
                 "_get_logits_processor",
                 "build_processors",
+                "generation_config",
                 "input_ids_seq_length",
                 "encoder_input_ids",
                 "logits_processor",
                 "model_kwargs",
             ),
+            Target(_PROCESSORS, "RepetitionPenaltyLogitsProcessor.__call__", "penalize_repeats"),
+            Target(_PROCESSORS, "NoRepeatNGramLogitsProcessor.__call__", "ban_ngrams"),
+            Target(_PROCESSORS, "EncoderNoRepeatNGramLogitsProcessor.__call__", "match_prefixes"),
+            Target(_PROCESSORS, "SequenceBiasLogitsProcessor.__call__", "match_prefixes"),
         ),
     ),
     Patch(
@@ -145,6 +160,7 @@ _RECORDS = (
         Releases("4.50.0", "5.0.0"),
         (
             Target(_CONFIG, "GenerationConfig.__init__", "init_config", only_observes=True),
+            Target(_CONFIG, "GenerationConfig.from_model_config", "from_model_config", only_observes=True),
             Target(_CONFIG, "GenerationConfig.__setattr__", "set_attribute", only_observes=True),
             Target(_CONFIG, "GenerationConfig.__reduce_ex__", "reduce_config", only_observes=True),
             _mixin("_prepare_generation_config", "prepare_config", "generation_config"),
@@ -163,7 +179,11 @@ _RECORDS = (
         "generation",
         "A stop string matches when one of its characters is split over byte tokens.",
         Releases("4.41.0", "5.12.0"),
-        (Target(_CRITERIA, "StopStringCriteria.__init__", "init_criteria"),),
+        (
+            Target(_CRITERIA, "StopStringCriteria.__init__", "init_criteria"),
+            Target(_CRITERIA, "StopStringCriteria.clean_and_embed_tokens_with_cache", "look_up_tables"),
+            Target(_CRITERIA, "StopStringCriteria.clean_tokenizer_vocab", "clean_vocabulary"),
+        ),
     ),
     Patch(
         "assisted-stop",
@@ -171,8 +191,17 @@ _RECORDS = (
         "Assisted decoding and prompt lookup stop where plain decoding stops.",
         Releases("4.43.0"),
         (
-            _mixin("_assisted_decoding", "decode", "input_ids", "stopping_criteria", "generation_config", "streamer"),
-            _mixin("_get_candidate_generator", "build_generator", "generation_config", "input_ids", "logits_processor"),
+            _mixin("_assisted_decoding", "decode", "stopping_criteria", "synced_gpus", "streamer"),
+            _mixin("_get_candidate_generator", "build_generator", "generation_config", "input_ids"),
+            Target(_DRAFTERS, "PromptLookupCandidateGenerator.get_candidates", "look_up_draft"),
+            Target(
+                _DRAFTERS,
+                "AssistedCandidateGenerator.__init__",
+                "init_drafter",
+                ("generation_config", "logits_processor"),
+                releases=Releases("4.57.0", "5.3.0"),
+            ),
+            Target(_CACHES, "Cache.crop", "crop_cache", releases=Releases("5.14.0")),
         ),
         Gap(Releases("4.40.0", "4.43.0"), "Stop strings and prompt lookup were unfinished before 4.43."),
     ),
@@ -189,6 +218,12 @@ _RECORDS = (
                 "input_ids_seq_length",
                 "logits_processor",
             ),
+            Target(
+                _PROCESSORS,
+                "PrefixConstrainedLogitsProcessor.__call__",
+                "constrain",
+                releases=Releases("4.40.0", "4.50.0"),
+            ),
         ),
     ),
     Patch(
@@ -203,7 +238,7 @@ _RECORDS = (
         "beams",
         "Beam search fills short rows with the pad token.",
         Releases("4.50.0"),
-        (_mixin("_beam_search", "search", "input_ids", "generation_config"),),
+        (_mixin("_beam_search", "search", "generation_config")._replace(beside=("_update_finished_beams",)),),
         Gap(Releases("4.41.0", "4.50.0"), "The beam scorer of 4.49 and earlier cannot end one row at a stop string."),
     ),
     Patch(
@@ -248,7 +283,10 @@ _RECORDS = (
         "generation",
         "An inputs_embeds prompt of one position is fed once.",
         Releases("4.49.0", "5.0.0"),
-        (_mixin("_update_model_kwargs_for_generation", "update_model_kwargs"),),
+        (
+            _mixin("_update_model_kwargs_for_generation", "update_model_kwargs"),
+            _mixin("prepare_inputs_for_generation", "prepare_inputs", "inputs_embeds"),
+        ),
     ),
     Patch(
         "stop-strings-tokenizer",
@@ -277,7 +315,10 @@ _RECORDS = (
         Releases("4.40.0"),
         (
             Target(
-                _TEXT_PIPELINE, "TextGenerationPipeline.postprocess", "postprocess", ("model_outputs", "return_type")
+                _TEXT_PIPELINE,
+                "TextGenerationPipeline.postprocess",
+                "postprocess",
+                ("return_type", "clean_up_tokenization_spaces"),
             ),
         ),
     ),

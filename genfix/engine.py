@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator
 from packaging.version import Version
 
 from genfix import planning, releases, startup
+from genfix.board import Board, Refused
 from genfix.catalog import NEWEST_SERIES, PATCHES, Patch
 from genfix.import_watcher import ImportWatcher
 from genfix.planning import Plan
 from genfix.problems import GenfixWarning, logger, warn_once
 from genfix.report import PatchStatus, Report, State, broken
 from genfix.selection import from_variable
-from genfix.slots import Layer, Slot
 
 Selection = frozenset[str]
 
@@ -33,7 +33,7 @@ class Engine:
         self._selection: Selection = frozenset()
         self._before_block: dict[object, Selection] = {}
         self._startup_taken = False
-        self._slots: dict[tuple[type, str], Slot] = {}
+        self._board = Board()
         self._watcher = ImportWatcher(_WATCHED, self.on_import)
         self._report = Report(dict.fromkeys(PATCHES, _OFF))
         self._passes = 0
@@ -117,7 +117,7 @@ class Engine:
             with self._lock:
                 if selection == self._selection and passes == self._passes:
                     self._passes += 1
-                    report = self._carry_out(plans)
+                    report = self._carry_out(plans, selection - skipped)
                     break
         for message in _complaints(report) + (notices() if selection - skipped else []):
             warn_once(f"genfix: {message}")
@@ -127,32 +127,19 @@ class Engine:
         if isinstance(release, PatchStatus):
             return Plan(release)
         status = None if patch.name in self.forced else planning.out_of_range(patch, release)
-        return Plan(status) if status else planning.plan(patch, just_imported, self._slots)
+        return Plan(status) if status else planning.plan(patch, release, just_imported, self._board.slot_at)
 
-    def _carry_out(self, plans: dict[str, Plan]) -> Report:
-        layers: dict[tuple[type, str], dict[str, Layer]] = {place: {} for place in self._slots}
-        for name, plan in plans.items():
-            for owner, attribute, layer in plan.placements:
-                layers.setdefault((owner, attribute), {})[name] = layer
-        for place, by_patch in layers.items():
-            try:
-                self._fill(place, list(by_patch.values()))
-            except Exception as error:
-                if by_patch:  # Start again without them, which takes out their other wrappers too.
-                    return self._carry_out({**plans, **dict.fromkeys(by_patch, Plan(planning.failure(error)))})
-                logger.exception("could not restore %s.%s", *place)
+    def _carry_out(self, plans: dict[str, Plan], selection: Selection) -> Report:
+        try:
+            self._board.arrange({name: plan.placements for name, plan in plans.items()}, selection)
+        except Refused as refusal:  # Start again without them, which takes out their other wrappers too.
+            failed = dict.fromkeys(refusal.patches, Plan(planning.failure(refusal.cause)))
+            return self._carry_out({**plans, **failed}, selection)
         earlier, self._report = self._report, Report({name: plan.status for name, plan in plans.items()})
         for name, status in self._report.items():
             if status.state != earlier[name].state:
                 logger.info("%s: %s. %s", name, status.state, status.reason)
         return self._report
-
-    def _fill(self, place: tuple[type, str], layers: list[Layer]) -> None:
-        slot = self._slots.get(place)
-        if layers and (slot is None or not slot.is_usable()):
-            slot = self._slots[place] = Slot(*place)
-        if slot is not None:
-            slot.fill(layers)
 
 
 def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
@@ -164,7 +151,7 @@ def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
                 importlib.import_module("transformers")
             release = planning.find_release()
             if isinstance(release, Version) and not planning.out_of_range(patch, release):
-                for target in patch.targets:
+                for target in planning.targets_on(patch, release):
                     importlib.import_module(target.module)
         except Exception as error:
             failures[patch.name] = planning.failure(error)

@@ -3,24 +3,25 @@
 import importlib
 import importlib.util
 import sys
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
 from genfix import releases
-from genfix.catalog import OLDEST_RELEASE, Patch
+from genfix.catalog import OLDEST_RELEASE, Patch, Target
 from genfix.problems import logger, one_line
 from genfix.report import PatchStatus, State
 from genfix.shape import mismatch
-from genfix.slots import Layer, Slot, as_function, find_method
+from genfix.slots import Place, Slot
 
-Slots = dict[tuple[type, str], Slot]
+SlotAt = Callable[[Place], Slot]
 
 
 class Placement(NamedTuple):
-    owner: type
-    attribute: str
-    layer: Layer
+    place: Place
+    wrapper: Any  # or the attribute to add
+    adds: bool
 
 
 class Plan(NamedTuple):
@@ -61,10 +62,14 @@ def out_of_range(patch: Patch, version: Version) -> PatchStatus | None:
     return PatchStatus(State.NOT_NEEDED, f"transformers {version} does not have this fault.")
 
 
-def plan(patch: Patch, just_imported: str | None, slots: Slots) -> Plan:
+def targets_on(patch: Patch, version: Version) -> list[Target]:
+    return [t for t in patch.targets if t.releases is None or releases.includes(t.releases, version)]
+
+
+def plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
     """Where the patch's wrappers go: all of them, or none but those that only observe."""
     try:
-        return _plan(patch, just_imported, slots)
+        return _plan(patch, version, just_imported, slot_at)
     except Exception as error:
         logger.debug("%s failed", patch.name, exc_info=True)
         return Plan(failure(error))
@@ -74,30 +79,41 @@ def failure(error: Exception) -> PatchStatus:
     return PatchStatus(State.FAILED, f"{one_line(error).rstrip('.')}.")
 
 
-def _plan(patch: Patch, just_imported: str | None, slots: Slots) -> Plan:
-    owners = {}
+def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
+    places = {}
     awaited = None
-    for target in patch.targets:
+    for target in targets_on(patch, version):
         module = sys.modules.get(target.module)
-        class_name, attribute = target.path.split(".")
-        owner = getattr(module, class_name, None)
-        if module is None or (owner is None and target.module != just_imported and is_importing(target.module)):
+        class_name, _, attribute = target.path.rpartition(".")
+        is_there = hasattr(module, class_name or attribute)
+        if module is None or (not is_there and target.module != just_imported and is_importing(target.module)):
             awaited = awaited or target.module
-        elif not isinstance(owner, type) or not hasattr(owner, attribute):
-            return Plan(PatchStatus(State.UNSUPPORTED, f"{target.module} has no {target.path}."))
-        else:
-            owners[target] = owner, attribute
+            continue
+        owner = getattr(module, class_name, None) if class_name else module
+        needed = target.beside if target.adds else (attribute, *target.beside)
+        missing = next((name for name in needed if not hasattr(owner, name)), None)
+        if owner is not None and missing is None:
+            places[target] = owner, attribute
+        elif not (target.releases and version.is_prerelease):  # Such a build may have the old name or the new.
+            path = ".".join(filter(None, (class_name, missing)))
+            return Plan(PatchStatus(State.UNSUPPORTED, f"{target.module} has no {path}."))
 
     placements = []
-    for target, (owner, attribute) in owners.items():
+    for target, place in places.items():
         if awaited and not target.only_observes:
             continue
         wrapper = getattr(importlib.import_module(patch.module), target.wrapper)
-        slot = slots.get((owner, attribute))
-        method = slot.stock if slot and slot.is_usable() else as_function(find_method(owner, attribute), owner)
-        if problem := mismatch(method, wrapper, target.uses):
+        if not target.adds and (problem := _misfit(slot_at, place, wrapper, target.uses)):
             return Plan(PatchStatus(State.UNSUPPORTED, f"{target.path} has an unexpected shape: {problem}."))
-        placements.append(Placement(owner, attribute, Layer(wrapper, bool(target.uses))))
+        placements.append(Placement(place, wrapper, target.adds))
     if awaited:
         return Plan(PatchStatus(State.PENDING, f"It waits for the import of {awaited}."), tuple(placements))
     return Plan(PatchStatus(State.APPLIED, patch.summary), tuple(placements))
+
+
+def _misfit(slot_at: SlotAt, place: Place, wrapper: Any, uses: tuple[str, ...]) -> str | None:
+    try:
+        signature = slot_at(place).signature
+    except (TypeError, ValueError):
+        return "it is not a function"
+    return mismatch(signature, wrapper, uses)

@@ -1,96 +1,156 @@
-"""Composes the wrappers of one method, and puts the method back."""
+"""Puts genfix's entry in the place of a function, and puts the function back."""
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
-from genfix.shape import positional_names
+from genfix.chains import Function, compose, with_own_code
+from genfix.in_flight import ROLES, Calls, Role
+from genfix.patches.ownership import BENEATH, is_transformers_own
+from genfix.shape import signature_behind
 
-Function = Callable[..., Any]
-
-
-class Layer(NamedTuple):
-    """`wrapper(inner, *args, **kwargs)`; with `by_name`, all that it does not list comes as keywords."""
-
-    wrapper: Function
-    by_name: bool
+Place = tuple[Any, str]  # a class or a module, and the name of an attribute
 
 
-def find_method(owner: type, attribute: str) -> Any:
-    """The attribute as it stands in the class or a base: a staticmethod stays one."""
+def find_method(owner: Any, attribute: str) -> Any:
+    """The attribute as it stands in the module, the class or a base: a staticmethod stays one."""
     import wrapt
 
     return wrapt.resolve_path(owner, attribute)[2]
 
 
-def as_function(method: Any, owner: type) -> Any:
-    # Binding, not unwrapping: a tracer's wrapt wrapper learns the instance this way.
-    return method.__get__(None, owner) if hasattr(method, "__get__") else method
-
-
 class Slot:
-    """genfix's one place in a method's chain of wrappers.
+    """genfix's one place in a function's chain of wrappers.
 
     The entry is a plain function, because torch.compile skips a wrapt.FunctionWrapper and pickle
-    refuses it. Switching swaps what the entry calls, so a call in flight keeps a whole chain.
+    refuses it. Making a slot changes nothing; `place` does.
     """
 
-    def __init__(self, owner: type, attribute: str) -> None:
+    def __init__(self, owner: Any, attribute: str, calls: Calls) -> None:
         self._owner = owner
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
         self._original = find_method(owner, attribute)
-        self.stock = as_function(self._original, owner)
-        # A list, as torch.compile cannot follow a closure to an object of this class.
-        self._chain = chain = [self.stock]
-
-        @functools.wraps(self.stock)
-        def entry(*args: Any, **kwargs: Any) -> Any:
-            return chain[0](*args, **kwargs)
-
-        # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
-        entry.__signature__ = inspect.signature(self.stock)  # type: ignore[attr-defined]
-        self._entry = entry
-        self._placed: Any = staticmethod(entry) if isinstance(self._original, staticmethod) else entry
+        self._stock = _as_function(self._original, owner)
+        self.signature = signature_behind(self._stock, owner, attribute)
+        self._chains: dict[tuple[Function, ...], Function] = {}  # kept, as new ones would be compiled anew
+        self._compiled_chain = [self._stock]  # a list, as torch.compile cannot follow a closure to this object
+        self._entry = self._make_entry(calls)
+        self._placed = _of_the_same_kind(self._entry, self._original)
+        self._is_in_use = False
 
     def is_usable(self) -> bool:
-        """False for an empty slot if someone replaced the method, or wrapped it so as to hide the entry.
+        """False for an idle slot if someone replaced the function, or wrapped it so as to hide the entry.
 
-        A filled slot stays in use: what hides it is most likely a wrapper, which still calls it.
+        A slot in use stays so: what hides it is most likely a wrapper, which still calls it.
         """
         method = find_method(self._owner, self._attribute)
-        if method is self._original or self._chain[0] is not self.stock:
+        if self._is_in_use or method is self._original or method is self._placed:
             return True
-        return inspect.unwrap(method, stop=lambda inner: inner is self._entry) is self._entry
+        return inspect.unwrap(_as_function(method, self._owner), stop=lambda f: f is self._entry) is self._entry
 
-    def fill(self, layers: Sequence[Layer]) -> None:
-        """Run `layers`, outermost first, around the method. With none, give the method back."""
-        import wrapt
+    def place(self, wrappers: Sequence[Function]) -> Function:
+        """Put the entry in, and return what it must call to run `wrappers`, outermost first."""
+        key = tuple(wrappers)
+        if key not in self._chains:
+            self._chains[key] = compose(key, self._stock, self.signature)
+        if find_method(self._owner, self._attribute) is self._original:
+            self._replace(self._original, self._placed)
+        self._is_in_use = True
+        return self._chains[key]
 
-        chain = self.stock
-        for wrapper, by_name in reversed(layers):
-            chain = _around(chain, wrapper, positional_names(self.stock) if by_name else ())
-        self._chain[0] = chain
+    def compile_with(self, chain: Function | None) -> None:
+        self._compiled_chain[0] = chain or self._stock
 
-        method = find_method(self._owner, self._attribute)
-        if layers and method is self._original:
-            wrapt.apply_patch(self._owner, self._attribute, self._placed)
-        elif not layers and method is self._placed:  # Under another's wrapper, the entry stays and passes through.
+    def withdraw(self) -> None:
+        """Under another's wrapper, the entry stays and passes through."""
+        self._is_in_use = False
+        if find_method(self._owner, self._attribute) is self._placed:
             if self._inherited:
                 delattr(self._owner, self._attribute)
             else:
-                wrapt.apply_patch(self._owner, self._attribute, self._original)
+                self._replace(self._placed, self._original)
+
+    def _replace(self, old: Any, new: Any) -> None:
+        import wrapt
+
+        wrapt.apply_patch(self._owner, self._attribute, new)
+        if isinstance(self._owner, ModuleType):  # Other modules may have imported the function by name.
+            for module in list(sys.modules.values()):
+                if issubclass(type(module), ModuleType):
+                    # Not vars(), which would make a lazy module load.
+                    names = ModuleType.__getattribute__(module, "__dict__")
+                    if names.get(self._attribute) is old:
+                        names[self._attribute] = new
+
+    def _make_entry(self, calls: Calls) -> Function:
+        import torch
+
+        owner, stock, compiled_chain = self._owner, self._stock, self._compiled_chain
+        role = ROLES.get((getattr(owner, "__module__", ""), owner.__name__, self._attribute), Role.PLAIN)
+        in_force = calls.at_opening if role is Role.OPENING else calls.in_force
+        # A graph cannot look up its call, and so follows the latest switch. Before 2.3, torch has other names.
+        is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
+            torch._utils, "is_compiling", bool
+        )
+
+        # These two keep all that torch.compile cannot follow out of the entry's own closure.
+        def chain_in_force() -> Function:
+            return in_force().get(self) or stock
+
+        def run_whole_call(args: Any, kwargs: Any) -> Any:
+            with calls.whole_call() as arrangement:
+                return (arrangement.get(self) or stock)(*args, **kwargs)
+
+        def step(*args: Any, **kwargs: Any) -> Any:
+            return (compiled_chain[0] if is_compiling() else chain_in_force())(*args, **kwargs)
+
+        def whole_call(*args: Any, **kwargs: Any) -> Any:
+            return compiled_chain[0](*args, **kwargs) if is_compiling() else run_whole_call(args, kwargs)
+
+        entry = with_own_code(whole_call if role is Role.WHOLE_CALL else step, self._attribute)
+        functools.update_wrapper(entry, stock)
+        # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
+        vars(entry).update({"__signature__": inspect.signature(stock), BENEATH: stock})
+        if is_transformers_own(stock):  # People call `generate.__wrapped__` to get past its `no_grad`.
+            vars(entry)["__wrapped__"] = getattr(stock, "__wrapped__", stock)
+        return entry
 
 
-def _around(inner: Function, wrapper: Function, names: tuple[str, ...]) -> Function:
-    """A closure, as torch.compile cannot always follow a partial. Surplus arguments get their `names`."""
-    listed = len(positional_names(wrapper)) - 1
-    most, surplus_names = len(names), names[listed:]
+class Addition:
+    """An attribute that a patch gives to a class or a module. One that is there already is left alone."""
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if listed < len(args) <= most:
-            return wrapper(inner, *args[:listed], **dict(zip(surplus_names, args[listed:], strict=False)), **kwargs)
-        return wrapper(inner, *args, **kwargs)
+    def __init__(self, owner: Any, attribute: str) -> None:
+        self._owner = owner
+        self._attribute = attribute
+        self._added: Any = None
 
-    return call
+    def place(self, values: Sequence[Any]) -> None:
+        if not hasattr(self._owner, self._attribute):
+            setattr(self._owner, self._attribute, values[0])
+            self._added = values[0]
+
+    def withdraw(self) -> None:
+        if self._added is not None and vars(self._owner).get(self._attribute) is self._added:
+            delattr(self._owner, self._attribute)
+
+
+def _as_function(method: Any, owner: Any) -> Any:
+    """What to call with all the arguments, `self` or `cls` among them."""
+    if isinstance(method, property):
+        return method.fget
+    if type(method) is classmethod:
+        return method.__func__
+    # Binding, not unwrapping: a tracer's wrapt wrapper learns the instance or the class this way.
+    if isinstance(method, classmethod):
+        return functools.wraps(method.__func__)(lambda cls, /, *a, **k: method.__get__(None, cls)(*a, **k))
+    return method.__get__(None, owner) if isinstance(owner, type) and hasattr(method, "__get__") else method
+
+
+def _of_the_same_kind(entry: Function, original: Any) -> Any:
+    if isinstance(original, property):
+        return original.getter(entry)
+    return next((kind(entry) for kind in (staticmethod, classmethod) if isinstance(original, kind)), entry)

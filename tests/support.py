@@ -130,3 +130,9 @@ def embedded(model, inputs):
     """The same inputs as `inputs_embeds`."""
     embeds = model.get_input_embeddings()(inputs["input_ids"])
     return {"inputs_embeds": embeds, "attention_mask": inputs["attention_mask"]}
+
+
+def as_subclass(instance, **methods):
+    """The instance, turned into one of a user's subclass with these methods."""
+    instance.__class__ = type("Own", (type(instance),), {**methods, "__module__": __name__})
+    return instance

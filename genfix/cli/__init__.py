@@ -11,11 +11,16 @@ from typing import NoReturn
 
 from genfix import __version__
 from genfix.cli.terminal import INTERRUPTED, complain
-from genfix.problems import UsageError
+from genfix.problems import UsageError, one_line
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stderr is None:  # It is closed. Otherwise print() would send complaints to standard output.
+        sys.stderr = io.StringIO()
     arguments = _parser().parse_args(argv)
+    if sys.stdout is None:
+        complain("standard output is closed, so the results would be lost")
+        return 2
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -28,8 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; the flush at exit must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # as under `| head`
+            complain(one_line(error))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The flush at exit must not fail again.
         return 1
     return exit_status
 
@@ -76,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
+    digits = text.lstrip("0")
+    if not digits.isdecimal() or not any(map(int, digits)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
+    return min(int(digits[:20]), sys.maxsize)  # No file has more prompts, and islice takes no more.

@@ -111,6 +111,8 @@ def _is_chat(messages: Any) -> bool:
 @contextmanager
 def open_prompts(path: str, form: str | None = None) -> Iterator[PromptFile]:
     name = "standard input" if path == "-" else path
+    if path == "-" and sys.stdin is None:
+        raise UsageError("cannot read standard input: it is closed")
     with ExitStack() as stack:
         try:
             stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))

@@ -11,19 +11,23 @@ _TO_LATIN_1 = {0x100 + rank: byte for rank, byte in enumerate(_UNPRINTABLE)}
 
 
 class TokenBytes:
+    """It never encodes: that resets a fast tokenizer's truncation, which fails while another thread uses it."""
+
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
-        self._added = tokenizer.get_added_vocab()
         # Found by trial, as slow and fast tokenizers describe their decoders in different ways.
         self._is_byte_level = self._spells_e_acute("Ã", "©")
         self._has_byte_tokens = self._spells_e_acute("<0xC3>", "<0xA9>")
+        self._added = tokenizer.get_added_vocab() if self._is_byte_level else {}
 
     @property
     def splits_characters(self) -> bool:
         return self._is_byte_level or self._has_byte_tokens
 
-    def spelled_by(self, token: str) -> bytes | None:
+    def spelled_by(self, token: str | bytes) -> bytes | None:
         """The token's bytes if its name spells them out, and None if the decoder must be asked."""
+        if isinstance(token, bytes):  # as in tokenizers over tiktoken
+            return token
         if self._has_byte_tokens and (match := _BYTE_TOKEN.fullmatch(token)):
             return bytes.fromhex(match[1])
         if self._is_byte_level and token not in self._added:
@@ -33,16 +37,24 @@ class TokenBytes:
 
     def vocabulary(self) -> dict[int, bytes]:
         """Each id's bytes in the middle of a text, where no leading space is dropped."""
-        join = self._tokenizer.convert_tokens_to_string
-        lead = self._tokenizer.tokenize("a")
-        skipped = len(join(lead))
-        return {
-            index: self.spelled_by(token) or join([*lead, token])[skipped:].encode()
-            for token, index in self._tokenizer.get_vocab().items()
-        }
+        if instruct := getattr(getattr(self._tokenizer, "tokenizer", None), "instruct_tokenizer", None):
+            return {index: _mistral_bytes(instruct.tokenizer, index) for index in range(len(self._tokenizer))}
+        join, ids = self._tokenizer.convert_tokens_to_string, self._tokenizer.get_vocab()
+        words = (token for token in ids if token.isascii() and token.lstrip("▁").isalpha())
+        lead = next((token for token in ("a</w>", "▁a", "a", b"a") if token in ids), None) or next(words, "a")
+        skipped = len(join([lead]))
+        return {index: self.spelled_by(token) or join([lead, token])[skipped:].encode() for token, index in ids.items()}
 
     def _spells_e_acute(self, *tokens: str) -> bool:
         try:
             return bool(self._tokenizer.convert_tokens_to_string(list(tokens)).strip() == "é")
         except Exception:  # A tokenizer may refuse tokens that it does not have.
             return False
+
+
+def _mistral_bytes(backend: Any, index: int) -> bytes:
+    """mistral-common's tokenizers cannot join tokens by name. They are Tekken or SentencePiece inside."""
+    if hasattr(backend, "id_to_byte_piece") and index >= backend.num_special_tokens:
+        return bytes(backend.id_to_byte_piece(index))
+    piece: str = backend.id_to_piece(index)
+    return bytes.fromhex(match[1]) if (match := _BYTE_TOKEN.fullmatch(piece)) else piece.replace("▁", " ").encode()

@@ -236,3 +236,23 @@ def test_remote_code_needs_the_flag(compare, tmp_path):
     exit_status, _, err = compare("yes", model=str(tmp_path))
     assert (exit_status, (tmp_path / "ran").exists()) == (2, False)
     assert "--trust-remote-code" in err
+
+
+@pytest.mark.parametrize("flag", ["--limit", "--batch-size"])
+def test_a_huge_number_means_all(compare, flag):
+    assert compare("yes\none two three\n", flag, "9" * 5000) == compare("yes\none two three\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exit_status", "complaint"),
+    [
+        ("compare model - <&-", 2, "cannot read standard input: it is closed"),
+        ("sitecustomize >&-", 2, "standard output is closed"),
+        ("sitecustomize >/dev/full", 1, "No space left"),
+        ("compare model nowhere 2>&-", 2, ""),
+    ],
+)
+def test_a_closed_or_full_stream_gets_one_line(arguments, exit_status, complaint):
+    result = processes.run("sh", "-c", f'"$0" -m genfix {arguments}', sys.executable, cwd=processes.ROOT)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (exit_status, "", bool(complaint))
+    assert complaint in result.stderr

@@ -15,8 +15,9 @@ import genfix
 from genfix import State, problems
 from genfix.catalog import PATCHES
 from genfix.doctor import toys
+from genfix.planning import targets_on
 from genfix.slots import find_method
-from tests.support import needs, needs_torch_2
+from tests.support import RELEASE, needs, needs_torch_2
 
 MASK, DECAY = "renormalize-mask", "length-decay-mask"
 
@@ -38,7 +39,8 @@ def is_mended(processor=None):
 def every_target():
     with genfix.patched(only=[]):
         genfix.apply(strict=True)
-    places = [(t.module, t.path) for patch in PATCHES.values() if needs(patch.name) for t in patch.targets]
+    targets = [t for patch in PATCHES.values() if needs(patch.name) for t in targets_on(patch, RELEASE)]
+    places = [(target.module, target.path) for target in targets if not target.adds]
     return {place: wrapt.resolve_path(*place)[2] for place in places}
 
 
@@ -114,8 +116,9 @@ def test_wrappers_keep_kinds_and_signatures_and_revert_puts_back_the_identical_o
     for place, original in before.items():
         method = wrapt.resolve_path(*place)[2]
         assert method is not original
-        assert isinstance(method, staticmethod) or inspect.isfunction(method)
+        assert isinstance(method, staticmethod | classmethod) or inspect.isfunction(method)
         assert isinstance(method, staticmethod) == isinstance(original, staticmethod)
+        assert isinstance(method, classmethod) == isinstance(original, classmethod)
         assert inspect.signature(getattr(method, "__func__", method)) == inspect.signature(
             getattr(original, "__func__", original)
         )
@@ -261,3 +264,15 @@ def test_switching_during_generation_crashes_no_call():
     assert [len(call.result()) for call in calls] == [2] * len(calls)
     assert [switch.exception() for switch in switches] == [None, None]
     assert all(wrapt.resolve_path(*place)[2] is original for place, original in before.items())
+
+
+def test_a_parameter_that_the_wrapper_does_not_know_keeps_the_patch_out(monkeypatch):
+    monkeypatch.setattr(LogitNormalization, "__call__", lambda self, input_ids, scores, dim=-1: scores)
+    with pytest.warns(genfix.GenfixWarning, match="unknown parameter 'dim'"):
+        assert genfix.apply(MASK)[MASK].state == "unsupported"
+
+
+@pytest.mark.parametrize("form", ["lambda *a, **k: stock(*a, **k)", "lambda me, ids, logits: stock(me, ids, logits)"])
+def test_an_earlier_wrapper_without_wraps_does_not_keep_the_patch_out(monkeypatch, form):
+    monkeypatch.setattr(LogitNormalization, "__call__", eval(form, {"stock": LogitNormalization.__call__}))
+    assert (genfix.apply(MASK, strict=True)[MASK].state, is_mended()) == ("applied", True)

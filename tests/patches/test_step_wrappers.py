@@ -10,23 +10,21 @@ from transformers import GenerationConfig
 import genfix
 from genfix.doctor import toys
 from genfix.patches.text.stop_matcher import StopMatcher
-from tests.support import assert_identical, fails, needs_torch_2, since, within
+from tests.support import assert_identical, needs_torch_2, since, within
 
 ROWS, LENGTH, VOCABULARY = 4, 3, toys.WORD_COUNT
 
 
 def built(**options):
-    """The processor that generate() builds for a padded batch, with its tensors then moved to `device`."""
+    """The processor that generate() builds for a padded batch."""
 
-    def build(device):
+    def build(_):
         model = toys.random_model()
         inputs = toys.batch(model, [5], [6, 7])
         call = {"input_ids_seq_length": 2, "encoder_input_ids": inputs["input_ids"], "model_kwargs": inputs}
         config = GenerationConfig(**options, num_beams=1)
         config._eos_token_tensor = None
         (processor,) = model._get_logits_processor(config, **call, prefix_allowed_tokens_fn=None, logits_processor=[])
-        if padding := getattr(processor, "_padding", None):
-            padding.is_padding = padding.is_padding.to(device)
         if isinstance(getattr(processor, "prompt_ignore_length", None), torch.Tensor):
             processor.prompt_ignore_length = processor.prompt_ignore_length.repeat_interleave(2)
         return processor
@@ -59,13 +57,7 @@ def in_one_graph(step, make_arguments):
 
 def assert_no_worse_than_stock(check, step, make_arguments):
     genfix.apply()
-    try:
-        check(step, make_arguments)
-    except Exception:
-        genfix.revert()
-        if fails(check, step, make_arguments):
-            pytest.skip("stock fails this too")
-        raise
+    check(step, make_arguments)
 
 
 each_check = pytest.mark.parametrize("check", [on_meta_tensors, in_one_graph])
@@ -176,6 +168,7 @@ def test_guidance_under_beams(check):
 
 @needs_torch_2
 @each_check
+@pytest.mark.skipif(within("5.0.0"), reason="no patch wraps it from 5.0")
 def test_preparing_an_encoder_decoders_inputs(check):
     model = toys.random_model("t5")
 
@@ -183,7 +176,7 @@ def test_preparing_an_encoder_decoders_inputs(check):
         return torch.full((ROWS, 1), 5).to(device), torch.ones(ROWS, LENGTH).to(device)
 
     def step(ids, mask):
-        positions = {"cache_position": torch.arange(1, device=ids.device)} if within("4.45.0", "5.0.0") else {}
+        positions = {"cache_position": torch.arange(1, device=ids.device)} if within("4.45.0") else {}
         return model.prepare_inputs_for_generation(ids, attention_mask=mask, **positions).get("attention_mask")
 
     assert_no_worse_than_stock(check, step, arguments)

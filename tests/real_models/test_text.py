@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,7 +10,7 @@ import genfix
 from genfix.doctor import toys
 from tests.patches.text.streaming import FRAGMENTS, assert_stream_equals_decode
 from tests.real_models.published import DISTILGPT2, GPT2, SMOLLM, T5, pipeline_of, tokenizer_of
-from tests.support import assert_same_as_stock, examples, mends, since
+from tests.support import assert_same_as_stock, examples, mends, since, within
 
 each_tokenizer = pytest.mark.parametrize("name", [GPT2, T5, SMOLLM])
 
@@ -71,3 +74,22 @@ def test_a_stop_sequence_on_gpt2():
     options = {"max_new_tokens": 12, "do_sample": False, "stop_sequence": "day, Sat"}
     (record,) = pipeline_of(DISTILGPT2)("Monday, Tuesday, Wednesday,", **options)
     assert record["generated_text"] == "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday"
+
+
+@pytest.mark.skipif(not within("4.56.0", "5.20.0"), reason="needs the fault, and mistral-common's tokenizer")
+@pytest.mark.parametrize("file", ["tekken_240911.json", "mistral_instruct_tokenizer_241114.model.v7"])
+@pytest.mark.parametrize("stop", ["blue", "is bl", "🦩"])
+def test_a_stop_sequence_with_a_mistral_common_tokenizer(file, stop):
+    from mistral_common import __file__ as package
+    from transformers import tokenization_mistral_common as module
+
+    genfix.apply()
+    kind = getattr(module, "MistralCommonBackend", None) or module.MistralCommonTokenizer
+    tokenizer, text = kind(Path(package).parent / "data" / file), "The sky is blue 🦩 and more"
+    script = tokenizer.encode(text, add_special_tokens=False)
+    model = toys.random_model("llama")
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    options = {"prefix_allowed_tokens_fn": lambda _, ids: [script[len(ids)]], "max_new_tokens": len(script) - 1}
+    pipe = transformers.pipeline("text-generation", model, tokenizer=tokenizer, device="cpu")
+    (record,) = pipe("The", add_special_tokens=False, do_sample=False, stop_sequence=stop, **options)
+    assert record["generated_text"] == "The sky is blue" + " 🦩" * (stop == "🦩")

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from genfix.patches.beams import PLACEHOLDER_SCORE
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 _DEAD_BELOW = PLACEHOLDER_SCORE / 2
 
 
-def update_finished_beams(stock: Stock, self: Any, **call: Any) -> Any:
+def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
     result = stock(self, **call)
     if call["early_stopping"] is not True:  # Then scores decide, and any live beam beats a dead one.
         return result

@@ -9,14 +9,14 @@ from typing import Any
 import torch
 
 from genfix.patches.beams import PLACEHOLDER_SCORE
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 # The flags ride on the `is_sent_finished` tensor that the search hands from step to step. So they
 # belong to that one search, whatever other threads or nested calls do.
-_STILL_OPEN = "genfix_still_open"
+_STILL_OPEN = "still_open"
 
 
-def update_finished_beams(stock: Stock, self: Any, **call: Any) -> Any:
+def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
     stopped = call["next_token_hits_stopping_criteria"]
     if stopped.shape[0] == 1:  # A lone input's search ends when it is done.
         return stock(self, **call)
@@ -37,6 +37,6 @@ def update_finished_beams(stock: Stock, self: Any, **call: Any) -> Any:
     return result
 
 
-def has_unfinished_sequences(stock: Stock, **call: Any) -> Any:
+def has_unfinished_sequences(stock: Stock, /, **call: Any) -> Any:
     is_open = getattr(call["is_sent_finished"], _STILL_OPEN, None)
     return stock(**call) if is_open is None else stock(**call) & is_open.any()

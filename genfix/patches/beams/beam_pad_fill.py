@@ -5,23 +5,28 @@ Upstream has no fix.
 
 from typing import Any
 
-import torch
+from torch import Tensor
 
-from genfix.patches.views import Stock, altered
+from genfix.patches.outputs import sequences_in
+from genfix.patches.ownership import Stock
 
 
-def search(stock: Stock, self: Any, **call: Any) -> Any:
+def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     config = call["generation_config"]
-    pad = config.pad_token_id
-    if pad is None or (pad != 0 and config._eos_token_tensor is not None):
-        return stock(self, **call)
+    pad, pad_tensor = config.pad_token_id, getattr(config, "_pad_token_tensor", None)
+    if pad_tensor is None or pad is None:
+        return stock(self, input_ids, **call)
+    if config._eos_token_tensor is None:
+        output = stock(self, input_ids, **call)
+        new_tokens = sequences_in(output)[:, input_ids.shape[1] :]
+        new_tokens.masked_fill_(new_tokens == -1, pad)
+        return output
+    if pad != 0:
+        return stock(self, input_ids, **call)
 
-    # Only `beam_indices` tells where a row ends: after a stop string, the first EOS is filling too.
-    if not config.return_dict_in_generate:
-        call["generation_config"] = altered(
-            config, return_dict_in_generate=True, output_scores=False, output_logits=False
-        )
-    output = stock(self, **call)
-    is_filling = torch.nn.functional.pad(output.beam_indices < 0, (call["input_ids"].shape[1], 0))
-    output.sequences.masked_fill_(is_filling, pad)
-    return output if config.return_dict_in_generate else output.sequences
+    # A half counts as set, and fills an integer tensor with zeros. The config belongs to this call.
+    config._pad_token_tensor = pad_tensor + 0.5
+    try:
+        return stock(self, input_ids, **call)
+    finally:
+        config._pad_token_tensor = pad_tensor

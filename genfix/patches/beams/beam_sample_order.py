@@ -5,10 +5,10 @@ A finished best candidate that was drawn late is dropped. Upstream mended it in 
 
 from typing import Any
 
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 
-def draw_continuations(stock: Stock, self: Any, **call: Any) -> Any:
+def draw_continuations(stock: Stock, self: Any, /, **call: Any) -> Any:
     result = stock(self, **call)
     if not call["do_sample"]:
         return result

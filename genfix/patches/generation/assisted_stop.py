@@ -7,156 +7,83 @@ The loop runs as stock runs it, with the same drafts and random draws. The patch
 about every accepted token, and afterwards cuts off what came after the first stop.
 """
 
+from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from genfix.patches.caches import CACHE_KEYS
 from genfix.patches.generation.assisted_output import CacheRewinder, cut_output
-from genfix.patches.views import StandIn, Stock
+from genfix.patches.generation.held_stream import HeldStream
+from genfix.patches.generation.stop_watch import StopWatch
+from genfix.patches.outputs import sequences_in
+from genfix.patches.ownership import Stock, is_unwatched
 
-# From 4.57 the loop builds its candidate generator itself, and this leads that back to the call's watch.
-_current_watch: ContextVar["_StopWatch | None"] = ContextVar("genfix_assisted_stop", default=None)
+_rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
 
 
-def decode(stock: Stock, self: Any, input_ids: Tensor, **call: Any) -> Any:
-    if input_ids.shape[0] != 1:  # Stock refuses this, in its own words.
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    # Stock refuses a batch in its own words, and a list of someone's own class may combine its criteria otherwise.
+    if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
         return stock(self, input_ids, **call)
-    positions = getattr(self.config, "max_position_embeddings", None)
-    longest_draft = positions and max(positions, call["generation_config"].max_length or 0)
     cache = CacheRewinder(next((call[key] for key in CACHE_KEYS if key in call), None))
-    watch = _StopWatch(call["stopping_criteria"], input_ids.shape[1], call.get("streamer"), longest_draft, cache)
-    call["stopping_criteria"] = watch
-    if call.get("streamer") is not None:
-        call["streamer"] = _MutedStreamer(call["streamer"])
-    if "candidate_generator" in call:
-        watch.follow(call["candidate_generator"])
-    token = _current_watch.set(watch)
-    excess = 0
-    try:
+    stream = None if call.get("streamer") is None else HeldStream(call["streamer"])
+    watch = StopWatch(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
+    call["stopping_criteria"] = watch.listening_to(call["stopping_criteria"])
+    with ExitStack() as stack:
+        stack.callback(_rewinder.reset, _rewinder.set(cache))
+        if stream is not None and is_unwatched(stock):
+            call["streamer"] = stream
+        elif stream is not None:
+            stack.enter_context(stream.on_the_real_streamer())
         output = stock(self, input_ids, **call)
-        excess = watch.tokens_after_stop()
-    finally:
-        _current_watch.reset(token)
-        watch.release()
-        cache.finish(self, watch.accepted_length - excess, excess)
-    return cut_output(self, output, input_ids.shape[1], excess)
+
+    length, returned_length = watch.stopped_length(), sequences_in(output).shape[1]
+    if length is None or length >= returned_length:
+        return output
+    if returned_length == watch.accepted_length:  # Otherwise it has run on for the sake of other ranks.
+        cache.rewind(self, length, returned_length - length)
+    return cut_output(self, output, input_ids.shape[1], length, watch.accepted_length)
 
 
-def build_generator(stock: Stock, self: Any, **call: Any) -> Any:
-    # From 4.57 to 5.2 stock hands the assistant the main model's minimum length twice, and then objects to it.
-    if call["generation_config"].min_length and call["generation_config"].prompt_lookup_num_tokens is None:
-        processors = call["logits_processor"]
+def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (rewinder := _rewinder.get()) is not None:
+        rewinder.before_crop(self, *args, *kwargs.values())
+    return stock(self, *args, **kwargs)
+
+
+def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
+    # Stock hands the assistant the main model's minimum length twice, and then objects to it.
+    if call["generation_config"].min_length and (processors := call.get("logits_processor")):
         kept = (p for p in processors if type(p).__name__ != "MinLengthLogitsProcessor")
         call["logits_processor"] = type(processors)(kept)
+    stock(self, **call)
+
+
+def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator = stock(self, **call)
+    if not type(generator).__module__.startswith("transformers."):
+        return generator
     config = getattr(generator, "generation_config", None)
     if config is not None and config is not call["generation_config"]:
         # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.
         config.stop_strings = None
         assistant = getattr(generator, "assistant_model", None)
         if getattr(getattr(assistant, "generation_config", None), "stop_strings", None):
-            generator.assistant_kwargs["stop_strings"] = None  # or its own would take their place
+            getattr(generator, "assistant_kwargs", {})["stop_strings"] = None  # or its own would take their place
         if self.config.is_encoder_decoder:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
-    if (watch := _current_watch.get()) is not None and watch.generator is None:
-        watch.follow(generator)
+    positions = getattr(self.config, "max_position_embeddings", None)
+    if positions and not (hasattr(self.config, "rope_theta") or getattr(self.config, "rope_parameters", None)):
+        generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 
 
-class _MutedStreamer(StandIn):
-    """The watch streams each block, once it knows how much of it stays."""
-
-    def put(self, value: Tensor) -> None:
-        pass
-
-
-class _StopWatch(StandIn):
-    """Stands in for the stopping criteria. Stock asks it about each accepted block and, to 5.17, each draft."""
-
-    def __init__(
-        self, criteria: Any, prompt_length: int, streamer: Any, longest_draft: int | None, cache: CacheRewinder
-    ) -> None:
-        super().__init__(criteria)
-        self.generator: Any = None
-        self.accepted_length = prompt_length
-        self._cache = cache
-        self._streamer = streamer
-        self._longest_draft = longest_draft
-        self._is_drafting = False
-        self._stops: list[Tensor] = []
-        self._whole_block = [criterion for criterion in criteria if type(criterion).__name__ in _BLOCK_TESTS]
-        self._token_by_token = type(criteria)(c for c in criteria if type(c).__name__ not in _BLOCK_TESTS)
-
-    def follow(self, generator: Any) -> None:
-        """Learn from the generator, which belongs to this call, whether a question is about a draft."""
-        self.generator = generator
-        get_candidates, update_strategy = generator.get_candidates, generator.update_candidate_strategy
-
-        def draft(*args: Any, **kwargs: Any) -> Any:
-            self._is_drafting = True
-            self._cache.catch_up()
-            ids, logits = get_candidates(*args, **kwargs)
-            # A looked-up draft may pass the model's last position. One with logits keeps to max_length.
-            return (ids[:, : self._longest_draft] if logits is None else ids), logits
-
-        def accept(*args: Any, **kwargs: Any) -> Any:
-            self._is_drafting = False
-            return update_strategy(*args, **kwargs)
-
-        generator.get_candidates, generator.update_candidate_strategy = draft, accept
-
-    def release(self) -> None:
-        """Break the cycle through the generator, which would keep the assistant's cache alive."""
-        if self.generator is not None:
-            del self.generator.get_candidates, self.generator.update_candidate_strategy
-
-    def __call__(self, input_ids: Tensor, scores: Any, **options: Any) -> Any:
-        if input_ids.shape[1] <= self.accepted_length:  # An empty draft: the prompt's own end is no stop.
-            return input_ids.new_zeros(1, dtype=torch.bool)
-        if self._is_drafting:
-            return self._real(input_ids, scores, **options)
-
-        start, self.accepted_length = self.accepted_length, input_ids.shape[1]
-        stops = self._stops_in_block(input_ids, start, scores)
-        self._stops.append(stops)
-        if self._streamer is not None:
-            self._streamer.put(input_ids[:, start : start + _through_first(stops)].cpu())
-        return stops.any(dim=0, keepdim=True)
-
-    def tokens_after_stop(self) -> int:
-        return sum(map(len, self._stops)) - _through_first(torch.cat(self._stops)) if self._stops else 0
-
-    def _stops_in_block(self, input_ids: Tensor, start: int, scores: Any) -> Tensor:
-        end = input_ids.shape[1]
-        stops = input_ids.new_zeros(end - start, dtype=torch.bool)
-        for criterion in self._whole_block:
-            stops = stops | _BLOCK_TESTS[type(criterion).__name__](criterion, input_ids, start)
-        if self._token_by_token:
-            stops = stops | torch.cat(
-                [
-                    self._token_by_token(input_ids[:, :length], scores and scores[: len(scores) - (end - length)])
-                    for length in range(start + 1, end + 1)
-                ]
-            )
-        return stops
-
-
-def _through_first(stops: Tensor) -> int:
-    return int((stops[:-1].cumsum(dim=0) == 0).sum()) + 1
-
-
-def _is_eos(criterion: Any, input_ids: Tensor, start: int) -> Any:
-    return criterion(input_ids[0, start:, None], None)
-
-
-def _is_too_long(criterion: Any, input_ids: Tensor, start: int) -> Any:
-    return torch.arange(start + 1, input_ids.shape[1] + 1, device=input_ids.device) >= criterion.max_length
-
-
-# The two criteria that nearly every call has are answered for a block at once.
-_BLOCK_TESTS = {"EosTokenCriteria": _is_eos, "MaxLengthCriteria": _is_too_long}
+def look_up_draft(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    result = stock(self, input_ids, **call)
+    # A looked-up draft may pass the end of the model's table of positions.
+    longest = max(getattr(self, "_last_position", result[0].shape[1]), input_ids.shape[1])
+    return result if result[0].shape[1] <= longest else (result[0][:, :longest], *result[1:])

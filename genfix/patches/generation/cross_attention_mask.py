@@ -5,10 +5,10 @@ Upstream mended it in 4.50.0.
 
 from typing import Any
 
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 
-def prepare_inputs(stock: Stock, self: Any, input_ids: Any, **call: Any) -> Any:
+def prepare_inputs(stock: Stock, self: Any, /, input_ids: Any, **call: Any) -> Any:
     inputs = stock(self, input_ids, **call)
     if self.config.is_encoder_decoder and call.get("attention_mask") is not None:
         inputs.setdefault("attention_mask", call["attention_mask"])

@@ -4,64 +4,60 @@ The model's value then replaces it, so `do_sample=False` samples. The patch note
 set. Upstream mended it in 5.0.0, by making None the only unset value.
 """
 
-import weakref
+import copy
 from typing import Any
 
-from genfix.patches.views import Stock, altered
-
-# Beside the config, as all that is in it gets saved; and by id, as a config's hash changes with its values.
-_set_names: dict[int, set[str]] = {}
+from genfix.patches.generation.chosen_values import WHOLE_DUMP, chosen_defaults, forget, is_default, note, noted_values
+from genfix.patches.ownership import Stock
 
 
 def init_config(stock: Stock, self: Any, /, **values: Any) -> None:
     stock(self, **values)
-    if id(self) in _set_names:
-        _set_names[id(self)].clear()  # the constructor's own reassignments
+    forget(self)  # the constructor's own reassignments
     if values and not values.get("_from_model_config"):  # A model's config passes all its defaults along.
-        _names_of(self).update(values)
+        is_dump = len(values) > len(vars(self)) / 2 and "_from_model_config" in values
+        note(self, *([WHOLE_DUMP] if is_dump else values.keys() - {WHOLE_DUMP}))
+
+
+def from_model_config(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    config = stock(cls, *args, **kwargs)
+    forget(config)  # It assigns all the defaults of a composite model's decoder.
+    return config
 
 
 def set_attribute(stock: Stock, self: Any, name: str, value: Any) -> None:
     if name in self.__dict__:  # The first assignment is the constructor's.
-        _names_of(self).add(name)
+        note(self, name)
     stock(self, name, value)
 
 
 def reduce_config(stock: Stock, self: Any, protocol: int) -> Any:
     """Has copies and pickles assign the set values once more, which notes them, and needs no genfix."""
     recipe = stock(self, protocol)
-    values = _set_values(self)
+    values = noted_values(self)
     if values and len(recipe) > 2 and isinstance(recipe[2], dict) and not hasattr(self, "__setstate__"):
         return (*recipe[:2], (recipe[2], values), *recipe[3:])
     return recipe
 
 
 def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
-    if values := _set_values(call.get("generation_config")):
-        # Stock finds nothing to replace where the model seems to agree.
-        self = altered(self, generation_config=altered(self.generation_config, **values))
-    return stock(self, **call)
+    config: Any = call.get("generation_config")
+    models_config = self.generation_config
+    # An assistant's config is the library's work, and other drafts would take other random draws.
+    if getattr(config, "is_assistant", False) or not (values := chosen_defaults(config, models_config)):
+        return stock(self, **call)
+    # As arguments, the values win. The copy agrees with the model, so that stock does not warn of replacing them.
+    call["generation_config"] = copy.copy(config)
+    vars(call["generation_config"]).update({name: getattr(models_config, name) for name in values})
+    if "temperature" in values and models_config.temperature == 0:  # From 4.57, that alone would end sampling.
+        values.setdefault("do_sample", config.do_sample or models_config.do_sample)
+    return stock(self, **{**values, **call})
 
 
-def prepare_length(stock: Stock, self: Any, **call: Any) -> Any:
+def prepare_length(stock: Stock, self: Any, /, **call: Any) -> Any:
     # Stock also takes max_length=20 for unset, and adds the prompt's length to it.
     config = call["generation_config"]
-    if config.max_new_tokens is None and "max_length" in _set_values(config):
+    is_ambiguous = config.max_new_tokens is None and is_default("max_length", config.max_length)
+    if is_ambiguous and "max_length" in noted_values(config):
         call["has_default_max_length"] = False
     return stock(self, **call)
-
-
-def _names_of(config: Any) -> set[str]:
-    if id(config) not in _set_names:
-        weakref.finalize(config, _set_names.pop, id(config), None)
-    return _set_names.setdefault(id(config), set())
-
-
-def _set_values(config: Any) -> dict[str, Any]:
-    return {
-        name: value
-        for name in sorted(_set_names.get(id(config), ()))
-        if not name.startswith("_")
-        and name != "transformers_version"
-        and (value := config.__dict__.get(name)) is not None
-    }

@@ -5,15 +5,15 @@ with what the last one left. A batch of empty prompts counts as one input. Upstr
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
+from genfix.patches.ownership import Stock
 from genfix.patches.pipeline.options import generation_option
-from genfix.patches.views import Stock
 
 
 def start_pass(stock: Stock, self: Any) -> Any:
@@ -36,18 +36,19 @@ def next_item(stock: Stock, self: Any) -> Any:
     return stock(self)
 
 
-def get_iterator(stock: Stock, self: Any, **call: Any) -> Any:
+def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
     iterator = stock(self, **call)
     text_pipelines = sys.modules.get("transformers.pipelines.text_generation")
-    if call["batch_size"] != 1 and isinstance(self, getattr(text_pipelines, "TextGenerationPipeline", ())):
-        loader = iterator.loader.loader
+    loader = getattr(getattr(iterator, "loader", None), "loader", None)
+    is_text = isinstance(self, getattr(text_pipelines, "TextGenerationPipeline", ()))
+    if is_text and call["batch_size"] != 1 and isinstance(loader, DataLoader):
         start_token = generation_option(self, call["forward_params"], "bos_token_id")
         loader.collate_fn = partial(_collate, loader.collate_fn, start_token)
     return iterator
 
 
 def _forget_batch(iterator: Any) -> None:
-    iterator.loader_batch_size = iterator.__dict__.setdefault("_genfix_batch_size", iterator.loader_batch_size)
+    iterator.loader_batch_size = iterator.__dict__.setdefault("_full_batch_size", iterator.loader_batch_size)
     iterator._loader_batch_index = iterator._loader_batch_data = None
 
 
@@ -66,7 +67,8 @@ def _collate(collate: Stock, start_token: int | None, items: list[Any]) -> Any:
         return collate(items)
     filled = []
     for position, item in enumerate(items):
-        if isinstance(ids := item.get("input_ids"), torch.Tensor) and ids.shape[-1] == 0:
+        ids = item.get("input_ids") if isinstance(item, Mapping) and "prompt_text" in item else None
+        if isinstance(ids, torch.Tensor) and ids.shape[-1] == 0:
             if start_token is None:
                 raise ValueError(
                     f"prompt {item.get('prompt_text')!r}, number {position + 1} in its batch, is empty, "

@@ -8,11 +8,11 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.patches.ownership import Stock
 from genfix.patches.padding import padding_first
-from genfix.patches.views import Stock
 
 
-def forward(stock: Stock, self: Any, model_inputs: Any, **generate_kwargs: Any) -> Any:
+def forward(stock: Stock, self: Any, /, model_inputs: Any, **generate_kwargs: Any) -> Any:
     mask = model_inputs.get("attention_mask")
     if isinstance(mask, Tensor) and not mask[:, -1:].all() and not self.model.config.is_encoder_decoder:
         order = padding_first(mask)

@@ -7,17 +7,17 @@ rightly. It can go when upstream's iterator descends into containers.
 
 from collections import UserDict
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from genfix.patches.caches import CACHE_KEYS
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
+from genfix.patches.views import Detour
 
 
-def init_iterator(stock: Stock, self: Any, **call: Any) -> None:
+def init_iterator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     if self.loader_batch_size is not None:
-        self.infer = partial(_infer_measurably, self.infer)
+        self.infer = Measurable(self.infer)
 
 
 def take_item(stock: Stock, self: Any) -> Any:
@@ -25,7 +25,7 @@ def take_item(stock: Stock, self: Any) -> Any:
     if not isinstance(batch, Mapping):
         return stock(self)
     # A value once seen to hold layers or steps still does when a ragged batch happens to match its length.
-    misread_keys = self.__dict__.setdefault("_genfix_misread_keys", set())
+    misread_keys = self.__dict__.setdefault("_misread_keys", set())
     rows = _count(batch) or count  # more than `count` if an earlier short batch has lowered that
     misread_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count, rows))
     if not (keys := misread_keys & batch.keys()):
@@ -40,18 +40,32 @@ def take_item(stock: Stock, self: Any) -> Any:
     return item
 
 
-def _infer_measurably(infer: Stock, inputs: Any, /, **options: Any) -> Any:
+class Measurable(Detour):
     """Stock counts a batch's inputs by the first output, and fails if that is nested or None."""
-    count = _count(inputs)  # now, as `infer` may take things out of its inputs
-    batch = infer(inputs, **options)
-    if not isinstance(batch, Mapping) or not batch:
+
+    def __call__(self, inputs: Any, /, **options: Any) -> Any:
+        count = _count(inputs)  # now, as the function may take things out of its inputs
+        batch = self.function(inputs, **options)
+        if not isinstance(batch, Mapping) or not batch:
+            return batch
+        if "sequences" in batch and any(_stock_misreads(*item, count or 1, count or 1) for item in batch.items()):
+            _refuse_padded_decoder_prompts(inputs)
+        key, first = next(iter(batch.items()))
+        if first is None or isinstance(first, Mapping | tuple):
+            count = count or _count(batch) or next((len(array) for array in _arrays(batch)), None)
+            if count:  # A list with one entry for each input is what stock counts and splits rightly.
+                return _replaced(batch, {key: [_cut(first, index, count) for index in range(count)]})
         return batch
-    key, first = next(iter(batch.items()))
-    if first is None or isinstance(first, Mapping | tuple):
-        count = count or _count(batch) or next((len(array) for array in _arrays(batch)), None)
-        if count:  # A list with one entry for each input is what stock counts and splits rightly.
-            return _replaced(batch, {key: [_cut(first, index, count) for index in range(count)]})
-    return batch
+
+
+def _refuse_padded_decoder_prompts(inputs: Any) -> None:
+    """Stock pads them with zeros and gives no mask. Its crash on such a batch is all that hides the wrong answers."""
+    prompts: Any = inputs.get("decoder_input_ids") if isinstance(inputs, Mapping) else None
+    if _is_array(prompts) and "decoder_attention_mask" not in inputs and 0 < (prompts[:, -1] == 0).sum() < len(prompts):
+        raise ValueError(
+            "the decoder prompts of this batch (a document pipeline's questions) differ in length, and the model "
+            "would read their padding as text; pass batch_size=1, or batch questions of one length"
+        )
 
 
 def _count(batch: Any) -> int | None:

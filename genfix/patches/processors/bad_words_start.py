@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 
 def bias(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 # Above the minimum of fp32 and bf16, since a temperature may have scaled the mask.
 _MASKED = -1e30

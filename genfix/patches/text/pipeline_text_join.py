@@ -5,65 +5,73 @@ SentencePiece tokenizer drops at the start of a text: "The sky isblue". Upstream
 """
 
 import inspect
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
-from genfix.patches.views import StandIn, Stock, altered
+from genfix.patches.ownership import Stock
 
 _CONTEXT_TOKENS = 8
 
 
-def postprocess(stock: Stock, self: Any, **call: Any) -> Any:
-    tokenizer = _NotingTokenizer(self.tokenizer)
-    records = stock(altered(self, tokenizer=tokenizer), **call)
-    outputs = call["model_outputs"]
-    if tokenizer.options is None or outputs["input_ids"] is None or getattr(self, "framework", "pt") != "pt":
+def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> Any:
+    records = stock(self, model_outputs, **call)
+    return_type = getattr(call.get("return_type"), "name", "FULL_TEXT")
+    if return_type == "TENSORS" or model_outputs["input_ids"] is None or getattr(self, "framework", "pt") != "pt":
         return records
 
-    prompt, prompt_ids = outputs["prompt_text"], outputs["input_ids"][0].tolist()
-    is_reply = _starts_a_reply(prompt, call.get("continue_final_message"))
+    call = {**_defaults_of(stock), **call}
+    prompt, prompt_ids = model_outputs["prompt_text"], model_outputs["input_ids"][0].tolist()
+    is_reply = _starts_a_reply(prompt, call)
     if is_reply and any(getattr(self.tokenizer, name, None) for name in ("response_schema", "response_template")):
         return records  # The reply has been parsed, and is no longer plain text.
-    is_full = getattr(call.get("return_type"), "name", "FULL_TEXT") == "FULL_TEXT"
     given = "" if is_reply else prompt if isinstance(prompt, str) else _last_content(prompt)
-    if given is None:
+    sequences = model_outputs["generated_sequence"][0].tolist()
+    if given is None or not isinstance(records, list) or len(records) != len(sequences):
         return records
 
-    decode = partial(self.tokenizer.decode, **tokenizer.options)
+    decode = _stocks_decoding(self.tokenizer, call)
     context, context_text = _context(decode, prompt_ids)
     # A reply begins a text of its own; and a space that the tokenizer dropped is in the prompt already.
     needs_no_space = is_reply or (given[-1:].isspace() and not context_text[-1:].isspace())
-    for record, sequence in zip(records, outputs["generated_sequence"][0].tolist(), strict=True):
-        if sequence[: len(prompt_ids)] != prompt_ids:
+    lead = given if return_type == "FULL_TEXT" else ""
+    for record, sequence in zip(records, sequences, strict=True):
+        holder, key = record, "generated_text"
+        if isinstance(record, dict) and isinstance(record.get(key), list):
+            holder, key = record[key][-1], "content"
+        if sequence[: len(prompt_ids)] != prompt_ids or not isinstance(holder, dict):
             continue
         new_ids = sequence[len(prompt_ids) :]
-        holder, key = record, "generated_text"
-        if isinstance(record[key], list):
-            holder, key = record[key][-1], "content"
-        lead = given if is_full else ""
-        if not (needs_no_space and holder[key] == lead + decode(new_ids)):
-            holder[key] = lead + _continuation(decode, context, context_text, new_ids)
+        right = lead + _continuation(decode, context, context_text, new_ids)
+        if holder.get(key) == right:
+            continue
+        # Any other text than one of stock's two is the work of someone else's wrapper, and stays.
+        if holder.get(key) == lead + decode(new_ids):
+            holder[key] = holder[key] if needs_no_space else right
+        elif holder.get(key) == lead + decode(sequence)[len(decode(prompt_ids)) :]:
+            holder[key] = right
     return records
 
 
-class _NotingTokenizer(StandIn):
-    """Notes the options that stock decodes with, whose defaults differ from release to release."""
-
-    options: dict[str, Any] | None = None
-
-    def decode(self, token_ids: Any, **options: Any) -> Any:
-        self.options = options
-        return self._real.decode(token_ids, **options)
+@lru_cache(maxsize=8)
+def _defaults_of(postprocess: Stock) -> dict[str, Any]:
+    """They differ from release to release."""
+    return {name: parameter.default for name, parameter in inspect.signature(postprocess).parameters.items()}
 
 
-def _starts_a_reply(prompt: Any, continues: bool | None) -> bool:
+def _stocks_decoding(tokenizer: Any, call: dict[str, Any]) -> Stock:
+    skips = call.get("skip_special_tokens")
+    keeps_for_parser = "skip_special_tokens" in call and getattr(tokenizer, "response_template", None)
+    return partial(
+        tokenizer.decode,
+        skip_special_tokens=not keeps_for_parser and (skips is None or skips),
+        clean_up_tokenization_spaces=call["clean_up_tokenization_spaces"],
+    )
+
+
+def _starts_a_reply(prompt: Any, call: dict[str, Any]) -> bool:
     if not hasattr(prompt, "messages"):
         return False
-    from transformers import TextGenerationPipeline
-
-    # Releases before 4.45 always start a new message.
-    if "continue_final_message" not in inspect.signature(TextGenerationPipeline.postprocess).parameters:
-        return True
+    continues = call.get("continue_final_message", False)  # Releases before 4.45 always start a new message.
     return not (prompt.messages[-1]["role"] == "assistant" if continues is None else continues)
 
 

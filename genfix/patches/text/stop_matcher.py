@@ -4,9 +4,7 @@
 whole vocabulary again at each call.
 """
 
-import threading
-from collections import defaultdict
-from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,54 +13,59 @@ from torch import Tensor
 
 from genfix.patches.token_bytes import TokenBytes
 
-_TABLES_FOR_EACH_TOKENIZER = 8
-_builders: "WeakKeyDictionary[Any, tuple[int, Any]]" = WeakKeyDictionary()
-_lock = threading.Lock()
+_NO_TEXT = b"\xff"  # No UTF-8 text has this byte.
+# No lock, which a fork could leave held: threads that race only build the same table twice.
+_vocabularies: "WeakKeyDictionary[Any, Vocabulary]" = WeakKeyDictionary()
+
+
+class Vocabulary:
+    """The bytes of all tokens, end to end. Entry 0 is for unknown ids, and entry i + 1 for id i."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer_size = len(tokenizer)
+        by_id = TokenBytes(tokenizer).vocabulary()
+        pieces = [_NO_TEXT, *(by_id.get(index, _NO_TEXT) for index in range(max(by_id) + 1))]
+        self._bytes = bytearray().join(pieces)
+        self.text = torch.frombuffer(self._bytes, dtype=torch.uint8)
+        self.lengths = torch.tensor([len(piece) for piece in pieces])
+        self.starts = torch.tensor([0, *accumulate(map(len, pieces))])
+        self.longest = max(map(len, pieces))
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> "Vocabulary":
+        known = _vocabularies.get(tokenizer)
+        if known is None or known.tokenizer_size != len(tokenizer):  # Tokens may have been added since.
+            known = _vocabularies[tokenizer] = cls(tokenizer)
+        return known
+
+    def bytes_of(self, token_id: int) -> bytes:
+        start, end = self.starts[token_id + 1 : token_id + 3].tolist()
+        return bytes(self._bytes[start:end])
 
 
 class StopMatcher:
-    """A stopping criterion. For each string, an automaton over tokens counts the bytes matched so far."""
+    """A stopping criterion. It spells out the end of each row, and compares that with each string."""
 
     def __init__(self, tokenizer: Any, strings: tuple[str, ...], device: torch.device) -> None:
-        with _lock:
-            if _builders.get(tokenizer, (None,))[0] != len(tokenizer):  # Tokens may have been added since.
-                build = partial(_automaton, TokenBytes(tokenizer).vocabulary())
-                _builders[tokenizer] = len(tokenizer), lru_cache(_TABLES_FOR_EACH_TOKENIZER)(build)
-            automaton = _builders[tokenizer][1]
-        automata = [automaton(string.encode()) for string in strings]
-        self._automata = [(moves.to(device), completes.to(device)) for moves, completes in automata]
+        vocabulary, stops = Vocabulary.of(tokenizer), [string.encode() for string in strings]
+        self._longest_token, self._longest_stop = vocabulary.longest, max(map(len, stops), default=1)
+        backwards = [torch.tensor(list(reversed(stop)), dtype=torch.uint8) for stop in stops]
+        distances = torch.arange(self._longest_token + self._longest_stop - 1)
+        tables = (vocabulary.text, vocabulary.starts, vocabulary.lengths, distances, *backwards)
+        self._tables = [table.to(device) for table in tables]
 
     def __call__(self, input_ids: Tensor, scores: Any, **options: Any) -> Tensor:
-        stopped = input_ids.new_zeros(input_ids.shape[0], dtype=torch.bool)
-        for moves, completes in self._automata:
-            length, unknown = moves.shape[0], moves.shape[1] - 1
-            *earlier, last = input_ids[:, -length:].clamp(max=unknown).unbind(dim=1)
-            matched = torch.zeros_like(last)
-            for tokens in earlier:
-                matched = moves[matched, tokens]
-            stopped = stopped | completes[matched, last]
-        return stopped
+        text, starts, lengths, distances, *stops = (table.to(input_ids.device) for table in self._tables)
+        # Newest first, and then an unknown token for all that lies before. Some tokens have no bytes.
+        entries = torch.nn.functional.pad(input_ids[:, -2 * self._longest_stop :].flip(1) + 1, (0, 1))
+        entries = entries.masked_fill((entries < 0) | (entries >= len(lengths)), 0)
+        reaches = lengths[entries].cumsum(dim=1)
+        owners = torch.searchsorted(reaches, distances.repeat(len(entries), 1), right=True)
+        places = (starts[entries] + reaches - 1).gather(1, owners.clamp(max=entries.shape[1] - 1)) - distances
+        ending = text[places.clamp(min=0)]
 
-
-def _automaton(vocabulary: dict[int, bytes], stop: bytes) -> tuple[Tensor, Tensor]:
-    """By bytes matched and token: the bytes matched after it, and whether it completes `stop`."""
-    prefixes = [stop[:length] for length in range(len(stop))]
-
-    def overlap(text: bytes) -> int:
-        return next(len(prefix) for prefix in reversed(prefixes[: len(text) + 1]) if text.endswith(prefix))
-
-    pieces = [vocabulary.get(index, b"\xff") for index in range(max(vocabulary) + 2)]  # No UTF-8 text has 0xFF.
-    moves = torch.tensor([overlap(piece) if piece[-1:] in stop else 0 for piece in pieces]).repeat(len(stop), 1)
-    completes = torch.tensor([stop in piece for piece in pieces]).repeat(len(stop), 1)
-    # Only a token that can continue a match, or that is empty, depends on what came before it.
-    by_first_byte = defaultdict(list)
-    for index, piece in enumerate(pieces):
-        by_first_byte[piece[:1]].append(index)
-    rests = [stop[len(prefix) :] for prefix in prefixes]
-    continuing = [[i for i in by_first_byte[r[:1]] if r.startswith(pieces[i][: len(r)])] for r in rests]
-    for matched, prefix in enumerate(prefixes[1:], start=1):
-        begun = [len(p) for p in prefixes[1:] if prefix.endswith(p)]
-        indices = sorted({*by_first_byte[b""], *(index for length in begun for index in continuing[length])})
-        moves[matched, indices] = torch.tensor([overlap(prefix + pieces[i]) for i in indices], dtype=torch.long)
-        completes[matched, indices] = torch.tensor([stop in prefix + pieces[i] for i in indices], dtype=torch.bool)
-    return moves, completes
+        in_last_token = distances[: self._longest_token] < reaches[:, :1]
+        found = torch.zeros_like(in_last_token)
+        for stop in stops:
+            found = found | (ending.unfold(1, len(stop), 1)[:, : self._longest_token] == stop).all(dim=2)
+        return (found & in_last_token).any(dim=1)

@@ -5,12 +5,12 @@ A SentencePiece tokenizer drops a space there, which breaks indented code. Upstr
 
 from typing import Any
 
-from genfix.patches.views import Stock
+from genfix.patches.ownership import Stock
 
 
-def put(stock: Stock, self: Any, value: Any) -> None:
+def put(stock: Stock, self: Any, value: Any) -> Any:
     line = self.token_cache  # Stock extends this list, and replaces it after a newline.
-    stock(self, value)
+    result = stock(self, value)
     if line and self.token_cache is not line:
         # Keep just the end of the line, as already printed, so that the cost of a token stays bounded.
         for start in reversed(range(len(line))):
@@ -18,3 +18,4 @@ def put(stock: Stock, self: Any, value: Any) -> None:
             if text.endswith("\n"):
                 break
         self.token_cache, self.print_len = line[start:], len(text)
+    return result

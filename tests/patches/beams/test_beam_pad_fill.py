@@ -1,7 +1,12 @@
-import pytest
+import sys
+import weakref
 
+import pytest
+import torch
+
+import genfix
 from genfix.doctor import toys
-from tests.support import SCORED, assert_same_as_stock, embedded, mends, since
+from tests.support import SCORED, as_subclass, assert_same_as_stock, embedded, mends, since, within
 
 PATCH = "beam-pad-fill"
 BEAMS = {"num_beams": 2, "length_penalty": 0.0, "max_new_tokens": 3}
@@ -35,3 +40,38 @@ def test_a_row_that_a_stop_string_ended_is_padded_from_there(eos, pad):
 def test_other_pad_tokens_are_as_stock(pad):
     model = toys.scripted_model("one two three </s>", pad=pad)
     assert_same_as_stock(lambda: model.generate(**two_rows(model), **BEAMS, **SCORED), [PATCH])
+
+
+@since("4.50.0")
+def test_attentions_that_are_not_returned_are_not_kept():
+    def most_alive():
+        model, made, counts = toys.random_model(pad=0), [], []
+
+        def note(_, __, output):
+            made.append(weakref.ref(output.attentions[0]))
+            counts.append(sum(attention() is not None for attention in made))
+
+        model.register_forward_hook(note)
+        model.generate(torch.tensor([[5]]), num_beams=2, min_new_tokens=5, max_new_tokens=5, output_attentions=True)
+        return max(counts)
+
+    assert_same_as_stock(most_alive)
+
+
+@pytest.mark.skipif(within("4.50.0"), reason="needs the old beam scorer")
+def test_a_development_build_that_still_has_the_old_scorer(monkeypatch):
+    model = toys.scripted_model("one two three </s>")
+    stock = model.generate(**two_rows(model), **BEAMS)
+    monkeypatch.setattr(sys.modules["transformers"], "__version__", "4.50.0.dev0")
+    with pytest.warns(genfix.GenfixWarning, match="_update_finished_beams"):
+        assert genfix.apply(PATCH)[PATCH].state == "unsupported"
+    assert model.generate(**two_rows(model), **BEAMS).tolist() == stock.tolist()
+
+
+@since("4.50.0")
+def test_a_model_may_have_an_argument_called_stock():
+    def prepare(self, input_ids, stock=None, **kwargs):
+        return super(type(self), self).prepare_inputs_for_generation(input_ids, **kwargs)
+
+    model = as_subclass(toys.random_model(pad=3), prepare_inputs_for_generation=prepare)
+    assert_same_as_stock(lambda: model.generate(torch.tensor([[5]]), stock=torch.ones(1), **BEAMS))

@@ -1,12 +1,17 @@
 import copy
+import gc
+import weakref
 
 import pytest
 import torch
 import transformers
 from transformers import StoppingCriteria, StoppingCriteriaList
+from transformers.generation import candidate_generator
 
+import genfix
 from genfix.doctor import toys
-from tests.support import SCORED, assert_same_as_stock, close, mends, since, within
+from tests.harm.neighbours import tracers
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, mends, since, within
 
 PATCH = "assisted-stop"
 LOOP = "one two STOP three four one"
@@ -135,3 +140,95 @@ def test_drafts_and_random_draws_are_as_stock(do_sample):
         ]
 
     assert_same_as_stock(generate)
+
+
+class OwnDrafter:
+    __slots__ = ()
+    requires_model_outputs, num_drafting_tokens = False, 3
+
+    def get_candidates(self, input_ids, *_, **__):
+        return torch.cat([input_ids, input_ids.new_tensor([toys.tokens("two STOP three")])], 1), None
+
+    def update_candidate_strategy(self, *_, **__):
+        pass
+
+
+@mends(PATCH)
+def test_a_model_with_its_own_drafter():
+    model = as_subclass(toys.scripted_model(LOOP), _get_candidate_generator=lambda *_, **__: OwnDrafter())
+    assert_equals_plain(model, "one", helpers()[0], **toys.stop_string("STOP"))
+
+
+def test_a_criterion_that_reads_the_stream_stops_when_it_does_on_stock():
+    def generate():
+        model, streamer = toys.scripted_model(LOOP), Collector()
+        criteria = [lambda ids, *_, **__: torch.tensor([streamer.ids.count(toys.token("four")) > 1])]
+        options = {"streamer": streamer, "stopping_criteria": StoppingCriteriaList(criteria), "max_new_tokens": 12}
+        return model.generate(torch.tensor([toys.tokens(LOOP)]), prompt_lookup_num_tokens=3, **options), streamer.ids
+
+    assert_same_as_stock(generate)
+
+
+@since("4.45.0")
+def test_a_criterion_sees_the_cache_and_can_copy_it_as_on_stock():
+    def generate():
+        model, cache, lengths = toys.random_model("llama", eos=None), transformers.DynamicCache(), {}
+
+        def look(ids, *_, **__):
+            if (twin := copy.deepcopy(cache)).get_seq_length() > 1:
+                twin.crop(-1)
+                lengths[ids.shape[1]] = cache.get_seq_length(), twin.get_seq_length()
+            return torch.tensor([False])
+
+        given = {"cache" if within("5.24.0") else "past_key_values": cache}
+        options = {"stopping_criteria": StoppingCriteriaList([look]), "prompt_lookup_num_tokens": 1, **given}
+        model.generate(torch.tensor([[5, 6, 7, 5]]), max_new_tokens=3, eos_token_id=99, **options)
+        return lengths[7]
+
+    assert_same_as_stock(generate)
+
+
+@mends(PATCH)
+def test_the_stream_is_cut_under_a_tracer_too_and_the_streamer_is_left_as_it_was():
+    selection, seen = [name for name, status in genfix.status().items() if status.state != "off"], []
+
+    def trace(_, run, args, kwargs):
+        seen.append(kwargs["streamer"])
+        return run()
+
+    place = [(transformers.GenerationMixin, "_assisted_decoding")]
+    with genfix.patched(only=[]), tracers("bare", trace, place), genfix.patched(only=selection):
+        assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[0], **toys.stop_string("STOP"))
+    assert [(type(streamer), set(vars(streamer))) for streamer in seen] == [(Collector, {"ids", "ends"})]
+
+
+def test_the_drafter_is_freed_without_a_garbage_collection():
+    genfix.apply()
+    model, drafters = toys.scripted_model(LOOP), []
+
+    def note(_, run, *__):
+        drafters.append(weakref.ref(drafter := run()))
+        return drafter
+
+    gc.disable()
+    try:
+        with tracers("wraps", note, [(transformers.GenerationMixin, "_get_candidate_generator")]):
+            model.generate(torch.tensor([toys.tokens(LOOP)]), max_new_tokens=4, streamer=Collector(), **helpers()[1])
+        assert [drafter() for drafter in drafters] == [None]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.skipif(not hasattr(candidate_generator, "DFlashTokenCandidateGenerator"), reason="no such drafter")
+@pytest.mark.parametrize(
+    ("drafter", "option"),
+    [("MTPCandidateGenerator", {"use_mtp": True}), ("DFlashTokenCandidateGenerator", {"speculation_type": "dflash"})],
+)
+def test_drafters_that_apply_the_minimum_length_themselves_get_it(drafter, option):
+    def intercept(_, __, args, kwargs):
+        raise InterruptedError([type(processor).__name__ for processor in kwargs["logits_processor"]])
+
+    genfix.apply()
+    model, place = toys.scripted_model(LOOP), [(getattr(candidate_generator, drafter), "__init__")]
+    with tracers("wraps", intercept, place), pytest.raises(InterruptedError, match="'MinLengthLogitsProcessor'"):
+        model.generate(torch.tensor([[5]]), assistant_model=model, min_length=4, max_new_tokens=5, **option)

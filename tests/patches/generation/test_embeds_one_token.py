@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from genfix.doctor import toys
-from tests.support import assert_same_as_stock, embedded, mends
+from tests.support import as_subclass, assert_same_as_stock, embedded, mends, since
 
 PATCH = "embeds-one-token"
 
@@ -25,3 +25,22 @@ def test_embeddings_give_what_their_ids_give(mode):
 def test_other_embedded_prompts_are_as_stock(kind, prompt):
     model = toys.random_model(kind)
     assert_same_as_stock(lambda: model.generate(**embedded(model, toys.batch(model, prompt)), max_new_tokens=4))
+
+
+@since("4.49.0")
+def test_a_model_that_goes_by_the_embeddings_itself_is_as_stock():
+    def prepare(self, input_ids, inputs_embeds=None, **_):
+        return {"inputs_embeds": torch.cat([inputs_embeds, self.get_input_embeddings()(input_ids)], 1)}
+
+    model = as_subclass(toys.random_model("llama", eos=None), prepare_inputs_for_generation=prepare)
+    assert_same_as_stock(lambda: model.generate(inputs_embeds=torch.ones(1, 1, 16), max_new_tokens=4))
+
+
+@mends(PATCH)
+def test_a_subclass_that_calls_super_is_corrected():
+    def prepare(self, input_ids, inputs_embeds=None, **kwargs):
+        return super(type(self), self).prepare_inputs_for_generation(input_ids, inputs_embeds=inputs_embeds, **kwargs)
+
+    model = as_subclass(toys.scripted_model("one two three four"), prepare_inputs_for_generation=prepare)
+    inputs = embedded(model, toys.batch(model, toys.tokens("one")))
+    assert toys.spell(model.generate(**inputs, max_new_tokens=3)[0]) == "two three four"

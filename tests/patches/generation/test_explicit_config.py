@@ -3,13 +3,14 @@ import gc
 import pickle
 
 import pytest
+import torch
 import transformers
 from transformers import GenerationConfig
 
 import genfix
 from genfix.doctor import toys
-from genfix.patches.generation import explicit_config
-from tests.support import mends, outcome, since, within
+from genfix.patches.generation import chosen_values
+from tests.support import assert_same_as_stock, mends, outcome, since, within
 
 PATCH = "explicit-config"
 
@@ -90,9 +91,59 @@ def test_a_config_is_saved_byte_for_byte_as_stock_saves_it(tmp_path):
 def test_a_pickle_loads_without_genfix_and_notes_die_with_their_config():
     genfix.apply(PATCH)
     gc.collect()
-    notes = len(explicit_config._set_names)
+    notes = len(chosen_values._set_names)
     data = pickle.dumps(assigned())
-    assert len(explicit_config._set_names) == notes
+    assert len(chosen_values._set_names) == notes
     genfix.revert()
     assert b"genfix" not in data
     assert pickle.loads(data) == assigned()
+
+
+SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+LONG_PROMPT = torch.arange(3, 33)[None]
+
+
+@since("4.45.0")
+def test_a_composite_models_default_length_is_as_stock():
+    def generate():
+        vision = transformers.CLIPVisionConfig(image_size=8, patch_size=4, **SMALL)
+        text = transformers.LlamaConfig(vocab_size=50, eos_token_id=None, **SMALL)
+        config = transformers.LlavaConfig(vision_config=vision, text_config=text, image_token_index=49)
+        model = transformers.LlavaForConditionalGeneration(config)
+        return model.eval().generate(input_ids=LONG_PROMPT[:, :9])
+
+    assert_same_as_stock(generate)
+
+
+@since("4.50.0")
+def test_a_config_given_to_from_pretrained_keeps_the_default_length(tmp_path):
+    toys.random_model(eos=None).save_pretrained(tmp_path)
+
+    def generate():
+        config = GenerationConfig(do_sample=False)
+        return transformers.GPT2LMHeadModel.from_pretrained(tmp_path, generation_config=config).generate(LONG_PROMPT)
+
+    assert_same_as_stock(generate)
+
+
+@pytest.mark.parametrize("rebuild", [GenerationConfig.from_dict, lambda values: GenerationConfig(**values)])
+def test_the_defaults_in_a_dump_are_nobodys_choice(rebuild):
+    model = sampling_model()
+    assert_same_as_stock(lambda: sorted(distinct_answers(model, rebuild(GenerationConfig(max_new_tokens=1).to_dict()))))
+
+
+@pytest.mark.parametrize("duplicate", [lambda config: config, copy.deepcopy])
+@mends(PATCH)
+def test_a_change_to_a_dump_of_the_models_own_config_holds(duplicate):
+    model = sampling_model()
+    model.generation_config._from_model_config = False  # as in a checkpoint with settings of its own
+    config = GenerationConfig(**{**model.generation_config.to_dict(), "do_sample": False})
+    assert distinct_answers(model, duplicate(config)) == {"yes"}
+
+
+@mends(PATCH, faulty=False)
+def test_a_models_temperature_of_zero_does_not_end_sampling():
+    model = sampling_model()
+    model.generation_config.temperature = 0.0
+    config = GenerationConfig(temperature=1.0, do_sample=True, max_new_tokens=1)
+    assert distinct_answers(model, config) == {"yes", "no"}

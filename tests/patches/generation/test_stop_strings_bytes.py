@@ -4,7 +4,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from genfix.doctor import toys
-from tests.support import assert_same_as_stock, mends, since
+from tests.support import assert_same_as_stock, mends, needs, since
 
 PATCH = "stop-strings-bytes"
 pytestmark = since("4.41.0")
@@ -36,3 +36,14 @@ def test_the_criterion_fires_exactly_when_the_text_gains_a_stop_string(make_toke
 
 def test_ascii_stop_strings_get_stocks_own_tables():
     assert_same_as_stock(lambda: transformers.StopStringCriteria(toys.tokenizer(), ["sky is"]).embedding_vec)
+
+
+@pytest.mark.skipif(not needs(PATCH), reason="upstream's fix asks for bytes")
+def test_a_subclass_that_cleans_the_vocabulary_itself_is_as_stock():
+    class Own(transformers.StopStringCriteria):
+        @staticmethod
+        def clean_tokenizer_vocab(tokenizer, **_):
+            assert type(tokenizer) is type(toys.tokenizer())
+            return ("é", "xé"), (0, 1)
+
+    assert_same_as_stock(lambda: Own(toys.tokenizer(), ["xé"]).embedding_vec)

@@ -3,6 +3,7 @@ from itertools import islice
 import pytest
 import torch
 import transformers
+from torch.utils.data import DataLoader
 from transformers.pipelines.pt_utils import PipelineIterator
 
 import genfix
@@ -88,3 +89,23 @@ def test_an_empty_prompt_is_named_if_the_model_cannot_start_from_nothing():
     model.config.bos_token_id = model.generation_config.bos_token_id = None
     with pytest.raises(ValueError, match="prompt '', number 2 in its batch, is empty"):
         toys.pipeline(model)(["one", ""], batch_size=2, **SHORT)
+
+
+@pytest.mark.parametrize("way", ["constructor", "call"])
+@mends(PATCH)
+def test_an_empty_prompt_starts_from_the_bos_token_that_was_given(way):
+    model, given = toys.scripted_model("<s> no", "one two three"), {"bos_token_id": toys.token("one")}
+    parts = {"tokenizer": toys.tokenizer(), "device": "cpu"}
+    pipe = transformers.pipeline("text-generation", model, **parts, **given if way == "constructor" else {})
+    options = SHORT | (given if way == "call" else {})
+    (record,) = pipe(["", "two"], batch_size=2, **options)[0]
+    assert record["generated_text"].endswith("two three")
+    assert [record] == pipe("", **options)
+
+
+@mends(PATCH)
+def test_a_worker_starts_a_generator_afresh_so_nothing_of_the_last_pass_stays():
+    inputs = PipelineIterator(iter(range(4)), lambda number: {"id": number}, {})
+    results = PipelineIterator(DataLoader(inputs, batch_size=2, num_workers=1), dict, {}, loader_batch_size=2)
+    next(iter(results))
+    assert [int(item["id"]) for item in results] == [0, 1, 2, 3]

@@ -7,7 +7,7 @@ from transformers import GenerationConfig, TextGenerationPipeline
 
 import genfix
 from genfix.doctor import toys
-from tests.support import CPU_FLOAT16, SCORED, assert_identical, assert_same_as_stock, mends
+from tests.support import CPU_FLOAT16, SCORED, as_subclass, assert_identical, assert_same_as_stock, mends, since, within
 
 PATCH = "pipeline-metadata"
 PROMPTS = ["the sky is", "yes", "one two"]
@@ -181,3 +181,25 @@ def test_another_form_is_refused_before_generation(form):
         make_pipeline(step_scores=form)
     with pytest.raises(ValueError, match="'list', 'tensor' or 'chosen'"):
         make_pipeline()((prompt for prompt in PROMPTS), step_scores=form)
+
+
+@since("4.49.0")
+def test_a_subclass_finds_what_stock_passes_between_the_stages():
+    class Reading(TextGenerationPipeline):
+        def postprocess(self, model_outputs):
+            fields = model_outputs.get("additional_outputs", model_outputs)
+            return fields["scores"], "hidden_states" in fields
+
+    pipe = make_pipeline(toys.random_model("llama", layers=2), pipeline_class=Reading)
+    assert_same_as_stock(lambda: pipe("yes", **PLAIN, **SCORED, output_hidden_states=True))
+
+
+@mends(PATCH, faulty=not within("5.23.0"))
+def test_a_models_own_generate_sees_the_whole_output_and_has_the_last_word():
+    def generate(self, **options):
+        output = super(type(self), self).generate(**options)
+        output["sequences_scores"] = output.sequences_scores * 0 + 7
+        return output
+
+    pipe = make_pipeline(as_subclass(toys.random_model(), generate=generate))
+    assert [records[0]["sequences_scores"] for records in pipe(PROMPTS, batch_size=3, **BEAMS)] == [7] * 3

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from transformers import EncoderRepetitionPenaltyLogitsProcessor
+from transformers import EncoderRepetitionPenaltyLogitsProcessor, GenerationConfig
 
 import genfix
 from genfix.doctor import toys
@@ -46,3 +46,18 @@ def test_rows_that_are_no_multiple_are_refused_unless_the_penalty_does_nothing(r
         EncoderRepetitionPenaltyLogitsProcessor(2.0, torch.tensor(SOURCES))(ids, scores)
     if rows > len(SOURCES):
         assert_same_as_stock(lambda: EncoderRepetitionPenaltyLogitsProcessor(1.0, torch.tensor(SOURCES))(ids, scores))
+
+
+@pytest.mark.skipif(not needs(PATCH), reason="upstream has the fix")
+@pytest.mark.parametrize(("sources", "rows", "beams"), [(2, 3, 3), (2, 4, 4), (4, 18, 1)], ids=["RAG", "RAG", "Dia"])
+def test_a_model_that_lays_out_its_rows_otherwise_is_as_stock(sources, rows, beams):
+    """RAG gives a source for each document of its one input. Dia doubles its sources, and has nine channels."""
+    config = GenerationConfig(encoder_repetition_penalty=2.0, num_beams=beams)
+    config._eos_token_tensor = None
+    call = {"encoder_input_ids": torch.arange(sources)[:, None], "input_ids_seq_length": 1, "logits_processor": []}
+    model, ids = toys.random_model("t5"), torch.zeros(rows, 1).long()
+
+    def step():
+        return model._get_logits_processor(config, **call, prefix_allowed_tokens_fn=None)(ids, torch.randn(rows, 9))
+
+    assert_same_as_stock(step)

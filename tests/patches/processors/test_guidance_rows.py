@@ -9,7 +9,7 @@ from transformers import (
 
 import genfix
 from genfix.doctor import toys
-from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since
+from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
 
 PATCH = "guidance-rows"
 PROMPTS, NEGATIVES, SCALE, STEPS = [[5, 6, 7], [8, 9, 10]], [[11], [12, 13, 14]], 2.0, 4
@@ -104,3 +104,24 @@ def test_a_wrong_number_of_negative_prompts_is_named():
     model = toys.random_model()
     with pytest.raises(ValueError, match="3 negative prompts for 2 rows"):
         guided(model, toys.batch(model, *PROMPTS), [[5], [6], [7]])
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
+@mends(PATCH)
+def test_each_group_of_beams_is_guided_by_its_own_history():
+    model = toys.random_model(eos=None)
+    options = {"num_beams": 3, "num_beam_groups": 3, "num_return_sequences": 3, "diversity_penalty": 50.0}
+    output = guided(model, toys.batch(model, *PROMPTS), NEGATIVES, **options)
+    assert_beams_follow_the_definition(model, output, NEGATIVES)
+
+
+def test_a_processor_that_took_its_first_steps_on_stock_goes_on_as_stock():
+    model, ids = toys.random_model(eos=None), torch.tensor([[5, 6, 7, 8]])
+
+    def second_step():
+        processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model)
+        with genfix.patched(only=[]):
+            processor.get_unconditional_logits(ids[:, :3])
+        return processor.get_unconditional_logits(ids)
+
+    assert_same_as_stock(second_step)

@@ -1,6 +1,9 @@
 import pytest
+import transformers
 
+import genfix
 from genfix.doctor import toys
+from tests.harm.neighbours import tracers
 from tests.support import assert_same_as_stock, mends, since, within
 
 PATCH = "pipeline-text-join"
@@ -47,3 +50,11 @@ def test_a_chat_reply_gains_no_space_and_a_joined_word_none(options):
     pipe = toys.pipeline(toys.scripted_model("one two </s>", "yes a </s>", "<s> sky </s>"), chat_template=TEMPLATE)
     prompts = ([{"role": "user", "content": "one"}], "yes", "")
     assert_same_as_stock(lambda: [pipe(prompt, do_sample=False, max_new_tokens=3, **options) for prompt in prompts])
+
+
+def test_text_that_a_tracer_has_changed_stays():
+    def redact(_, run, *__):
+        return [{"generated_text": "[redacted]"} for _ in run()]
+
+    with tracers("wraps", redact, [(transformers.TextGenerationPipeline, "postprocess")]), genfix.patched():
+        assert complete("the sky is", "is blue </s>") == "[redacted]"

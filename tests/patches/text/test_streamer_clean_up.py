@@ -1,4 +1,7 @@
+import io
+
 import pytest
+import torch
 import transformers
 
 from genfix.doctor import toys
@@ -34,3 +37,36 @@ def test_a_subclass_keeps_its_state_and_is_not_finalized_early():
 
     streamer = feed(Closing(toys.tokenizer(clean_up_tokenization_spaces=True)), [5], toys.tokens("sky is"))
     assert (streamer.text, events) == ("the sky is", [])
+
+
+@mends(PATCH)
+def test_a_processor_in_the_place_of_the_tokenizer():
+    tokenizer = toys.tokenizer(clean_up_tokenization_spaces=True)
+    processor = transformers.TrOCRProcessor(transformers.ViTImageProcessor(), tokenizer)
+    assert "".join(iterated(processor, [5], tokenizer.encode("yes , no !"))) == "the yes, no!"
+
+
+@mends(PATCH, faulty=False)
+def test_only_the_space_is_held_back():
+    streamer = transformers.TextIteratorStreamer(toys.tokenizer(clean_up_tokenization_spaces=True))
+    streamer.put(torch.tensor(toys.tokens("the sky ▁")))
+    assert "".join(streamer.text_queue.queue).startswith("the sky")
+
+
+@pytest.mark.parametrize("text", ["the sky is blue", "the sky \nis"])
+def test_a_streamer_that_is_a_file_and_cancels_by_raising_is_as_stock(text):
+    class Cancelling(transformers.TextStreamer, io.StringIO):
+        def on_finalized_text(self, text, stream_end=False):
+            self.write(text)
+            if "sky" in text and not stream_end:
+                raise InterruptedError
+
+    def stream():
+        streamer = Cancelling(toys.tokenizer(), clean_up_tokenization_spaces=True)
+        io.StringIO.__init__(streamer)
+        with pytest.raises(InterruptedError):
+            feed(streamer, [], streamer.tokenizer.encode(text))
+        streamer.end()
+        return streamer.getvalue()
+
+    assert_same_as_stock(stream)
