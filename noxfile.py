@@ -8,14 +8,16 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
-from tests.matrix.environments import QUICK_TESTS, Environment
+from tools.environments import QUICK_TESTS, Environment
 
 RELEASES = ("4.40.2", "4.49.0", "4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
-SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli")
+SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
+HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
+ARCHITECTURES = "tests/harm/test_architectures.py"
 OLD_TORCH = Environment(torch="1.13.1", needs_numpy_1=True)
 
-nox.options.sessions = ["lint", "types", "tests", "models", "installs", "pythons"]
+nox.options.sessions = ["lint", "types", "tests", "harm", "models", "installs", "pythons"]
 shared_session = nox.session(venv_backend="none")
 
 
@@ -43,7 +45,8 @@ def pytest_on_each(session, releases, paths, *, environment=None, **extras):
 
 @shared_session
 def lint(session):
-    """ruff, on all code."""
+    """ruff, on all code, and the direction of the package's imports."""
+    session.run(str(Environment().prepare().python.with_name("lint-imports")), "--no-cache")
     run_module(session, "ruff", "check", ".")
     run_module(session, "ruff", "format", "--check", ".")
 
@@ -61,9 +64,27 @@ def tests(session):
 
 
 @shared_session
+def harm(session):
+    """The same programs stock and patched, beside other people's code."""
+    pytest_on_each(session, HARM_RELEASES, ["tests/harm", "--ignore", ARCHITECTURES])
+
+
+@shared_session
+def architectures(session):
+    """Every generating architecture that shrinks to a toy, stock against patched."""
+    pytest_on_each(session, ["4.57.6", "5.27.1"], [ARCHITECTURES])
+
+
+@shared_session
 def models(session):
     """The tests on published models, which they download."""
     pytest_on_each(session, PUBLISHED_MODEL_RELEASES, ["tests/real_models"], with_peft=True)
+
+
+@shared_session
+def mistral(session):
+    """The pipeline's stop with a mistral-common tokenizer."""
+    pytest_on_each(session, ["4.57.6", "5.18.0"], ["tests/real_models", "-k", "mistral"], with_mistral=True)
 
 
 @shared_session
@@ -87,17 +108,23 @@ def old_torch(session):
 
 @shared_session
 def matrix(session):
-    """The doctor and the quick tests on every release, or on those named. It writes docs/support.md."""
-    run_module(session, "tests.matrix", *session.posargs)
+    """The doctor and each patch's tests on every release, where the code has changed. It writes docs/support.md."""
+    run_module(session, "tools.matrix", *session.posargs)
 
 
 @shared_session
 def latest(session):
     """The same on the newest release there is, and which patches that still needs."""
-    run_module(session, "tests.matrix", "--latest", *session.posargs)
+    run_module(session, "tools.matrix", "--latest", *session.posargs)
+
+
+@shared_session
+def docs(session):
+    """Writes docs/patches.md from the faults' records."""
+    run_module(session, "tools.manual")
 
 
 @shared_session
 def bench(session):
     """Patched against stock: all benchmarks, or those named."""
-    run_module(session, "tests.benchmarks", *session.posargs)
+    run_module(session, "tools.benchmarks", *session.posargs)

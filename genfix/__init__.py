@@ -21,15 +21,18 @@ __all__ = [
 # Interpreter start-up may run this file, so it imports nothing, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from genfix.engine.problems import GenfixWarning, PatchError
+    from genfix.engine.report import PatchStatus, Report, State
     from genfix.interface import apply, patched, revert, status
-    from genfix.problems import GenfixWarning, PatchError
-    from genfix.report import PatchStatus, Report, State
 else:
+    # Pickles name modules of 0.1.0, such as `genfix.patches`. They are found in this folder.
+    __path__.append(f"{__path__[0]}/compat")
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'genfix' has no attribute {name!r}")
-        from genfix import interface, problems, report
+        from genfix import interface
+        from genfix.engine import problems, report
 
         return next(vars(module)[name] for module in (interface, problems, report) if name in vars(module))
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from genfix.engine import ENGINE
-from genfix.problems import PatchError
-from genfix.report import Report
-from genfix.selection import Names, select
+from genfix.engine.core import ENGINE
+from genfix.engine.problems import PatchError
+from genfix.engine.report import Report
+from genfix.engine.selection import Names, select
 
 
 def apply(only: Names = None, skip: Names = None, *, strict: bool = False) -> Report:

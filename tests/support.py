@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 import torch
@@ -12,9 +13,9 @@ from hypothesis import HealthCheck, Phase, settings
 from packaging.version import Version
 
 import genfix
-from genfix import releases
-from genfix.catalog import PATCHES, Releases
-from genfix.engine import ENGINE
+from genfix.engine import releases
+from genfix.engine.catalog import PATCHES
+from genfix.faults.record import Releases
 
 transformers.logging.set_verbosity_error()
 RELEASE = Version(transformers.__version__)
@@ -82,12 +83,11 @@ def fails(test, *args, **kwargs):
 @contextmanager
 def forced():
     """Every patch on, also where upstream has mended its fault."""
-    ENGINE.forced = frozenset(name for name, patch in PATCHES.items() if within(patch.releases.first))
+    unmended = {name: patch._replace(releases=Releases(patch.releases.first)) for name, patch in PATCHES.items()}
     try:
-        with genfix.patched() as report:
+        with mock.patch.dict(PATCHES, unmended), genfix.patched() as report:
             yield report
     finally:
-        ENGINE.forced = frozenset()
         genfix.status()
 
 

@@ -1,17 +1,17 @@
 """The `genfix` command. Exit status: 0 fine, 1 something is wrong, 2 bad usage, 130 interrupted."""
 
 import argparse
-import importlib
 import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from genfix import __version__
+from genfix.cli import comparing, doctor, sitecustomize, status
 from genfix.cli.terminal import INTERRUPTED, complain
-from genfix.problems import UsageError, one_line
+from genfix.engine.problems import UsageError, one_line
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The commands say what matters themselves.
-            exit_status: int = importlib.import_module(f"genfix.cli.{arguments.command}").run(arguments)
+            exit_status: int = arguments.run(arguments)
         sys.stdout.flush()
     except UsageError as error:
         complain(str(error))
@@ -54,15 +54,19 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"genfix {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=purpose)
+    def command(name: str, run: Callable[[argparse.Namespace], int], purpose: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=purpose, description=purpose)
+        subparser.set_defaults(run=run)
+        return subparser
 
-    status = command("status", "show the versions, the start-up route and the state of each patch")
-    doctor = command("doctor", "run each fault on this install, stock and then patched")
-    doctor.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
-    command("sitecustomize", "print the folder to put on PYTHONPATH for start-up without a .pth file")
+    states = command("status", status.run, "show the versions, the start-up route and the state of each patch")
+    checks = command("doctor", doctor.run, "run each fault on this install, stock and then patched")
+    checks.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
+    command(
+        "sitecustomize", sitecustomize.run, "print the folder to put on PYTHONPATH for start-up without a .pth file"
+    )
 
-    compare = command("compare", "list the prompts whose generate() output genfix changes")
+    compare = command("compare", comparing.run, "list the prompts whose generate() output genfix changes")
     compare.add_argument("model", metavar="MODEL", help="a hub name or a folder")
     compare.add_argument("prompts", metavar="PROMPTS", help="text with a prompt on each line, JSON Lines, or -")
     compare.add_argument("--options", default="{}", metavar="JSON", help="an object of generate() arguments")
@@ -77,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
     compare.add_argument("--check", action="store_true", help="exit with 1 if any output changes")
 
-    for subparser in (status, doctor, compare):
+    for subparser in (states, checks, compare):
         subparser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

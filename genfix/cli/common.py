@@ -4,11 +4,12 @@ import importlib
 import platform
 import sys
 
-from genfix import __version__, planning
+from genfix import __version__
 from genfix.cli.terminal import complain
-from genfix.problems import UsageError, one_line
-from genfix.report import PatchStatus
-from genfix.selection import select
+from genfix.engine import planning
+from genfix.engine.problems import UsageError, one_line
+from genfix.engine.report import PatchStatus
+from genfix.engine.selection import select
 
 
 def selected(only: list[str] | None, skip: list[str] | None = None) -> frozenset[str]:

@@ -3,12 +3,9 @@
 import os
 import sys
 
-ON_WORDS = frozenset({"1", "true", "yes", "on", "all"})
-OFF_WORDS = frozenset({"", "0", "false", "no", "off"})
+from genfix.engine import OFF_WORDS, ON_WORDS, AtStartUp
 
-requested: str | None = None  # the value of GENFIX, once a route has found it on
-routes: list[str] = []  # the routes that found it on
-complaints: list[str] = []  # the mistyped names that standard error has been told of
+routes: list[str] = []  # the routes that found GENFIX on
 
 
 def is_asked_for() -> bool:
@@ -17,7 +14,6 @@ def is_asked_for() -> bool:
 
 def start(route: str | None = None) -> None:
     """The entry of every route. It acts once, however often it is called, and never raises."""
-    global requested
     try:
         if not is_asked_for():
             return
@@ -26,8 +22,8 @@ def start(route: str | None = None) -> None:
             route = "genfix.start" if caller == "site" else f"a call in {caller}"
         if route not in routes:
             routes.append(route)
-        if requested is None:
-            requested = os.environ["GENFIX"]
+        if AtStartUp.requested is None:
+            requested = AtStartUp.requested = os.environ["GENFIX"]
             _wait_for_transformers()
             _report_typos(requested)
     except Exception as error:
@@ -35,7 +31,7 @@ def start(route: str | None = None) -> None:
 
 
 def _wait_for_transformers() -> None:
-    from genfix.import_watcher import ImportWatcher
+    from genfix.engine.import_watcher import ImportWatcher
 
     ImportWatcher(frozenset({"transformers"}), _hand_over).install()
     if "transformers" in sys.modules:
@@ -43,7 +39,7 @@ def _wait_for_transformers() -> None:
 
 
 def _hand_over(module_name: str) -> None:
-    from genfix.engine import ENGINE
+    from genfix.engine.core import ENGINE
 
     ENGINE.on_import(module_name)
 
@@ -51,10 +47,10 @@ def _hand_over(module_name: str) -> None:
 def _report_typos(value: str) -> None:
     if value.strip().lower() in ON_WORDS and not os.environ.get("GENFIX_SKIP"):
         return  # the usual case, which need not load the catalogue
-    from genfix.selection import from_variable
+    from genfix.engine.selection import from_variable
 
-    complaints.extend(from_variable("GENFIX", value)[1] + from_variable("GENFIX_SKIP")[1])
-    for complaint in complaints:
+    AtStartUp.complaints = (*from_variable("GENFIX", value)[1], *from_variable("GENFIX_SKIP")[1])
+    for complaint in AtStartUp.complaints:
         _say(complaint)
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from genfix.cli import main
-from genfix.compare.model import Model
-from genfix.doctor import toys
+from genfix.verify import toys
+from genfix.verify.model import Model
 from tests import processes
 from tests.support import needs, since
 

@@ -5,11 +5,11 @@ import torch
 import transformers
 
 import genfix
-from genfix import releases
-from genfix.catalog import PATCHES
 from genfix.cli import main
-from genfix.doctor import examine
-from genfix.patches.processors import renormalize_mask
+from genfix.engine import releases
+from genfix.engine.catalog import PATCHES
+from genfix.faults.processors.renormalize_mask import fix as renormalize_mask
+from genfix.verify.doctor import examine
 from tests.support import RELEASE, needs
 
 

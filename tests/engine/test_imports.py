@@ -8,7 +8,7 @@ def test_apply_waits_for_each_target_and_imports_none():
         import sys, genfix
         assert {status.state for status in genfix.apply().values()} == {"pending"}
         genfix.revert("length-decay-mask")
-        assert not {"torch", "transformers", "wrapt", "genfix.cli", "genfix.compare"} & sys.modules.keys()
+        assert not {"torch", "transformers", "wrapt", "genfix.cli", "genfix.verify"} & sys.modules.keys()
 
         from transformers import GenerationConfig
         config = GenerationConfig(do_sample=False, max_new_tokens=1)  # before generate() is even imported
@@ -17,7 +17,7 @@ def test_apply_waits_for_each_target_and_imports_none():
         assert not hasattr(ExponentialDecayLengthPenalty.__call__, "__wrapped__")
         assert type(sys.modules[LogitNormalization.__module__].__loader__).__name__ == "SourceFileLoader"
 
-        from genfix.doctor import toys
+        from genfix.verify import toys
         model = toys.scripted_model(choices={":": {"yes": 0.1, "no": 0.0}})
         model.generation_config.do_sample = True
         assert set(toys.answers(model, *[":"] * 20, generation_config=config)) == {"yes"}

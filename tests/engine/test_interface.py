@@ -12,11 +12,14 @@ import wrapt
 from transformers import GenerationMixin, LogitNormalization
 
 import genfix
-from genfix import State, problems
-from genfix.catalog import PATCHES
-from genfix.doctor import toys
-from genfix.planning import targets_on
-from genfix.slots import find_method
+from genfix import State
+from genfix.engine import problems
+from genfix.engine.catalog import PATCHES
+from genfix.engine.planning import targets_on
+from genfix.engine.slots import find_method
+from genfix.faults.processors.guidance_rows import proof as guidance
+from genfix.faults.processors.penalty_padding import proof as penalties
+from genfix.verify import toys
 from tests.support import RELEASE, needs, needs_torch_2
 
 MASK, DECAY = "renormalize-mask", "length-decay-mask"
@@ -129,7 +132,7 @@ def test_wrappers_keep_kinds_and_signatures_and_revert_puts_back_the_identical_o
 
 
 def test_patches_on_one_target_come_and_go_in_any_order():
-    from genfix.doctor.demos.processors import ngram_ban, padded_negative_prompt
+    ngram_ban, padded_negative_prompt = penalties.ngram_ban.observe, guidance.padded_negative_prompt.observe
 
     def mended():
         return ngram_ban() == "</s>", padded_negative_prompt() != stock_guidance

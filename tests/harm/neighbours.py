@@ -9,7 +9,7 @@ import transformers
 import wrapt
 
 import genfix
-from genfix.catalog import PATCHES
+from genfix.engine.catalog import PATCHES
 
 STYLES = ("wraps", "bare", "wrapt")
 _WHOLE_CALLS = [(transformers.GenerationMixin, "generate"), (transformers.Pipeline, "__call__")]

@@ -3,8 +3,9 @@
 import torch
 import transformers
 
-from genfix.doctor import toys
-from genfix.doctor.demonstration import DEMONSTRATIONS
+from genfix.engine.catalog import PATCHES
+from genfix.verify import toys
+from genfix.verify.demonstration import demonstrations_of
 from tests.support import SCORED, embedded, within
 
 PROGRAMS = {}
@@ -151,7 +152,7 @@ def pipeline_stops(kit):
 def observations():
     """What each demonstration gives from seed 0, an error included."""
     found = {}
-    for demonstration in DEMONSTRATIONS:
+    for demonstration in (d for patch in PATCHES.values() for d in demonstrations_of(patch)):
         torch.manual_seed(0)
         try:
             found[demonstration.title] = demonstration.observe()

@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 import genfix
-from genfix.doctor import toys
+from genfix.verify import toys
 from tests.harm.programs import LOOP, Collector
 from tests.support import within
 

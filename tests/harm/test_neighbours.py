@@ -111,7 +111,7 @@ def test_nothing_that_a_call_has_touched_needs_genfix_to_be_unpickled():
 
     def names_genfix(value):
         try:
-            return b"genfix.patches" in pickle.dumps(value)
+            return b"genfix." in pickle.dumps(value)
         except (
             AttributeError,
             TypeError,

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from genfix.catalog import PATCHES
+from genfix.engine.catalog import PATCHES
 from tests.installs.environment import Environment
 from tests.processes import succeed
 

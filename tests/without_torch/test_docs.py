@@ -5,13 +5,24 @@ import re
 import pytest
 from packaging.version import Version
 
-from genfix import releases
-from genfix.catalog import NEWEST_SERIES, PATCHES
+from genfix.engine import releases
+from genfix.engine.catalog import PATCHES
+from genfix.engine.supported import NEWEST_SERIES
 from tests.processes import ROOT
+from tools import manual
+from tools.matrix import support_page
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_manual_is_not_stale():
+    assert page("patches.md") == manual.render(), "run `nox -s docs`"
+
+
+def test_the_table_of_releases_is_what_the_evidence_says():
+    assert page("support.md") == support_page.render(), "run `nox -s matrix`"
 
 
 def test_each_patch_has_an_entry_with_its_releases():

@@ -1,7 +1,7 @@
 import pytest
 
-from genfix.compare.prompts import MAX_LINE_BYTES, open_prompts
-from genfix.problems import UsageError
+from genfix.engine.problems import UsageError
+from genfix.verify.prompts import MAX_LINE_BYTES, open_prompts
 
 PROMPTS = ["  indented ", "größer 中文 😀", "a\u2028b\x0cc"]
 CHAT = [{"role": "user", "content": "hi"}]

@@ -4,8 +4,8 @@ import sys
 import pytest
 from packaging.version import Version
 
-from genfix.catalog import PATCHES
-from genfix.planning import out_of_range
+from genfix.engine.catalog import PATCHES
+from genfix.engine.planning import out_of_range
 from tests.processes import ROOT, package_claiming, python, run
 
 

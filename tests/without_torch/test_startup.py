@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from genfix.catalog import PATCHES
+from genfix.engine.catalog import PATCHES
 from tests.processes import ROOT, package_claiming, python, succeed
 
 SITE = ROOT / "genfix" / "startup" / "site"
@@ -27,18 +27,19 @@ def test_words_for_on(path, value):
 
 @pytest.mark.parametrize("value", [None, "", "0", "false", "No", "off"])
 def test_words_for_off(path, value):
-    code = f"import sys; assert 'genfix.import_watcher' not in sys.modules; import transformers; {SELECTED}"
+    code = f"import sys; assert 'genfix.engine.import_watcher' not in sys.modules; import transformers; {SELECTED}"
     assert python(code, path=path, GENFIX=value).stdout.split() == []
 
 
 def test_start_up_imports_nothing_heavy_and_outlasts_find_spec(path):
     code = """
         import sys
-        assert not {"torch", "transformers", "wrapt", "packaging", "genfix.engine", "genfix.catalog"} & set(sys.modules)
+        heavy = {"torch", "transformers", "wrapt", "packaging", "genfix.engine.core", "genfix.faults"}
+        assert not heavy & set(sys.modules)
         import importlib.util
-        assert importlib.util.find_spec("transformers") and "genfix.engine" not in sys.modules
+        assert importlib.util.find_spec("transformers") and "genfix.engine.core" not in sys.modules
         import transformers
-        assert "genfix.engine" in sys.modules
+        assert "genfix.engine.core" in sys.modules
     """
     python(code, path=path, GENFIX="1")
 

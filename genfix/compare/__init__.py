@@ -1,1 +1,0 @@
-"""What `genfix compare` runs. The library itself imports none of it."""

@@ -1,0 +1,70 @@
+"""Composes the wrappers of one function.
+
+All of it is closures, as torch.compile cannot always follow a partial or an object of a class.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+from genfix.engine.shape import kinds, positional_names
+from genfix.faults.ownership import is_transformers_own
+
+Function = Callable[..., Any]
+
+
+def compose(wrappers: Sequence[Function], stock: Function, signature: Signature) -> Function:
+    """`wrappers`, outermost first, around `stock`."""
+
+    def around(chain: Function) -> Function:
+        for wrapper in reversed(wrappers):
+            chain = _layer(wrapper, chain, signature)
+        return chain
+
+    if not wrappers or is_transformers_own(stock):
+        return around(stock)
+    # Someone else's wrapper lies beneath. It may read `args[1]` or `kwargs["x"]`, so it gets them as they came.
+    most = len(positional_names(signature))
+    by_count = [around(_as_called(stock, signature, count)) for count in range(most + 1)]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return by_count[min(len(args), most)](*args, **kwargs)
+
+    return with_own_code(call, "traced")
+
+
+def with_own_code(function: Function, name: str) -> Function:
+    """torch.compile counts recompilations by code object, and all closures of one `def` share theirs."""
+    function.__code__ = function.__code__.replace(co_name=name)
+    return function
+
+
+def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function:
+    """A wrapper that takes no `*args` gets by name all that it does not list."""
+    own, names = inspect.signature(wrapper), positional_names(signature)
+    listed = len(positional_names(own)) - 1
+    most, surplus = 0 if Parameter.VAR_POSITIONAL in kinds(own) else len(names), names[listed:]
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if listed < len(args) <= most:
+            return wrapper(inner, *args[:listed], **dict(zip(surplus, args[listed:], strict=False)), **kwargs)
+        return wrapper(inner, *args, **kwargs)
+
+    call.__module__ = getattr(inner, "__module__", "")  # for `is_unwatched`
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    return with_own_code(call, wrapper.__name__)
+
+
+def _as_called(function: Function, signature: Signature, count: int) -> Function:
+    """Passes the first `count` arguments by position, and the others by name."""
+    names = positional_names(signature)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == count or len(args) > len(names):
+            return function(*args, **kwargs)
+        named = {**dict(zip(names, args, strict=False)), **kwargs}
+        return function(*[named.pop(name) for name in names[:count]], **named)
+
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    return with_own_code(call, "as_called")

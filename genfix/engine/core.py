@@ -1,0 +1,188 @@
+"""Holds the process's selection of patches, and keeps transformers in line with it."""
+
+import contextlib
+import importlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+
+from packaging.version import Version
+
+from genfix.engine import AtStartUp, planning, releases
+from genfix.engine.board import Board, Refused
+from genfix.engine.catalog import PATCHES, outermost_first
+from genfix.engine.import_watcher import ImportWatcher
+from genfix.engine.planning import Plan
+from genfix.engine.problems import GenfixWarning, logger, warn_once
+from genfix.engine.report import PatchStatus, Report, State, broken
+from genfix.engine.selection import from_variable
+from genfix.engine.supported import NEWEST_SERIES
+from genfix.faults.modules import is_for_some_programs
+from genfix.faults.record import Patch
+
+Selection = frozenset[str]
+
+_IMPORT_LOCKS = getattr(sys.modules["_frozen_importlib"], "_module_locks", ())
+_OFF = PatchStatus(State.OFF, "It is not switched on.")
+_SKIPPED = PatchStatus(State.OFF, "GENFIX_SKIP switches it off.")
+
+
+class Engine:
+    def __init__(self, patches: Mapping[str, Patch]) -> None:
+        self._patches = patches
+        self._order = outermost_first(patches)
+        self._watched = frozenset({"transformers", *(t.module for patch in patches.values() for t in patch.targets)})
+        self._selection: Selection = frozenset()
+        self._before_block: dict[object, Selection] = {}
+        self._startup_taken = False
+        self._board = Board()
+        self._watcher = ImportWatcher(self._watched, self.on_import)
+        self._report = Report(dict.fromkeys(patches, _OFF))
+        self._passes = 0
+        self._lock = threading.RLock()
+        if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that a lost thread holds.
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
+
+    def select(self, change: Callable[[Selection], Selection]) -> None:
+        """Change the selection. `refresh` carries the change out."""
+        with self._lock:
+            self._take_in_startup()
+            self._set_selection(change(self._selection))
+
+    @contextlib.contextmanager
+    def selecting(self, names: Selection) -> Iterator[None]:
+        """Select exactly `names` for a while. Blocks in different threads or tasks may end in any order."""
+        block = object()
+        with self._lock:
+            self._take_in_startup()
+            self._before_block[block] = self._selection
+            self._set_selection(names)
+        try:
+            yield
+        finally:
+            with self._lock:
+                blocks = list(self._before_block)
+                later, before = blocks[blocks.index(block) + 1 :], self._before_block.pop(block)
+                if later:
+                    self._before_block[later[0]] = before
+                else:
+                    self._selection = before
+
+    def refresh(self) -> Report:
+        """Bring transformers in line with the selection."""
+        self._take_in_startup()
+        for name in self._watched:
+            if name in _IMPORT_LOCKS:  # Another thread may have begun to import it before the watcher stood.
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+        return self._synchronize(None)
+
+    def on_import(self, module_name: str) -> None:
+        self._take_in_startup()
+        with contextlib.suppress(GenfixWarning):  # raised under `-W error`, and logged already
+            self._synchronize(module_name)
+
+    def objections(self, names: Selection) -> list[str]:
+        """Import the targets of `names`, and say what would be wrong with them. No patch goes in for this."""
+        names -= from_variable("GENFIX_SKIP")[0]
+        wanted = [patch for name, patch in self._patches.items() if name in names]
+        if not wanted:
+            return []
+        unimportable = import_targets(wanted)
+        release = planning.find_release()
+        plans = {patch.name: self._plan(patch, release, None).status for patch in wanted}
+        return [*_complaints({**plans, **unimportable}), *_untested(release)]
+
+    def _take_in_startup(self) -> None:
+        """GENFIX counts once, and before anything that code asks for, so that code has the last word."""
+        with self._lock:
+            if not self._startup_taken and AtStartUp.requested is not None:
+                self._startup_taken = True
+                self._set_selection(self._selection | from_variable("GENFIX", AtStartUp.requested)[0])
+
+    def _set_selection(self, selection: Selection) -> None:
+        self._selection = selection
+        if selection:
+            self._watcher.install()
+
+    def _synchronize(self, just_imported: str | None) -> Report:
+        skipped = from_variable("GENFIX_SKIP")[0]
+        while True:
+            # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
+            selection, passes = self._selection, self._passes
+            release = planning.find_release() if selection else _OFF
+            plans = {
+                name: self._plan(patch, release, just_imported)
+                if name in selection - skipped
+                else Plan(_SKIPPED if name in skipped else _OFF)
+                for name, patch in self._patches.items()
+            }
+            with self._lock:
+                if selection == self._selection and passes == self._passes:
+                    self._passes += 1
+                    report = self._carry_out(plans, selection - skipped)
+                    break
+        for message in _complaints(report) + (notices() if selection - skipped else []):
+            warn_once(f"genfix: {message}")
+        return report
+
+    def _plan(self, patch: Patch, release: Version | PatchStatus, just_imported: str | None) -> Plan:
+        if isinstance(release, PatchStatus):
+            return Plan(release)
+        status = planning.out_of_range(patch, release)
+        return Plan(status) if status else planning.plan(patch, release, just_imported, self._board.slot_at)
+
+    def _carry_out(self, plans: dict[str, Plan], selection: Selection) -> Report:
+        try:
+            self._board.arrange({name: plans[name].placements for name in self._order}, selection)
+        except Refused as refusal:  # Start again without them, which takes out their other wrappers too.
+            failed = dict.fromkeys(refusal.patches, Plan(planning.failure(refusal.cause)))
+            return self._carry_out({**plans, **failed}, selection)
+        earlier, self._report = self._report, Report({name: plan.status for name, plan in plans.items()})
+        for name, status in self._report.items():
+            if status.state != earlier[name].state:
+                logger.info("%s: %s. %s", name, status.state, status.reason)
+        return self._report
+
+
+def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
+    """Import the common modules that these patches wait for. Returns the patches for which that failed."""
+    failures = {}
+    for patch in patches:
+        try:
+            if "transformers" not in sys.modules and planning.is_installed():
+                importlib.import_module("transformers")
+            release = planning.find_release()
+            if isinstance(release, Version) and not planning.out_of_range(patch, release):
+                for target in planning.targets_on(patch, release):
+                    if not is_for_some_programs(target.module):
+                        importlib.import_module(target.module)
+        except Exception as error:
+            failures[patch.name] = planning.failure(error)
+    return failures
+
+
+def notices() -> list[str]:
+    """What the user should know although no patch is broken."""
+    typos = [typo for typo in from_variable("GENFIX_SKIP")[1] if typo not in AtStartUp.complaints]
+    return typos + _untested(planning.find_release())
+
+
+def _complaints(statuses: Report | dict[str, PatchStatus]) -> list[str]:
+    names_by_status: dict[PatchStatus, list[str]] = {}
+    for name, status in broken(statuses).items():
+        names_by_status.setdefault(status, []).append(name)
+    return [
+        f"{', '.join(names) if len(names) <= 3 else f'{len(names)} patches'} not applied ({s.state}): {s.reason}"
+        for s, names in names_by_status.items()
+    ]
+
+
+def _untested(release: Version | PatchStatus) -> list[str]:
+    if isinstance(release, Version) and releases.is_untested(release):
+        return [f"transformers {release} is untested (the newest tested is {NEWEST_SERIES}); run `genfix doctor`."]
+    return []
+
+
+ENGINE = Engine(PATCHES)

@@ -1,0 +1,22 @@
+"""An input that is done keeps taking hypotheses while a batch-mate runs, and comes out long and repetitive.
+Patched, done is per input and permanent, and the search ends when every input is done.
+"""
+
+from genfix.faults.beams import FINISHED_BEAMS
+from genfix.faults.modules import GENERATION
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "An input that is done takes no new hypotheses while its batch-mates run on.",
+    Releases("4.50.0", "4.54.0"),
+    (
+        FINISHED_BEAMS,
+        Target(
+            GENERATION,
+            "GenerationMixin._beam_search_has_unfinished_sequences",
+            "has_unfinished_sequences",
+            uses=("is_sent_finished",),
+        ),
+    ),
+)

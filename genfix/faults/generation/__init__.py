@@ -1,0 +1,3 @@
+"""Faults in how generate() sets up, feeds and stops a model."""
+
+TITLE = "Setting up and stopping"

@@ -1,0 +1,41 @@
+"""Prompt lookup and assistant models run past a stop string or your own criterion inside an accepted block. Prompt
+lookup also passes `max_new_tokens` (to 5.13) and yields nothing after a prompt that ends in EOS (to 5.17). An
+assistant model raises with `stop_strings` and, on some releases, with a minimum length or the `encoder_` penalties.
+Patched, the sequences, scores, cache and stream end where plain decoding ends them. Drafts and random draws stay
+as stock has them.
+
+Before 4.43, stop strings and prompt lookup were unfinished.
+"""
+
+from genfix.faults.modules import CACHES, DRAFTERS, GENERATION
+from genfix.faults.record import Gap, Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "Assisted decoding and prompt lookup stop where plain decoding stops.",
+    Releases("4.43.0"),
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._assisted_decoding",
+            "decode",
+            uses=("stopping_criteria", "synced_gpus", "streamer"),
+        ),
+        Target(
+            GENERATION,
+            "GenerationMixin._get_candidate_generator",
+            "build_generator",
+            uses=("generation_config", "input_ids"),
+        ),
+        Target(DRAFTERS, "PromptLookupCandidateGenerator.get_candidates", "look_up_draft"),
+        Target(
+            DRAFTERS,
+            "AssistedCandidateGenerator.__init__",
+            "init_drafter",
+            uses=("generation_config", "logits_processor"),
+            releases=Releases("4.57.0", "5.3.0"),
+        ),
+        Target(CACHES, "Cache.crop", "crop_cache", releases=Releases("5.14.0")),
+    ),
+    not_covered=Gap(Releases("4.40.0", "4.43.0"), "Stop strings and prompt lookup were unfinished before 4.43."),
+)

@@ -1,0 +1,89 @@
+"""Assisted decoding accepts tokens in blocks, and asks its stopping criteria only at a block's end.
+
+So it runs past a stop string or `max_new_tokens`, and a prompt that ends in EOS yields nothing. With
+an assistant model, `stop_strings` raises. Upstream mended the length in 5.14.0 and EOS in 5.18.0.
+
+The loop runs as stock runs it, with the same drafts and random draws. The patch asks the criteria
+about every accepted token, and afterwards cuts off what came after the first stop.
+"""
+
+from contextlib import ExitStack
+from contextvars import ContextVar
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.generation.assisted_stop.held_stream import HeldStream
+from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
+from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
+from genfix.faults.outputs import sequences_in
+from genfix.faults.ownership import Stock, is_unwatched
+
+_rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    # Stock refuses a batch in its own words, and a list of someone's own class may combine its criteria otherwise.
+    if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
+        return stock(self, input_ids, **call)
+    cache = CacheRewinder(next((call[key] for key in CACHE_KEYS if key in call), None))
+    stream = None if call.get("streamer") is None else HeldStream(call["streamer"])
+    watch = StopWatch(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
+    call["stopping_criteria"] = watch.listening_to(call["stopping_criteria"])
+    with ExitStack() as stack:
+        stack.callback(_rewinder.reset, _rewinder.set(cache))
+        if stream is not None and is_unwatched(stock):
+            call["streamer"] = stream
+        elif stream is not None:
+            stack.enter_context(stream.on_the_real_streamer())
+        output = stock(self, input_ids, **call)
+
+    length, returned_length = watch.stopped_length(), sequences_in(output).shape[1]
+    if length is None or length >= returned_length:
+        return output
+    if returned_length == watch.accepted_length:  # Otherwise it has run on for the sake of other ranks.
+        cache.rewind(self, length, returned_length - length)
+    return cut_output(self, output, input_ids.shape[1], length, watch.accepted_length)
+
+
+def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (rewinder := _rewinder.get()) is not None:
+        rewinder.before_crop(self, *args, *kwargs.values())
+    return stock(self, *args, **kwargs)
+
+
+def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
+    # Stock hands the assistant the main model's minimum length twice, and then objects to it.
+    if call["generation_config"].min_length and (processors := call.get("logits_processor")):
+        kept = (p for p in processors if type(p).__name__ != "MinLengthLogitsProcessor")
+        call["logits_processor"] = type(processors)(kept)
+    stock(self, **call)
+
+
+def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
+    generator = stock(self, **call)
+    if not type(generator).__module__.startswith("transformers."):
+        return generator
+    config = getattr(generator, "generation_config", None)
+    if config is not None and config is not call["generation_config"]:
+        # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.
+        config.stop_strings = None
+        assistant = getattr(generator, "assistant_model", None)
+        if getattr(getattr(assistant, "generation_config", None), "stop_strings", None):
+            getattr(generator, "assistant_kwargs", {})["stop_strings"] = None  # or its own would take their place
+        if self.config.is_encoder_decoder:
+            config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
+    if getattr(generator, "eos_token_id", ()) is None:
+        generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
+    positions = getattr(self.config, "max_position_embeddings", None)
+    if positions and not (hasattr(self.config, "rope_theta") or getattr(self.config, "rope_parameters", None)):
+        generator._last_position = max(positions, call["generation_config"].max_length or 0)
+    return generator
+
+
+def look_up_draft(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    result = stock(self, input_ids, **call)
+    # A looked-up draft may pass the end of the model's table of positions.
+    longest = max(getattr(self, "_last_position", result[0].shape[1]), input_ids.shape[1])
+    return result if result[0].shape[1] <= longest else (result[0][:, :longest], *result[1:])

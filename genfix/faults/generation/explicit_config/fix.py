@@ -1,0 +1,63 @@
+"""A value on a `GenerationConfig` that equals the library's default is taken for unset.
+
+The model's value then replaces it, so `do_sample=False` samples. The patch notes which values were
+set. Upstream mended it in 5.0.0, by making None the only unset value.
+"""
+
+import copy
+from typing import Any
+
+from genfix.faults.generation.chosen_values import WHOLE_DUMP, chosen_defaults, forget, is_default, note, noted_values
+from genfix.faults.ownership import Stock
+
+
+def init_config(stock: Stock, self: Any, /, **values: Any) -> None:
+    stock(self, **values)
+    forget(self)  # the constructor's own reassignments
+    if values and not values.get("_from_model_config"):  # A model's config passes all its defaults along.
+        is_dump = len(values) > len(vars(self)) / 2 and "_from_model_config" in values
+        note(self, *([WHOLE_DUMP] if is_dump else values.keys() - {WHOLE_DUMP}))
+
+
+def from_model_config(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    config = stock(cls, *args, **kwargs)
+    forget(config)  # It assigns all the defaults of a composite model's decoder.
+    return config
+
+
+def set_attribute(stock: Stock, self: Any, name: str, value: Any) -> None:
+    if name in self.__dict__:  # The first assignment is the constructor's.
+        note(self, name)
+    stock(self, name, value)
+
+
+def reduce_config(stock: Stock, self: Any, protocol: int) -> Any:
+    """Has copies and pickles assign the set values once more, which notes them, and needs no genfix."""
+    recipe = stock(self, protocol)
+    values = noted_values(self)
+    if values and len(recipe) > 2 and isinstance(recipe[2], dict) and not hasattr(self, "__setstate__"):
+        return (*recipe[:2], (recipe[2], values), *recipe[3:])
+    return recipe
+
+
+def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
+    config: Any = call.get("generation_config")
+    models_config = self.generation_config
+    # An assistant's config is the library's work, and other drafts would take other random draws.
+    if getattr(config, "is_assistant", False) or not (values := chosen_defaults(config, models_config)):
+        return stock(self, **call)
+    # As arguments, the values win. The copy agrees with the model, so that stock does not warn of replacing them.
+    call["generation_config"] = copy.copy(config)
+    vars(call["generation_config"]).update({name: getattr(models_config, name) for name in values})
+    if "temperature" in values and models_config.temperature == 0:  # From 4.57, that alone would end sampling.
+        values.setdefault("do_sample", config.do_sample or models_config.do_sample)
+    return stock(self, **{**values, **call})
+
+
+def prepare_length(stock: Stock, self: Any, /, **call: Any) -> Any:
+    # Stock also takes max_length=20 for unset, and adds the prompt's length to it.
+    config = call["generation_config"]
+    is_ambiguous = config.max_new_tokens is None and is_default("max_length", config.max_length)
+    if is_ambiguous and "max_length" in noted_values(config):
+        call["has_default_max_length"] = False
+    return stock(self, **call)

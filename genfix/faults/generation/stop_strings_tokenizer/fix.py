@@ -1,0 +1,29 @@
+"""4.57 passes the `tokenizer` that `stop_strings` needs on to the model's `forward`.
+
+T5, BART and other models without `**kwargs` then raise a TypeError. From 5.0.0 the models accept it.
+"""
+
+import inspect
+from typing import Any
+
+from genfix.faults.ownership import Stock, is_transformers_own
+
+
+def decode(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if "tokenizer" in kwargs and not _may_use_it(self):
+        del kwargs["tokenizer"]  # The stopping criteria have been built by now.
+    return stock(self, *args, **kwargs)
+
+
+def _may_use_it(model: Any) -> bool:
+    """Whether someone else's model code asks for the tokenizer, or could read it where stock does not fail."""
+    own_code = [m for m in (model.prepare_inputs_for_generation, model.forward) if not is_transformers_own(m)]
+    if any("tokenizer" in inspect.signature(method).parameters for method in own_code):
+        return True
+    forwards = [model.forward, *(vars(kind)["forward"] for kind in type(model).__mro__ if "forward" in vars(kind))]
+    checked = [forwards[0], *filter(is_transformers_own, forwards[1:])]
+    return bool(own_code) and not model.config.is_encoder_decoder and all(map(_takes_any_keyword, checked))
+
+
+def _takes_any_keyword(function: Stock) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())

@@ -1,0 +1,3 @@
+"""Faults in how pipelines batch their inputs and split their outputs."""
+
+TITLE = "Pipeline batches and records"

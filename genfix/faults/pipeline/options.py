@@ -1,0 +1,52 @@
+"""Finds the value of a generation option that a pipeline's call of generate() will go by."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from packaging.version import Version
+
+from genfix.faults.generation.chosen_values import chosen_defaults, is_default
+
+_TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+
+
+def generation_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
+    """The value from the call, else from the constructor, the config or the model. None is unset."""
+    if "generation_config" not in options:  # Newer releases keep the constructor's options apart.
+        standing = vars(pipeline).get("_generate_kwargs", {})
+        options = {"generation_config": vars(pipeline).get("generation_config"), **standing, **options}
+    if name in options:
+        return options[name]
+    config, models_config = options["generation_config"], getattr(pipeline.model, "generation_config", None)
+    value = getattr(config, name, None)
+    if config is None or (is_default(name, value) and _yields_to_the_model(config, models_config, name, options)):
+        value = getattr(models_config, name, None)
+    return vars(pipeline).get("_generation_defaults", {}).get(name) if value is None else value
+
+
+def uses_the_old_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
+    """It ends a beam only at EOS. Group and constrained beam search kept it when the plain search was rewritten."""
+    return (option("num_beams") or 1) > 1 and bool(
+        not hasattr(model, "_update_finished_beams")
+        or (option("num_beam_groups") or 1) > 1
+        or option("force_words_ids")
+        or option("constraints")
+    )
+
+
+def _yields_to_the_model(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:
+    import transformers
+
+    if _is_at_least(transformers.__version__, "4.41" if name in _TOKEN_IDS else "5.0"):
+        return True
+    takes_defaults = options.get("use_model_defaults")
+    if takes_defaults is None:
+        versions = (transformers.__version__, getattr(models_config, "transformers_version", "0"))
+        takes_defaults = all(_is_at_least(version, "4.50") for version in versions)
+    return takes_defaults and name not in chosen_defaults(config, models_config)
+
+
+@cache
+def _is_at_least(version: str, other: str) -> bool:
+    return Version(version).release >= Version(other).release

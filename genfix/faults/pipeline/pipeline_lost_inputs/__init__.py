@@ -1,0 +1,21 @@
+"""In every pipeline, a short batch lowers the batch size for good, a second pass over a dataset loses results, and a
+peek replays them. In text generation, a batch of empty prompts gives one result. Patched, n inputs give n results,
+in order, on every pass; a generator goes on where it was. An empty prompt in a batch starts from `bos_token_id`, as
+it does alone. If the model has none, a `ValueError` names the prompt.
+"""
+
+from genfix.faults.modules import ITERATORS, PIPELINE
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "A pipeline gives n results for n inputs, in order, on every pass.",
+    Releases("4.40.0"),
+    (
+        Target(ITERATORS, "PipelineIterator.__iter__", "start_pass"),
+        Target(ITERATORS, "PipelineChunkIterator.__iter__", "start_pass"),
+        Target(ITERATORS, "PipelinePackIterator.__iter__", "start_pass"),
+        Target(ITERATORS, "PipelineIterator.__next__", "next_item"),
+        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("batch_size", "forward_params")),
+    ),
+)

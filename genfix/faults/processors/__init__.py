@@ -1,0 +1,3 @@
+"""Faults of logits processors."""
+
+TITLE = "Logits processors"

@@ -1,0 +1,22 @@
+"""With beams or several samples, `encoder_repetition_penalty` gives row i the source of input i and leaves the
+later rows unpenalised. Patched, each row gets its own input's source. A row count that is no multiple of the
+source count raises a `ValueError`.
+"""
+
+from genfix.faults.modules import GENERATION, PROCESSORS
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "encoder_repetition_penalty treats every beam and sample by its own source.",
+    Releases("4.40.0", "5.19.0"),
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._get_logits_processor",
+            "build_processors",
+            uses=("generation_config", "logits_processor"),
+        ),
+        Target(PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "penalize"),
+    ),
+)

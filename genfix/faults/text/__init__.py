@@ -1,0 +1,3 @@
+"""Faults in the text that pipelines and streamers give."""
+
+TITLE = "Text of pipelines and streamers"

@@ -1,0 +1,19 @@
+"""`stop_sequence` stops at any one of its tokens (to 4.47, at the first), and EOS no longer stops. Patched, it is a
+string or a list of strings, and a row stops at the token that completes one, or at EOS. In beam search before 4.50,
+an EOS follows the stop. A `stop_sequence` given to the constructor is read then, so apply genfix first.
+"""
+
+from genfix.faults.modules import TEXT_PIPELINE
+from genfix.faults.pipeline import pipeline_metadata
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "stop_sequence stops at the whole string, and EOS still stops.",
+    Releases("4.40.0", "5.20.0"),
+    (
+        Target(TEXT_PIPELINE, "TextGenerationPipeline._sanitize_parameters", "sanitize_parameters"),
+        Target(TEXT_PIPELINE, "TextGenerationPipeline._forward", "forward"),
+    ),
+    inside=(pipeline_metadata.PATCH,),
+)

@@ -1,0 +1,101 @@
+"""The pipeline finds the new text by cutting at a length (to 5.8) or by decoding it alone (from 5.9).
+
+The first loses a character when clean-up shortens the prompt's end. The second loses the space that a
+SentencePiece tokenizer drops at the start of a text: "The sky isblue". Upstream has no fix.
+"""
+
+import inspect
+from functools import lru_cache, partial
+from typing import Any
+
+from genfix.faults.ownership import Stock
+
+_CONTEXT_TOKENS = 8
+
+
+def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> Any:
+    records = stock(self, model_outputs, **call)
+    return_type = getattr(call.get("return_type"), "name", "FULL_TEXT")
+    if return_type == "TENSORS" or model_outputs["input_ids"] is None or getattr(self, "framework", "pt") != "pt":
+        return records
+
+    call = {**_defaults_of(stock), **call}
+    prompt, prompt_ids = model_outputs["prompt_text"], model_outputs["input_ids"][0].tolist()
+    is_reply = _starts_a_reply(prompt, call)
+    if is_reply and any(getattr(self.tokenizer, name, None) for name in ("response_schema", "response_template")):
+        return records  # The reply has been parsed, and is no longer plain text.
+    given = "" if is_reply else prompt if isinstance(prompt, str) else _last_content(prompt)
+    sequences = model_outputs["generated_sequence"][0].tolist()
+    if given is None or not isinstance(records, list) or len(records) != len(sequences):
+        return records
+
+    decode = _stocks_decoding(self.tokenizer, call)
+    context, context_text = _context(decode, prompt_ids)
+    # A reply begins a text of its own; and a space that the tokenizer dropped is in the prompt already.
+    needs_no_space = is_reply or (given[-1:].isspace() and not context_text[-1:].isspace())
+    lead = given if return_type == "FULL_TEXT" else ""
+    for record, sequence in zip(records, sequences, strict=True):
+        holder, key = record, "generated_text"
+        if isinstance(record, dict) and isinstance(record.get(key), list):
+            holder, key = record[key][-1], "content"
+        if sequence[: len(prompt_ids)] != prompt_ids or not isinstance(holder, dict):
+            continue
+        new_ids = sequence[len(prompt_ids) :]
+        right = lead + _continuation(decode, context, context_text, new_ids)
+        if holder.get(key) == right:
+            continue
+        # Any other text than one of stock's two is the work of someone else's wrapper, and stays.
+        if holder.get(key) == lead + decode(new_ids):
+            holder[key] = holder[key] if needs_no_space else right
+        elif holder.get(key) == lead + decode(sequence)[len(decode(prompt_ids)) :]:
+            holder[key] = right
+    return records
+
+
+@lru_cache(maxsize=8)
+def _defaults_of(postprocess: Stock) -> dict[str, Any]:
+    """They differ from release to release."""
+    return {name: parameter.default for name, parameter in inspect.signature(postprocess).parameters.items()}
+
+
+def _stocks_decoding(tokenizer: Any, call: dict[str, Any]) -> Stock:
+    skips = call.get("skip_special_tokens")
+    keeps_for_parser = "skip_special_tokens" in call and getattr(tokenizer, "response_template", None)
+    return partial(
+        tokenizer.decode,
+        skip_special_tokens=not keeps_for_parser and (skips is None or skips),
+        clean_up_tokenization_spaces=call["clean_up_tokenization_spaces"],
+    )
+
+
+def _starts_a_reply(prompt: Any, call: dict[str, Any]) -> bool:
+    if not hasattr(prompt, "messages"):
+        return False
+    continues = call.get("continue_final_message", False)  # Releases before 4.45 always start a new message.
+    return not (prompt.messages[-1]["role"] == "assistant" if continues is None else continues)
+
+
+def _last_content(prompt: Any) -> str | None:
+    content = prompt.messages[-1].get("content") if hasattr(prompt, "messages") else None
+    return content if isinstance(content, str) else None
+
+
+def _context(decode: Stock, prompt_ids: list[int]) -> tuple[list[int], str]:
+    """Enough of the prompt's end to decode what follows: some text, and no torn character."""
+    size = _CONTEXT_TOKENS
+    while True:
+        text = decode(prompt_ids[-size:])
+        if size >= len(prompt_ids) or (text.strip() and "\ufffd" not in text):
+            return prompt_ids[-size:], text
+        size *= 2
+
+
+def _continuation(decode: Stock, context: list[int], context_text: str, new_ids: list[int]) -> Any:
+    whole = decode(context + new_ids)
+    if whole.startswith(context_text):
+        return whole[len(context_text) :]
+    # Clean-up has reached across the join. Without it, the join shows whether a space belongs there.
+    alone = decode(new_ids)
+    before, whole = (decode(ids, clean_up_tokenization_spaces=False) for ids in (context, context + new_ids))
+    was_dropped = whole == f"{before} {decode(new_ids, clean_up_tokenization_spaces=False)}"
+    return f" {alone}" if was_dropped else alone

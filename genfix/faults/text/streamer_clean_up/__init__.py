@@ -1,0 +1,13 @@
+"""With `clean_up_tokenization_spaces`, T5's default, the same streamers lose characters: "Hello ." streams without
+its full stop. Patched, a space is held back for as long as clean-up may yet remove it.
+"""
+
+from genfix.faults.modules import STREAMERS
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "A text streamer loses no character to clean_up_tokenization_spaces.",
+    Releases("4.40.0"),
+    (Target(STREAMERS, "TextStreamer.put", "put"),),
+)

@@ -1,0 +1,21 @@
+"""`TextStreamer` forgets its tokens after a newline, and so decodes each line as the start of a text.
+
+A SentencePiece tokenizer drops a space there, which breaks indented code. Upstream mended it in 5.24.0.
+"""
+
+from typing import Any
+
+from genfix.faults.ownership import Stock
+
+
+def put(stock: Stock, self: Any, value: Any) -> Any:
+    line = self.token_cache  # Stock extends this list, and replaces it after a newline.
+    result = stock(self, value)
+    if line and self.token_cache is not line:
+        # Keep just the end of the line, as already printed, so that the cost of a token stays bounded.
+        for start in reversed(range(len(line))):
+            text = self.tokenizer.decode(line[start:], **self.decode_kwargs)
+            if text.endswith("\n"):
+                break
+        self.token_cache, self.print_len = line[start:], len(text)
+    return result

@@ -1,0 +1,9 @@
+from genfix.verify import toys
+from genfix.verify.demonstration import demonstrates
+
+_CODE = "one:\n    two\n    three"
+
+
+@demonstrates("streamed lines with indentation", _CODE)
+def indented_lines() -> str:
+    return toys.streamed(_CODE)

@@ -1,1 +1,0 @@
-"""Patches to how generate() sets up, feeds and stops a model."""

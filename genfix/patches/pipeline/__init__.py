@@ -1,1 +1,0 @@
-"""Patches to how pipelines batch their inputs and split their outputs."""

@@ -1,1 +1,0 @@
-"""Patches to logits processors."""

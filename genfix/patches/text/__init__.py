@@ -1,1 +1,0 @@
-"""Patches to the text that pipelines and streamers give."""

@@ -1,0 +1,1 @@
+"""Shows what the patches do on this install: the doctor, and what `genfix compare` runs."""

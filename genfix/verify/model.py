@@ -1,0 +1,150 @@
+"""The user's model: loading it, encoding prompts for it, and generating with a given set of patches."""
+
+from itertools import dropwhile, takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from packaging.version import Version
+
+from genfix.engine.problems import UsageError, one_line
+from genfix.interface import patched
+from genfix.verify.prompts import Prompt
+
+_NO_LIMIT = 10**9  # A tokenizer without a length limit gives a far larger number.
+
+
+class Output(NamedTuple):
+    """What one prompt gave, with an entry for each returned sequence; or an error."""
+
+    texts: tuple[str, ...] = ()
+    ids: tuple[list[int], ...] = ()
+    unpadded_ids: tuple[list[int], ...] = ()
+    error: str | None = None
+
+
+class Model:
+    def __init__(self, name: str, device: str, dtype: str | None, trust_remote_code: bool) -> None:
+        try:
+            self._device = torch.empty(0, device=device).device
+        except Exception as error:
+            raise UsageError(f"cannot use --device {device}: {one_line(error):.200}") from None
+        if name.startswith((".", "/", "~")) and not Path(name).is_dir():
+            raise UsageError(f"cannot load the model {name}: there is no such folder")
+        self._trusts_remote_code = trust_remote_code
+        try:
+            self._model, self._tokenizer = _load(name, dtype, trust_remote_code)
+            self._model.to(self._device)
+        except Exception as error:
+            needs_flag = "trust_remote_code" in str(error) and not trust_remote_code
+            cause = "it has code of its own; pass --trust-remote-code" if needs_flag else f"{one_line(error):.300}"
+            raise UsageError(f"cannot load the model {name}: {cause}") from None
+
+        config = self._model.config
+        config = getattr(config, "text_config", None) or config
+        limits = (getattr(config, "max_position_embeddings", None), self._tokenizer.model_max_length)
+        self.context = next((limit for limit in limits if limit and 0 < limit < _NO_LIMIT), None)
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        """Raises ValueError, with the cause, for a prompt that this model cannot take."""
+        text = prompt.content if isinstance(prompt.content, str) else self._render_chat(prompt.content)
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=isinstance(prompt.content, str))
+        if not ids:
+            raise ValueError("the prompt has no tokens")
+        if self.context and len(ids) > self.context:
+            raise ValueError(f"the prompt has {len(ids)} tokens, and the model's context is {self.context}")
+        return ids
+
+    def generate(
+        self, prompts: list[list[int]], options: dict[str, Any], seed: int, patches: frozenset[str]
+    ) -> list[Output]:
+        options = self._complete(options)
+        inputs = self._pad(prompts, options["pad_token_id"])
+        with patched(only=patches):
+            torch.manual_seed(seed)
+            try:
+                result = self._model.generate(**inputs, **options)
+            except Exception as error:
+                return [Output(error=f"{one_line(error):.300}")] * len(prompts)
+        start = 1 if self._model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+        sequences = getattr(result, "sequences", result)[:, start:]
+        by_prompt = sequences.unflatten(0, (len(prompts), -1)).tolist()
+        return [self._output(rows, options) for rows in by_prompt]
+
+    def spelled_out(self, output: Output) -> Output:
+        """With the tokens in place of the texts, for a change that decoding hides."""
+        tokens = map(self._tokenizer.convert_ids_to_tokens, output.unpadded_ids)
+        return output._replace(texts=tuple(" ".join(map(str, row)) for row in tokens))
+
+    def _render_chat(self, messages: list[dict[str, Any]]) -> Any:
+        if not getattr(self._tokenizer, "chat_template", None):
+            raise ValueError("these are chat messages, and the model has no chat template")
+        ending = "continue_final_message" if messages[-1]["role"] == "assistant" else "add_generation_prompt"
+        try:
+            return self._tokenizer.apply_chat_template(messages, tokenize=False, **{ending: True})
+        except Exception as error:
+            raise ValueError(f"the chat template refuses these messages: {one_line(error)}") from None
+
+    def _pad_id(self) -> int:
+        ids = (self._model.generation_config.pad_token_id, self._tokenizer.pad_token_id, self._tokenizer.eos_token_id)
+        return next((index for index in ids if index is not None and index >= 0), 0)
+
+    def _pad(self, prompts: list[list[int]], pad_id: int) -> dict[str, torch.Tensor]:
+        width = max(map(len, prompts))
+
+        def filled(rows: list[list[int]], filler: int) -> torch.Tensor:
+            pairs = ((row, [filler] * (width - len(row))) for row in rows)
+            padded = [row + gap if self._model.config.is_encoder_decoder else gap + row for row, gap in pairs]
+            return torch.tensor(padded, device=self._device)
+
+        mask = filled([[1] * len(prompt) for prompt in prompts], 0)
+        return {"input_ids": filled(prompts, pad_id), "attention_mask": mask}
+
+    def _complete(self, options: dict[str, Any]) -> dict[str, Any]:
+        options, config = dict(options), self._model.generation_config
+        if options.get("pad_token_id") is None:
+            options["pad_token_id"] = self._pad_id()
+        heals, stops = (options.get(name, getattr(config, name, None)) for name in ("token_healing", "stop_strings"))
+        if heals:  # It pads the prompts again, with the tokenizer.
+            self._tokenizer.pad_token = self._tokenizer.convert_ids_to_tokens(options["pad_token_id"])
+            self._tokenizer.padding_side = "right" if self._model.config.is_encoder_decoder else "left"
+        if heals or stops:
+            options["tokenizer"] = self._tokenizer
+        # From 4.57, some decoding modes are themselves remote code.
+        if "custom_generate" in options or hasattr(self._model, "_get_deprecated_gen_repo"):
+            options["trust_remote_code"] = self._trusts_remote_code
+        return options
+
+    def _output(self, rows: list[list[int]], options: dict[str, Any]) -> Output:
+        eos = options.get("eos_token_id", self._model.generation_config.eos_token_id)
+        ends = set() if eos is None else set(torch.as_tensor(eos).flatten().tolist())
+        answers = [list(takewhile(lambda index: index >= 0 and index not in ends, ids)) for ids in rows]
+        texts = tuple(self._tokenizer.decode(ids, skip_special_tokens=True) for ids in answers)
+        return Output(texts, tuple(rows), tuple(_without_trailing(options["pad_token_id"], ids) for ids in answers))
+
+
+def _without_trailing(pad_id: int, ids: list[int]) -> list[int]:
+    """After a stop string, padding follows with no EOS before it."""
+    return list(dropwhile(lambda index: index == pad_id, reversed(ids)))[::-1]
+
+
+def _load(name: str, dtype: str | None, trust_remote_code: bool) -> tuple[Any, Any]:
+    loading: dict[str, Any] = {"trust_remote_code": trust_remote_code}
+    config = transformers.AutoConfig.from_pretrained(name, **loading)
+    tokenizer = _load_tokenizer(name, loading)
+    if dtype is not None:
+        key = "dtype" if Version(transformers.__version__).release >= (4, 56) else "torch_dtype"
+        loading[key] = dtype if dtype == "auto" else getattr(torch, dtype)
+    family = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+    return family.from_pretrained(name, **loading).eval(), tokenizer
+
+
+def _load_tokenizer(name: str, loading: dict[str, Any]) -> Any:
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **loading)
+    except Exception as error:
+        raise OSError(f"its tokenizer is missing or unreadable ({one_line(error)})") from None
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # From 5.0, missing files give an empty vocabulary.
+        raise OSError("its tokenizer is missing")
+    return tokenizer

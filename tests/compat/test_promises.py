@@ -1,0 +1,50 @@
+import copy
+import lzma
+import pickle
+
+import pytest
+
+import genfix
+from genfix.verify import toys
+from tests.compat import surface
+from tests.compat.stored import PICKLES, RELEASED, use
+from tests.support import assert_identical
+
+with_pickles = pytest.mark.skipif(not PICKLES.is_file(), reason="a pickle opens only on its transformers release")
+
+
+def stored():
+    return pickle.loads(lzma.decompress(PICKLES.read_bytes()))
+
+
+def test_every_name_flag_exit_status_and_json_key_is_still_there(tmp_path):
+    surface.prepare(tmp_path, toys)
+    assert set((RELEASED / "interface.txt").read_text().splitlines()) - surface.facts(tmp_path) == set()
+
+
+@with_pickles
+def test_pipelines_and_processors_give_what_they_gave_also_when_copied_again():
+    genfix.apply()
+    for data, arguments, expected in stored()[0]:
+        assert b"genfix.patches" in data
+        for duplicate in (lambda thing: thing, copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))):
+            assert_identical(use(duplicate(pickle.loads(data)), arguments), expected)
+
+
+@with_pickles
+def test_a_pipeline_with_a_constructors_stop_still_stops_at_the_text():
+    genfix.apply()
+    data = stored()[0][0][0]
+    assert b"_StopSequence" in data
+    assert use(pickle.loads(data), "yes") == [{"generated_text": "yes: green sky, sea"}]
+
+
+@with_pickles
+def test_a_config_keeps_its_chosen_values_and_reports_and_errors_open():
+    genfix.apply()
+    others = pickle.loads(stored()[1])
+    model = toys.scripted_model(choices={":": {"yes": 0.1, "no": 0.0}})
+    model.generation_config.do_sample = True
+    assert set(toys.answers(model, *[":"] * 20, generation_config=others["config"])) == {"yes"}
+    assert others["report"]["guidance-rows"].state is genfix.State.APPLIED
+    assert isinstance(others["error"], genfix.PatchError)

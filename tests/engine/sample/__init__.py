@@ -1,0 +1,1 @@
+"""A subject with faults that are none, on targets of each kind."""

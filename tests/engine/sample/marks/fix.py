@@ -1,0 +1,5 @@
+ADDED = property(lambda self: "added")
+
+
+def mark(stock, /, *args, **kwargs):
+    return "marked", stock(*args, **kwargs)

@@ -1,0 +1,2 @@
+def stamp(stock, /, *args, **kwargs):
+    return "stamped", stock(*args, **kwargs)

@@ -1,0 +1,23 @@
+import pytest
+import torch
+
+from genfix.verify import toys
+from tests.support import SCORED, assert_same_as_stock, close, embedded, mends
+
+
+@pytest.mark.parametrize(("kind", "prompts"), [("t5", [[5, 6], [7, 8]]), ("bart", [[5, 6]]), ("gpt2", [[5], [7, 8]])])
+def test_near_miss_sources_without_padding_and_causal_models(kind, prompts):
+    model = toys.random_model(kind, eos=None)
+    inputs = toys.batch(model, *prompts)
+    assert_same_as_stock(lambda: model.generate(**inputs, max_new_tokens=3, **SCORED), "cross-attention-mask")
+
+
+@pytest.mark.parametrize("kind", ["t5", "bart"])
+@pytest.mark.parametrize("as_embeddings", [False, True])
+@mends("cross-attention-mask")
+def test_each_step_equals_a_forward_pass_with_the_mask(kind, as_embeddings):
+    model = toys.random_model(kind, eos=None)
+    inputs = toys.batch(model, [5], [6, 7, 8, 9])
+    inputs = embedded(model, inputs) if as_embeddings else inputs
+    output = model.generate(**inputs, max_new_tokens=3, return_dict_in_generate=True, output_logits=True)
+    close(torch.stack(output.logits, dim=1), model(**inputs, decoder_input_ids=output.sequences[:, :-1]).logits)

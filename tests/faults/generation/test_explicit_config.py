@@ -1,0 +1,149 @@
+import copy
+import gc
+import pickle
+
+import pytest
+import torch
+import transformers
+from transformers import GenerationConfig
+
+import genfix
+from genfix.faults.generation import chosen_values
+from genfix.verify import toys
+from tests.support import assert_same_as_stock, mends, outcome, since, within
+
+PATCH = "explicit-config"
+
+
+def sampling_model():
+    model = toys.scripted_model(choices={":": {"yes": 0.1, "no": 0.0}})
+    model.generation_config.update(do_sample=True, max_new_tokens=1, suppress_tokens=[toys.token("maybe")])
+    return model
+
+
+def assigned():
+    config = GenerationConfig(max_new_tokens=1)
+    config.do_sample = False
+    return config
+
+
+def updated():
+    config = GenerationConfig(max_new_tokens=1)
+    config.update(do_sample=False)
+    return config
+
+
+MAKERS = {
+    "constructor": lambda: GenerationConfig(do_sample=False, max_new_tokens=1),
+    "assignment": assigned,
+    "update": updated,
+    "dict": lambda: GenerationConfig.from_dict({"do_sample": False, "max_new_tokens": 1}),
+    "copy": lambda: copy.copy(assigned()),
+    "deep copy": lambda: copy.deepcopy(assigned()),
+    "pickle": lambda: pickle.loads(pickle.dumps(assigned())),
+}
+
+
+def distinct_answers(model, config, **options):
+    return set(toys.answers(model, *[":"] * 20, generation_config=config, **options))
+
+
+@since("4.45.0")
+def test_near_miss_a_composite_models_default_length_is_as_stock():
+    def generate():
+        vision = transformers.CLIPVisionConfig(image_size=8, patch_size=4, **SMALL)
+        text = transformers.LlamaConfig(vocab_size=50, eos_token_id=None, **SMALL)
+        config = transformers.LlavaConfig(vision_config=vision, text_config=text, image_token_index=49)
+        model = transformers.LlavaForConditionalGeneration(config)
+        return model.eval().generate(input_ids=LONG_PROMPT[:, :9])
+
+    assert_same_as_stock(generate)
+
+
+@since("4.50.0")
+def test_near_miss_a_config_given_to_from_pretrained_keeps_the_default_length(tmp_path):
+    toys.random_model(eos=None).save_pretrained(tmp_path)
+
+    def generate():
+        config = GenerationConfig(do_sample=False)
+        return transformers.GPT2LMHeadModel.from_pretrained(tmp_path, generation_config=config).generate(LONG_PROMPT)
+
+    assert_same_as_stock(generate)
+
+
+@pytest.mark.parametrize("rebuild", [GenerationConfig.from_dict, lambda values: GenerationConfig(**values)])
+def test_near_miss_the_defaults_in_a_dump_are_nobodys_choice(rebuild):
+    model = sampling_model()
+    assert_same_as_stock(lambda: sorted(distinct_answers(model, rebuild(GenerationConfig(max_new_tokens=1).to_dict()))))
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+@mends(PATCH)
+def test_a_value_that_was_set_holds(maker):
+    assert distinct_answers(sampling_model(), MAKERS[maker]()) == {"yes"}
+
+
+@since("4.50.0")
+@mends(PATCH)
+def test_a_max_length_that_equals_the_default():
+    model = toys.random_model(eos=None)
+    assert (
+        model.generate(**toys.batch(model, [5, 6, 7]), generation_config=GenerationConfig(max_length=20)).shape[1] == 20
+    )
+
+
+@since("4.50.0")
+@mends(PATCH, faulty=False)
+def test_unset_values_come_from_the_model_and_the_call_wins_over_both():
+    model = sampling_model()
+    assert distinct_answers(model, GenerationConfig(num_beams=1, eos_token_id=None)) == {"yes", "no"}
+    assert distinct_answers(model, assigned(), do_sample=True) == {"yes", "no"}
+    assert model.generation_config.do_sample
+
+
+@mends(PATCH, faulty=within("4.52.0"))
+def test_a_pipeline_keeps_what_its_constructor_was_told():
+    pipe = transformers.pipeline("text-generation", sampling_model(), tokenizer=toys.tokenizer(), do_sample=False)
+    results = pipe([":"] * 20, batch_size=20, return_tensors=True, max_new_tokens=1)
+    assert {records[0]["generated_token_ids"][-1] for records in results} == {toys.token("yes")}
+
+
+def test_a_config_is_saved_byte_for_byte_as_stock_saves_it(tmp_path):
+    def saved():
+        config = assigned()
+        config.save_pretrained(tmp_path)
+        return (tmp_path / "generation_config.json").read_bytes(), vars(config), repr(config), hash(config)
+
+    assert outcome(saved, [PATCH])[0] == outcome(saved, [])[0]
+
+
+def test_a_pickle_loads_without_genfix_and_notes_die_with_their_config():
+    genfix.apply(PATCH)
+    gc.collect()
+    notes = len(chosen_values._set_names)
+    data = pickle.dumps(assigned())
+    assert len(chosen_values._set_names) == notes
+    genfix.revert()
+    assert b"genfix" not in data
+    assert pickle.loads(data) == assigned()
+
+
+SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+LONG_PROMPT = torch.arange(3, 33)[None]
+
+
+@pytest.mark.parametrize("duplicate", [lambda config: config, copy.deepcopy])
+@mends(PATCH)
+def test_a_change_to_a_dump_of_the_models_own_config_holds(duplicate):
+    model = sampling_model()
+    model.generation_config._from_model_config = False  # as in a checkpoint with settings of its own
+    config = GenerationConfig(**{**model.generation_config.to_dict(), "do_sample": False})
+    assert distinct_answers(model, duplicate(config)) == {"yes"}
+
+
+@mends(PATCH, faulty=False)
+def test_a_models_temperature_of_zero_does_not_end_sampling():
+    model = sampling_model()
+    model.generation_config.temperature = 0.0
+    config = GenerationConfig(temperature=1.0, do_sample=True, max_new_tokens=1)
+    assert distinct_answers(model, config) == {"yes", "no"}

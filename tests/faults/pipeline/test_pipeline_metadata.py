@@ -1,0 +1,205 @@
+import copy
+
+import pytest
+import torch
+import transformers
+from transformers import GenerationConfig, TextGenerationPipeline
+
+import genfix
+from genfix.verify import toys
+from tests.support import CPU_FLOAT16, SCORED, as_subclass, assert_identical, assert_same_as_stock, mends, since, within
+
+PATCH = "pipeline-metadata"
+PROMPTS = ["the sky is", "yes", "one two"]
+PLAIN = {"max_new_tokens": 4, "do_sample": False}
+EVERYTHING = {**PLAIN, **SCORED, "output_logits": True, "output_attentions": True, "output_hidden_states": True}
+MODES = {
+    "greedy": {},
+    "samples": {"do_sample": True, "temperature": 0.9, "num_return_sequences": 2},
+    "fewer than beams": {"num_beams": 3, "num_return_sequences": 2, "length_penalty": 0.0},
+    "as many as beams": {"num_beams": 2, "num_return_sequences": 2},
+}
+
+
+def make_pipeline(model=None, **options):
+    model = model or toys.random_model(layers=2)
+    model.generation_config.sequence_bias = {(toys.EOS,): 2.5}  # so that rows end at different steps
+    tokenizer = toys.tokenizer(chat_template="{% for message in messages %}{{ message['content'] }}{% endfor %}")
+    return transformers.pipeline("text-generation", model, tokenizer=tokenizer, device="cpu", **options)
+
+
+def expected_fields(pipe, prompts, **options):
+    """The contract, worked out from generate() on the same padded batch."""
+    inputs = pipe.tokenizer(prompts, padding=True, return_tensors="pt") if any(prompts) else {}
+    state = torch.get_rng_state()
+    output = pipe.model.generate(**inputs, **options)
+    torch.set_rng_state(state)
+    paths = pipe.model.generate(**inputs, **options | SCORED).get("beam_indices")
+    steps = output.sequences.shape[1] - (inputs["input_ids"].shape[1] if inputs else 1)
+    for row in range(len(output.sequences)):
+        path = [row] * steps if paths is None else paths[row, :steps].tolist()
+        fields = {}
+        for name, value in output.items():
+            if name == "sequences_scores":
+                fields[name] = value[row].item()
+            elif name == "beam_indices":
+                first = row // options.get("num_return_sequences", 1) * options["num_beams"]
+                fields[name] = [max(index - first, -1) for index in value[row].tolist()]
+            elif name in ("scores", "logits"):
+                fields[name] = [value[t][r].tolist() if r >= 0 else [0.0] * toys.WORD_COUNT for t, r in enumerate(path)]
+            elif name in ("attentions", "hidden_states"):
+                fields[name] = tuple(tuple(layer[r] for layer in value[t]) for t, r in enumerate(path) if r >= 0)
+        yield fields
+
+
+def assert_contract(pipe, results, batches, options):
+    torch.manual_seed(0)
+    expected = [fields for prompts in batches for fields in expected_fields(pipe, prompts, **options)]
+    records = [record for records in results for record in records]
+    for record, fields in zip(records, expected, strict=True):
+        assert len(record.keys() & {"generated_text", "generated_token_ids"}) == 1
+        assert_identical({name: value for name, value in record.items() if not name.startswith("generated")}, fields)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_near_miss_a_call_without_metadata_is_as_stock(mode):
+    pipe = make_pipeline()
+    assert_same_as_stock(lambda: pipe(PROMPTS, batch_size=2, **PLAIN | MODES[mode]), [PATCH, "pipeline-unbatch"])
+
+
+@since("4.49.0")
+def test_near_miss_a_subclass_finds_what_stock_passes_between_the_stages():
+    class Reading(TextGenerationPipeline):
+        def postprocess(self, model_outputs):
+            fields = model_outputs.get("additional_outputs", model_outputs)
+            return fields["scores"], "hidden_states" in fields
+
+    pipe = make_pipeline(toys.random_model("llama", layers=2), pipeline_class=Reading)
+    assert_same_as_stock(lambda: pipe("yes", **PLAIN, **SCORED, output_hidden_states=True))
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("batch_size", [1, 2])
+@mends(PATCH)
+def test_every_field_follows_its_candidate(mode, batch_size):
+    pipe, options = make_pipeline(), EVERYTHING | MODES[mode]
+    batches = [PROMPTS[start : start + batch_size] for start in range(0, 3, batch_size)]
+    torch.manual_seed(0)
+    if mode == "samples":  # A DataLoader takes one number from the random stream, which generate() alone does not.
+        options |= {"top_k": 1}
+    assert_contract(pipe, pipe(PROMPTS, batch_size=batch_size, **options), batches, options)
+
+
+@mends(PATCH)
+def test_random_samples():
+    pipe, options = make_pipeline(), EVERYTHING | MODES["samples"]
+    torch.manual_seed(0)
+    assert_contract(pipe, [pipe("yes", **options)], [["yes"]], options)
+
+
+@mends(PATCH)
+def test_paths_are_known_without_output_scores():
+    pipe, options = make_pipeline(), EVERYTHING | MODES["fewer than beams"] | {"output_scores": False}
+    assert_contract(pipe, pipe(PROMPTS, batch_size=3, **options), [PROMPTS], options)
+
+
+BEAMS = {**PLAIN, **SCORED, **MODES["fewer than beams"]}
+CALLS = {
+    "generator": lambda pipe: pipe((prompt for prompt in PROMPTS), batch_size=3, **BEAMS),
+    "dataset": lambda pipe: pipe(torch.utils.data.Subset(PROMPTS, range(3)), batch_size=3, num_workers=1, **BEAMS),
+    "chats": lambda pipe: pipe([[{"role": "user", "content": p}] for p in PROMPTS], batch_size=3, **BEAMS),
+    "token ids": lambda pipe: pipe(PROMPTS, batch_size=3, return_tensors=True, **BEAMS),
+    "constructor": lambda _: make_pipeline(batch_size=3, **BEAMS)(PROMPTS),
+    "config": lambda pipe: pipe(PROMPTS, batch_size=3, generation_config=configured(pipe.model)),
+    "model": lambda pipe: make_pipeline(with_config(pipe.model))(
+        PROMPTS, batch_size=3, do_sample=False, max_new_tokens=4
+    ),
+}
+
+
+def configured(model):
+    ids = {"pad_token_id": toys.PAD, "eos_token_id": toys.EOS}
+    config = GenerationConfig(**ids, **BEAMS)
+    config.sequence_bias = model.generation_config.sequence_bias
+    return config
+
+
+def with_config(model):
+    model = copy.deepcopy(model)
+    model.generation_config = configured(model)
+    return model
+
+
+@pytest.mark.parametrize("call", CALLS)
+@mends(PATCH)
+def test_each_way_to_call(call):
+    pipe = make_pipeline()
+    assert_contract(pipe, CALLS[call](pipe), [PROMPTS], BEAMS)
+
+
+@pytest.mark.parametrize(("prompt", "prefix"), [("", None), (" is", "the sky")])
+@mends(PATCH)
+def test_an_empty_prompt_and_a_prefix(prompt, prefix):
+    pipe = make_pipeline()
+    assert_contract(pipe, [pipe(prompt, prefix=prefix, **BEAMS)], [[(prefix or "") + prompt]], BEAMS)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, CPU_FLOAT16])
+@mends(PATCH)
+def test_half_precision(dtype):
+    pipe = make_pipeline(toys.random_model().to(dtype))
+    assert_contract(pipe, pipe(PROMPTS[:2], batch_size=2, **EVERYTHING), [PROMPTS[:2]], EVERYTHING)
+
+
+@mends(PATCH)
+def test_a_subclass_that_calls_super():
+    class Shouting(TextGenerationPipeline):
+        def _forward(self, model_inputs, **options):
+            return {**super()._forward(model_inputs, **options), "note": None}
+
+        def postprocess(self, model_outputs):
+            return [r | {"generated_text": r["generated_text"].upper()} for r in super().postprocess(model_outputs)]
+
+    pipe = make_pipeline(pipeline_class=Shouting)
+    results = pipe(PROMPTS, batch_size=3, **BEAMS)
+    assert results[1][0]["generated_text"].startswith("YES")
+    assert_contract(pipe, results, [PROMPTS], BEAMS)
+
+
+@pytest.mark.parametrize("mode", ["greedy", "fewer than beams"])
+@mends(PATCH)
+def test_step_scores_as_tensors_and_chosen(mode):
+    options = {**PLAIN, **SCORED, "output_logits": True, **MODES[mode], "batch_size": 3}
+    pipe = make_pipeline(step_scores="chosen")
+    chosen, lists, tensors = (
+        [record for records in pipe(PROMPTS, **options, **form) for record in records]
+        for form in ({}, {"step_scores": "list"}, {"step_scores": "tensor"})
+    )
+    del options["batch_size"]
+    output = pipe.model.generate(**pipe.tokenizer(PROMPTS, padding=True, return_tensors="pt"), **options)
+    for name in ("scores", "logits"):
+        transitions = pipe.model.compute_transition_scores(output.sequences, output[name], output.get("beam_indices"))
+        assert [record[name] for record in chosen] == transitions.tolist()
+        for as_tensor, as_list in zip(tensors, lists, strict=True):
+            assert as_tensor[name].tolist() == as_list[name]
+            assert as_tensor[name].storage().size() == as_tensor[name].numel()
+
+
+@pytest.mark.parametrize("form", ["lists", None, ["list"]])
+def test_another_form_is_refused_before_generation(form):
+    genfix.apply(PATCH)
+    with pytest.raises(ValueError, match="'list', 'tensor' or 'chosen'"):
+        make_pipeline(step_scores=form)
+    with pytest.raises(ValueError, match="'list', 'tensor' or 'chosen'"):
+        make_pipeline()((prompt for prompt in PROMPTS), step_scores=form)
+
+
+@mends(PATCH, faulty=not within("5.23.0"))
+def test_a_models_own_generate_sees_the_whole_output_and_has_the_last_word():
+    def generate(self, **options):
+        output = super(type(self), self).generate(**options)
+        output["sequences_scores"] = output.sequences_scores * 0 + 7
+        return output
+
+    pipe = make_pipeline(as_subclass(toys.random_model(), generate=generate))
+    assert [records[0]["sequences_scores"] for records in pipe(PROMPTS, batch_size=3, **BEAMS)] == [7] * 3

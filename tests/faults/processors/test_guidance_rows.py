@@ -1,0 +1,127 @@
+import pytest
+import torch
+from transformers import (
+    LogitsProcessorList,
+    RobertaConfig,
+    RobertaForCausalLM,
+    UnbatchedClassifierFreeGuidanceLogitsProcessor,
+)
+
+import genfix
+from genfix.verify import toys
+from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
+
+PATCH = "guidance-rows"
+PROMPTS, NEGATIVES, SCALE, STEPS = [[5, 6, 7], [8, 9, 10]], [[11], [12, 13, 14]], 2.0, 4
+
+
+def by_definition(model, prompt, negative, new):
+    wanted, unwanted = (model(torch.tensor([ids + new])).logits[0, -STEPS - 1 : -1] for ids in (prompt, negative))
+    return torch.lerp(unwanted.log_softmax(-1), wanted.log_softmax(-1), SCALE)
+
+
+def guided(model, inputs, negatives, **options):
+    if negatives:
+        negative = toys.batch(model, *negatives)
+        options |= {"negative_prompt_ids": negative["input_ids"]}
+        options |= {"negative_prompt_attention_mask": negative["attention_mask"]}
+    return model.generate(**inputs, **{"guidance_scale": SCALE, "max_new_tokens": STEPS, **SCORED, **options})
+
+
+def assert_beams_follow_the_definition(model, output, negatives):
+    for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):
+        steps = by_definition(model, PROMPTS[row // 3], negatives[row // 3], new)
+        close(output.sequences_scores[row], steps[range(STEPS), new].mean())
+
+
+@pytest.mark.parametrize("negatives", [None, [[11, 12], [13, 14]]])
+def test_near_miss_one_row_for_each_input_keeps_its_bits(negatives):
+    model = toys.random_model()
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), negatives, do_sample=True))
+
+
+def test_near_miss_a_processor_that_took_its_first_steps_on_stock_goes_on_as_stock():
+    model, ids = toys.random_model(eos=None), torch.tensor([[5, 6, 7, 8]])
+
+    def second_step():
+        processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model)
+        with genfix.patched(only=[]):
+            processor.get_unconditional_logits(ids[:, :3])
+        return processor.get_unconditional_logits(ids)
+
+    assert_same_as_stock(second_step)
+
+
+@pytest.mark.parametrize(
+    ("kind", "negatives", "options"),
+    [
+        ("gpt2", None, {}),
+        ("gpt2", NEGATIVES, {"use_cache": False}),
+        ("llama", NEGATIVES, {}),
+        ("gpt2", NEGATIVES[:1], {"do_sample": True, "top_k": 0}),
+    ],
+)
+@mends(PATCH)
+def test_each_beam_is_guided_by_its_own_history(kind, negatives, options):
+    model = toys.random_model(kind, eos=None)
+    output = guided(model, toys.batch(model, *PROMPTS), negatives, num_beams=3, num_return_sequences=3, **options)
+    assert_beams_follow_the_definition(model, output, (negatives or [prompt[-1:] for prompt in PROMPTS]) * 2)
+
+
+@mends(PATCH)
+def test_a_processor_that_the_user_made_follows_the_beams_too():
+    model = toys.random_model(eos=None)
+    own = LogitsProcessorList([UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, torch.tensor([[11]]))])
+    options = {"guidance_scale": None, "logits_processor": own, "num_beams": 3, "num_return_sequences": 3}
+    assert_beams_follow_the_definition(model, guided(model, toys.batch(model, *PROMPTS), None, **options), [[11]] * 2)
+
+
+@mends(PATCH)
+def test_samples_from_embeddings_get_their_inputs_negative_prompt():
+    model = toys.random_model(eos=None)
+    inputs = embedded(model, toys.batch(model, *PROMPTS))
+    output = guided(model, inputs, NEGATIVES, do_sample=True, top_k=0, num_return_sequences=2)
+    for row, new in enumerate(output.sequences.tolist()):
+        close(torch.stack(output.scores)[:, row], by_definition(model, PROMPTS[row // 2], NEGATIVES[row // 2], new))
+
+
+@pytest.mark.parametrize("negative", [[0, 0, 11, 12], [11, 12, 0, 0]])
+@mends(PATCH)
+def test_padding_of_the_negative_prompt_does_not_count(negative):
+    model, ids = toys.random_model(eos=None), torch.tensor([negative])
+    options = {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
+    output = guided(model, toys.batch(model, PROMPTS[0]), None, **options)
+    close(torch.cat(output.scores), by_definition(model, PROMPTS[0], [11, 12], output.sequences[0, -STEPS:].tolist()))
+
+
+@mends(PATCH, faulty=False)
+def test_a_model_that_does_not_count_positions_from_zero():
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = RobertaForCausalLM(RobertaConfig(vocab_size=20, is_decoder=True, initializer_range=1.0, **sizes)).eval()
+    ids = torch.tensor([[1, 1, 11, 12]])
+    processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, ids, (ids != 1).long())
+    close(processor.get_unconditional_logits(ids)[:, -1], model(ids[:, 2:]).logits[:, -1])
+
+
+@since("4.43.0")
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_rejected_drafts_leave_the_history():
+    model, prompt = toys.random_model(eos=None), [5, 6, 7, 8, 5]
+    output = guided(model, toys.batch(model, prompt), [[11]], prompt_lookup_num_tokens=2)
+    close(torch.cat(output.scores), by_definition(model, prompt, [11], output.sequences[0, -STEPS:].tolist()))
+
+
+def test_a_wrong_number_of_negative_prompts_is_named():
+    genfix.apply(PATCH)
+    model = toys.random_model()
+    with pytest.raises(ValueError, match="3 negative prompts for 2 rows"):
+        guided(model, toys.batch(model, *PROMPTS), [[5], [6], [7]])
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
+@mends(PATCH)
+def test_each_group_of_beams_is_guided_by_its_own_history():
+    model = toys.random_model(eos=None)
+    options = {"num_beams": 3, "num_beam_groups": 3, "num_return_sequences": 3, "diversity_penalty": 50.0}
+    output = guided(model, toys.batch(model, *PROMPTS), NEGATIVES, **options)
+    assert_beams_follow_the_definition(model, output, NEGATIVES)

@@ -1,1 +1,0 @@
-"""Runs the doctor and the quick tests on many transformers releases: `nox -s matrix`."""

@@ -1,0 +1,77 @@
+"""One environment with torch, and a folder for each transformers release to lay over it.
+
+It needs only the standard library, as the noxfile imports it.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+HOME = ROOT / ".nox"
+QUICK_TESTS = ("tests/faults", "tests/laws")
+_REQUIREMENTS = ROOT / "tests" / "requirements.txt"
+_ADAPTERS = ("peft==0.22.0", "accelerate==1.16.0")
+
+
+@dataclass(frozen=True)
+class Environment:
+    torch: str = "2.13.0"
+    needs_numpy_1: bool = False
+
+    @property
+    def python(self):
+        return HOME / f"torch-{self.torch}" / "bin" / "python"
+
+    def prepare(self):
+        folder = self.python.parent.parent
+        stamp, wanted = folder / "requirements.txt", _REQUIREMENTS.read_text()
+        if not stamp.is_file() or stamp.read_text() != wanted:
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            self._pip("install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
+            stamp.write_text(wanted)
+        return self
+
+    def variables(self, release, *, with_peft=False, with_mistral=False):
+        """The environment variables under which this Python imports that release, and genfix from the checkout."""
+        numpy = ["numpy<2"] if self.needs_numpy_1 or release.startswith("4.42.") else []
+        folders = [self._lay(release + "-numpy1" * self.needs_numpy_1, f"transformers=={release}", *numpy), ROOT]
+        if with_peft:
+            folders.append(self._lay("adapters", "--no-deps", *_ADAPTERS))
+        if with_mistral:
+            folders.append(self._lay("mistral-common", "mistral-common[sentencepiece]==1.13.1"))
+        # Without bytecode, each process takes seconds longer to import transformers.
+        bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(HOME / "bytecode")}
+        return {**os.environ, **bytecode, "PYTHONPATH": os.pathsep.join(map(str, folders)), "OMP_NUM_THREADS": "1"}
+
+    def available_releases(self):
+        """Oldest first, without pre-releases and withdrawn ones."""
+        listing = self._pip("index", "versions", "transformers")
+        return in_order(re.search(r"Available versions: (.*)", listing)[1].split(", "))
+
+    def _lay(self, name, *requirements):
+        folder = HOME / "releases" / name
+        if not folder.is_dir():
+            unfinished = folder.with_name(f"{name}.unfinished")  # An interrupted install must not look whole.
+            shutil.rmtree(unfinished, ignore_errors=True)
+            self._pip("install", "--quiet", "--no-compile", "--target", unfinished, *requirements)
+            unfinished.rename(folder)
+        return folder
+
+    def _pip(self, *arguments):
+        result = subprocess.run([self.python, "-m", "pip", *arguments], capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise RuntimeError(f"pip {' '.join(map(str, arguments))} failed:\n{result.stderr}")
+        return result.stdout
+
+
+def numbers(release):
+    return tuple(int(number) for number in re.findall(r"\d+", release)[:3])
+
+
+def in_order(releases):
+    return sorted(releases, key=numbers)
