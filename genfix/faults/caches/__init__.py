@@ -1,0 +1,3 @@
+"""Faults of caches."""
+
+TITLE = "Caches"
