@@ -1,0 +1,51 @@
+"""`heal_tokens` computes with special ids that may be None, and looks a token up by a text that is not its name.
+
+The trigger is that it raises. Lending it the missing ids would not do: it encodes the prompts anew without their
+special tokens, so a chat would silently lose its markup and no longer fit its mask. Upstream has no fix.
+"""
+
+from itertools import dropwhile
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.faults.ownership import Stock
+from genfix.faults.token_bytes import TokenBytes
+
+_HEAD_START = 1.0
+
+
+def heal(stock: Stock, self: Any, input_ids: Tensor, tokenizer: Any = None) -> Any:
+    try:
+        return stock(self, input_ids, tokenizer)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        if not hasattr(tokenizer, "get_vocab"):  # The caller is at fault.
+            raise
+        if self.config.is_encoder_decoder:
+            raise ValueError("token_healing cannot be used with an encoder-decoder model") from None
+    return _healed(self, input_ids, tokenizer)
+
+
+@torch.no_grad()
+def _healed(model: Any, input_ids: Tensor, tokenizer: Any) -> Tensor:
+    added = getattr(tokenizer, "added_tokens_decoder", {})
+    special = {*tokenizer.all_special_ids, *(index for index, token in added.items() if token.special)}
+    texts = {index: text for index, text in TokenBytes(tokenizer).vocabulary().items() if index not in special}
+    healed = input_ids.clone()
+    for row, prompt in enumerate(input_ids.tolist()):
+        if not prompt or not texts.get(prompt[-1]):
+            continue
+        extensions = sorted(index for index, text in texts.items() if text.startswith(texts[prompt[-1]]))
+        if len(extensions) > 1 and (context := _context(model, tokenizer, prompt)):
+            logits = model(input_ids=input_ids.new_tensor([context])).logits[0, -1].float()
+            choices = torch.tensor([index for index in extensions if index < len(logits)], device=logits.device)
+            healed[row, -1] = int(choices[(logits[choices] + (choices == prompt[-1]) * _HEAD_START).argmax()])
+    return healed
+
+
+def _context(model: Any, tokenizer: Any, prompt: list[int]) -> list[int]:
+    """What comes before the last token. Stock passes no mask, so padding is known by its id."""
+    padding = {tokenizer.pad_token_id, model.generation_config.pad_token_id} - {None} or {tokenizer.eos_token_id}
+    text = list(dropwhile(padding.__contains__, prompt[:-1]))
+    return text or ([] if tokenizer.bos_token_id is None else [tokenizer.bos_token_id])
