@@ -24,7 +24,7 @@ _SIZES = {
     "moe_intermediate_size shared_expert_intermediate_size shared_intermediate_size intermediate_size_mlp "
     "expert_ffn_hidden_size moe_shared_expert_intermediate_size dense_intermediate_size",
     16: "head_dim d_kv d_head kv_channels kv_lora_rank q_lora_rank v_head_dim qk_head_dim",
-    8: "qk_rope_head_dim qk_nope_head_dim rotary_dim mamba_d_state state_size mamba_chunk_size",
+    8: "qk_rope_head_dim qk_nope_head_dim rotary_dim mamba_d_state state_size mamba_chunk_size chunk_size",
     4: "num_experts num_local_experts n_routed_experts moe_num_experts mamba_n_heads",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers num_decoder_layers depth "
     "num_encoder_layers num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads "

@@ -1,5 +1,7 @@
 """`nox -s architectures`. On each call below stock is right if it runs at all, so genfix must give the same bits."""
 
+import resource
+
 import pytest
 import torch
 
@@ -21,6 +23,15 @@ CALLS = {
     "default length": {**ONE, "max_new_tokens": None, "prefix_allowed_tokens_fn": lambda _, __: [5, 6]},
 }
 compared = set()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _bounded_memory():
+    """A size that was not shrunk can ask for more than the machine has. This makes it an error."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 @pytest.mark.parametrize(("auto_class", "model_type"), ARCHITECTURES)
