@@ -1,6 +1,5 @@
 """The bytes that a token adds to the text, also where they are only part of a character."""
 
-import contextlib
 import re
 from typing import Any
 
@@ -31,8 +30,10 @@ class TokenBytes:
         if self._has_byte_tokens and (match := _BYTE_TOKEN.fullmatch(token)):
             return bytes.fromhex(match[1])
         if self._is_byte_level and token not in self._added:
-            with contextlib.suppress(UnicodeEncodeError):
+            try:
                 return token.translate(_TO_LATIN_1).encode("latin-1")
+            except UnicodeEncodeError:
+                return None
         return None
 
     def vocabulary(self) -> dict[int, bytes]:

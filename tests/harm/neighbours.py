@@ -22,7 +22,7 @@ def places():
         class_name, _, attribute = target.path.rpartition(".")
         module = importlib.import_module(target.module)
         owner = getattr(module, class_name, None) if class_name else module
-        if owner and inspect.isroutine(getattr(owner, attribute, None)) and (owner, attribute) not in found:
+        if owner and callable(getattr(owner, attribute, None)) and (owner, attribute) not in found:
             found.append((owner, attribute))
     return found
 

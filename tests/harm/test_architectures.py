@@ -10,7 +10,8 @@ from tests.support import SCORED, assert_identical, outcome
 
 ONE = {"input_ids": torch.tensor([[5, 6, 7, 5, 6]]), "attention_mask": torch.ones(1, 5).long()}
 PADDED = {"input_ids": torch.tensor([[0, 5, 6], [7, 8, 9]]), "attention_mask": torch.tensor([[0, 1, 1], [1, 1, 1]])}
-ENDLESS = {"max_new_tokens": 4, "do_sample": False, "suppress_tokens": [2], "forced_eos_token_id": None}
+ENDLESS = {"max_new_tokens": 4, "do_sample": False, "num_beams": 1, "suppress_tokens": [2]}
+ENDLESS["forced_eos_token_id"] = None
 CALLS = {
     "greedy": ONE,
     "padded": PADDED,

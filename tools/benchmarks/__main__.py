@@ -12,6 +12,7 @@ RELEASES_BY_BENCHMARK = {
     "flan": ("4.53.3",),
     "growth": ("4.52.4", "4.49.0"),
     "memory": BOTH,
+    "long_stop": ("4.57.6",),
     "step_scores": ("5.27.1",),
     "startup": ("5.27.1",),
 }

@@ -1,7 +1,8 @@
 """A value on a `GenerationConfig` that equals the library's default is replaced by the model's, so
 `GenerationConfig(do_sample=False)` can sample. Patched, a value holds if it was passed to the constructor, loaded
 from a file, assigned or updated, also in copies and pickles. Unset values and `None` still come from the model, and
-saved files do not change. A config made from another's `to_dict()` has every value set.
+saved files do not change. Values that the library filled in are nobody's choice: those of `from_model_config`, and the
+defaults in a whole `to_dict()`. In a dump of the model's own config, a value that you changed holds.
 
 genfix can only note values that are set while the patch is on, so apply it before you make configs and pipelines.
 """

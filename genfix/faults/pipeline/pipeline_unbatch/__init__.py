@@ -6,6 +6,9 @@ arrays, and arrays with several rows for each input, at the top level.
 A list can mean two things. At the top level, one that is as long as the batch has an entry for each input, as in
 stock. Inside a dict, that is so unless it holds arrays whose rows divide among the inputs. Use tuples for layers and
 steps.
+
+Donut's document pipeline would read the padding of a shorter question as text. A batch of questions that differ in
+length raises a `ValueError` there.
 """
 
 from genfix.faults.modules import ITERATORS

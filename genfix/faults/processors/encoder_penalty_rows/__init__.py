@@ -1,6 +1,7 @@
 """With beams or several samples, `encoder_repetition_penalty` gives row i the source of input i and leaves the
-later rows unpenalised. Patched, each row gets its own input's source. A row count that is no multiple of the
-source count raises a `ValueError`.
+later rows unpenalised. Patched, each row gets its own input's source. A model that lays out its rows in another way, as
+RAG and Dia do, stays as stock has it. Called directly, the processor raises a `ValueError` if the row count is no
+multiple of the source count.
 """
 
 from genfix.faults.modules import GENERATION, PROCESSORS

@@ -1,6 +1,10 @@
 """`stop_sequence` stops at any one of its tokens (to 4.47, at the first), and EOS no longer stops. Patched, it is a
-string or a list of strings, and a row stops at the token that completes one, or at EOS. In beam search before 4.50,
-an EOS follows the stop. A `stop_sequence` given to the constructor is read then, so apply genfix first.
+string or a list of strings, and a row stops at the token that completes one, or at EOS. It is matched by text, also as
+the tokenizer normalises it, and waits for `min_new_tokens` and `min_length`.
+
+A stop that one token holds is that call's EOS, as on stock. In group or constrained beam search, and in all beam search
+before 4.50, an EOS follows a longer stop. A `stop_sequence` given to the constructor is read then, so apply genfix
+first. A pickled pipeline keeps it, and stops as stock does where genfix is missing.
 """
 
 from genfix.faults.modules import TEXT_PIPELINE

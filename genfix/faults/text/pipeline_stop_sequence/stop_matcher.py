@@ -22,7 +22,7 @@ class Vocabulary:
     """The bytes of all tokens, end to end. Entry 0 is for unknown ids, and entry i + 1 for id i."""
 
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer_size = len(tokenizer)
+        self.tokenizer_size = _size_of(tokenizer)
         by_id = TokenBytes(tokenizer).vocabulary()
         pieces = [_NO_TEXT, *(by_id.get(index, _NO_TEXT) for index in range(max(by_id) + 1))]
         self._bytes = bytearray().join(pieces)
@@ -34,13 +34,18 @@ class Vocabulary:
     @classmethod
     def of(cls, tokenizer: Any) -> "Vocabulary":
         known = _vocabularies.get(tokenizer)
-        if known is None or known.tokenizer_size != len(tokenizer):  # Tokens may have been added since.
+        if known is None or known.tokenizer_size != _size_of(tokenizer):  # Tokens may have been added since.
             known = _vocabularies[tokenizer] = cls(tokenizer)
         return known
 
     def bytes_of(self, token_id: int) -> bytes:
         start, end = self.starts[token_id + 1 : token_id + 3].tolist()
         return bytes(self._bytes[start:end])
+
+
+def _size_of(tokenizer: Any) -> int:
+    """A number that rises when a token is added. len() of a fast tokenizer copies its whole vocabulary."""
+    return len(tokenizer.get_added_vocab() if getattr(tokenizer, "is_fast", False) else tokenizer)
 
 
 class StopMatcher:
