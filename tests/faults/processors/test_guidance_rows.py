@@ -29,8 +29,9 @@ def guided(model, inputs, negatives, **options):
 
 
 def assert_beams_follow_the_definition(model, output, negatives):
+    each = len(output.sequences) // len(PROMPTS)
     for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):
-        steps = by_definition(model, PROMPTS[row // 3], negatives[row // 3], new)
+        steps = by_definition(model, PROMPTS[row // each], negatives[row // each], new)
         close(output.sequences_scores[row], steps[range(STEPS), new].mean())
 
 
@@ -119,9 +120,10 @@ def test_a_wrong_number_of_negative_prompts_is_named():
 
 
 @pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
+@pytest.mark.parametrize("beams", [2, 3])  # With 2, one group's rows could pass for one input's beams.
 @mends(PATCH)
-def test_each_group_of_beams_is_guided_by_its_own_history():
+def test_each_group_of_beams_is_guided_by_its_own_history(beams):
     model = toys.random_model(eos=None)
-    options = {"num_beams": 3, "num_beam_groups": 3, "num_return_sequences": 3, "diversity_penalty": 50.0}
+    options = {"num_beams": beams, "num_beam_groups": beams, "num_return_sequences": beams, "diversity_penalty": 50.0}
     output = guided(model, toys.batch(model, *PROMPTS), NEGATIVES, **options)
     assert_beams_follow_the_definition(model, output, NEGATIVES)
