@@ -11,7 +11,7 @@ from transformers.generation import candidate_generator
 import genfix
 from genfix.verify import toys
 from tests.harm.neighbours import tracers
-from tests.support import SCORED, as_subclass, assert_same_as_stock, close, mends, since, within
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
 
 PATCH = "assisted-stop"
 LOOP = "one two STOP three four one"
@@ -232,3 +232,17 @@ def test_drafters_that_apply_the_minimum_length_themselves_get_it(drafter, optio
     model, place = toys.scripted_model(LOOP), [(getattr(candidate_generator, drafter), "__init__")]
     with tracers("wraps", intercept, place), pytest.raises(InterruptedError, match="'MinLengthLogitsProcessor'"):
         model.generate(torch.tensor([[5]]), assistant_model=model, min_length=4, max_new_tokens=5, **option)
+
+
+@since("4.43.0")
+@pytest.mark.parametrize("eos", [None, 99])
+def test_prompt_lookup_from_embeddings_is_right_or_raises(eos):
+    model = toys.random_model("llama", eos=None)
+    inputs = {**embedded(model, toys.batch(model, [5, 9, 14, 3, 5, 9])), "max_new_tokens": 5, "eos_token_id": eos}
+    plain = model.generate(**inputs)
+    genfix.apply(PATCH)
+    if within("5.18.0"):
+        assert torch.equal(model.generate(**inputs, prompt_lookup_num_tokens=2), plain)
+    else:
+        with pytest.raises(ValueError, match="inputs_embeds"):
+            model.generate(**inputs, prompt_lookup_num_tokens=2)

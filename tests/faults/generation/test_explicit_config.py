@@ -48,7 +48,7 @@ def distinct_answers(model, config, **options):
     return set(toys.answers(model, *[":"] * 20, generation_config=config, **options))
 
 
-@since("4.45.0")
+@since("4.48.0")  # Some earlier releases' LLaVA takes no prompt without a picture.
 def test_near_miss_a_composite_models_default_length_is_as_stock():
     def generate():
         vision = transformers.CLIPVisionConfig(image_size=8, patch_size=4, **SMALL)

@@ -30,7 +30,7 @@ def test_near_miss_a_subclass_that_cleans_the_vocabulary_itself_is_as_stock():
         @staticmethod
         def clean_tokenizer_vocab(tokenizer, **_):
             assert type(tokenizer) is type(toys.tokenizer())
-            return ("é", "xé"), (0, 1)
+            return ("é", "x"), (0, 1)
 
     assert_same_as_stock(lambda: Own(toys.tokenizer(), ["xé"]).embedding_vec)
 

@@ -90,7 +90,7 @@ def donut():
     eyes = transformers.DonutSwinConfig(
         image_size=8, patch_size=4, embed_dim=8, depths=[1], num_heads=[1], window_size=2
     )
-    sizes = {"d_model": 8, "decoder_layers": 1, "decoder_attention_heads": 1, "decoder_ffn_dim": 8, "init_std": 1.0}
+    sizes = {"d_model": 8, "decoder_layers": 2, "decoder_attention_heads": 1, "decoder_ffn_dim": 8, "init_std": 1.0}
     mouth = transformers.MBartConfig(vocab_size=len(tokenizer), is_decoder=True, add_cross_attention=True, **sizes)
     mouth.is_encoder_decoder = False
     parts = {"encoder": transformers.DonutSwinModel(eyes), "decoder": transformers.MBartForCausalLM(mouth)}
@@ -104,6 +104,7 @@ def donut():
 
 
 @since("4.49.0")
+@pytest.mark.skipif(within("5.4.0", "5.5.0"), reason="this release cannot build an MBartConfig")
 @mends(PATCH, faulty=False)
 def test_a_donut_batch_is_right_or_says_why_not():
     pipe, pages = donut(), [Image.new("RGB", (8, 8), colour) for colour in ("red", "blue")]

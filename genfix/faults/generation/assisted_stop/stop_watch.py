@@ -28,6 +28,8 @@ class StopWatch:
 
     def answer(self, criteria: Any, input_ids: Tensor, scores: Any, **options: Any) -> Any:
         self._questions += 1
+        if input_ids.shape[1] == 0:  # Stock fails on this question. Past it, it would cut the mask to nothing.
+            raise ValueError("prompt lookup cannot be used with inputs_embeds alone on this transformers release")
         if input_ids.shape[1] <= self._prompt_length:  # An empty draft: the prompt's own end is no stop.
             return input_ids.new_zeros(1, dtype=torch.bool)
         is_draft = _asks_about_drafts() and self._questions % 2

@@ -23,6 +23,7 @@ def init_criteria(stock: Stock, self: Any, tokenizer: Any, stop_strings: Any) ->
         and all(isinstance(string, str) for string in listed)
         and not all(map(str.isascii, listed))
         and not _builds_its_own_tables(self)
+        and not hasattr(self, "_get_stop_string_matching_mode")  # A development build may have upstream's fix.
     )
     if not (needs_bytes and (token_bytes := TokenBytes(tokenizer)).splits_characters):
         stock(self, tokenizer, stop_strings)
