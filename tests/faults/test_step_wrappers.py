@@ -143,6 +143,16 @@ def test_the_stop_matcher(check):
     check(lambda matcher, ids: matcher(ids, None), arguments)
 
 
+@since("4.41.0")
+@needs_torch_2
+@each_check
+def test_stop_strings(check):
+    def arguments(device):
+        return transformers.StopStringCriteria(toys.tokenizer(), "sky is"), torch.full((ROWS, LENGTH), 5).to(device)
+
+    assert_no_worse_than_stock(check, lambda criteria, ids: criteria(ids, None), arguments)
+
+
 @needs_torch_2
 @each_check
 def test_guidance_under_beams(check):

@@ -1,0 +1,41 @@
+import math
+
+import pytest
+import torch
+
+from genfix.verify import toys
+from tests.support import SCORED, assert_same_as_stock, mends, since
+
+PATCH = "draft-sampling"
+pytestmark = since("4.41.0")
+
+
+def coin(chance_of_yes):
+    """It tosses after each colon, and writes a colon after each toss."""
+    tosses = {"yes": math.log(chance_of_yes), "no": math.log(1 - chance_of_yes)}
+    return toys.scripted_model("yes :", "no :", choices={":": tosses})
+
+
+@pytest.mark.parametrize("options", [{}, {"do_sample": True, "top_k": 1}])
+def test_near_miss_no_chance_is_involved(options):
+    def run():  # A call changes its assistant's length of draft.
+        model, assistant = toys.random_model("llama"), toys.random_model("llama", seed=1)
+        inputs = toys.batch(model, [5, 6, 7])
+        return model.generate(**inputs, assistant_model=assistant, max_new_tokens=8, **options, **SCORED)
+
+    assert_same_as_stock(run, PATCH)
+
+
+def test_near_miss_sampling_with_prompt_lookup():
+    model = toys.random_model("llama")
+    call = {"prompt_lookup_num_tokens": 2, "do_sample": True, "max_new_tokens": 8, **SCORED}
+    assert_same_as_stock(lambda: model.generate(**toys.batch(model, [5, 6, 7, 5, 6]), **call), PATCH)
+
+
+@mends(PATCH)
+def test_the_share_of_a_token_is_its_chance():
+    torch.manual_seed(0)
+    assistant = coin(0.51)
+    assistant.generation_config.update(num_assistant_tokens=5, num_assistant_tokens_schedule="constant")
+    (text,) = toys.answers(coin(0.5), ":", assistant_model=assistant, do_sample=True, max_new_tokens=200)
+    assert text.count("yes") / 100 == pytest.approx(0.5, abs=0.15)
