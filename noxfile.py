@@ -76,6 +76,17 @@ def architectures(session):
 
 
 @shared_session
+def combinations(session):
+    """Caches, drafts, chunks, beams and padding in every set of up to three, on the releases named or on four."""
+    environment = Environment().prepare()
+    flags = [argument for argument in session.posargs if not argument[0].isdigit()]
+    releases = [argument for argument in session.posargs if argument[0].isdigit()] or RELEASES[2:]
+    command = [environment.python, "-m", "tools.combinations", *flags]
+    if failed := [r for r in releases if subprocess.run(command, env=environment.variables(r), check=False).returncode]:
+        session.error(f"silently wrong on transformers {', '.join(failed)}")
+
+
+@shared_session
 def models(session):
     """The tests on published models, which they download."""
     pytest_on_each(session, PUBLISHED_MODEL_RELEASES, ["tests/real_models"], with_peft=True)

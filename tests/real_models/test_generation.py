@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from genfix.cli import main
+from genfix.faults.caches.showing import cache_of
 from tests.real_models.published import (
     DISTILGPT2,
     DRAGON,
@@ -13,6 +14,7 @@ from tests.real_models.published import (
     T5,
     WEEK,
     generate,
+    model_of,
     pipeline_of,
     texts,
     tokenizer_of,
@@ -72,6 +74,29 @@ def assert_batched_equals_alone(name, prompts, **options):
 def test_smollm_under_repetition_penalty():
     prompts = ["Q: What is 2 + 2? A: 4.", "Thank you, goodbye!", PROMPTS[2] + " we bought apples, pears and"]
     assert_batched_equals_alone(SMOLLM, prompts, repetition_penalty=1.3, max_new_tokens=10)
+
+
+@pytest.mark.parametrize(
+    ("options", "faulty"), [({}, False), ({"prompt_lookup_num_tokens": 3}, within("5.3.0")), ({"num_beams": 2}, True)]
+)
+def test_smollm_answers_from_a_cached_system_prompt(options, faulty):
+    system = {"role": "system", "content": "You answer briefly. The password is blue."}
+    chats = [system], [system, {"role": "user", "content": "What is the password?"}]
+    start, prompt = (
+        tokenizer_of(SMOLLM).apply_chat_template(chat, tokenize=False, add_generation_prompt=len(chat) > 1)
+        for chat in chats
+    )
+    plain = generate(SMOLLM, [prompt], max_new_tokens=5, num_beams=options.get("num_beams", 1), **SCORED)
+
+    @mends("reused-cache", faulty=faulty, helped_by=["assisted-stop"])
+    def check():
+        with torch.no_grad():
+            cache = cache_of(model_of(SMOLLM), tokenizer_of(SMOLLM).encode(start))
+        output = generate(SMOLLM, [prompt], max_new_tokens=5, **cache, **options, **SCORED)
+        assert torch.equal(output.sequences, plain.sequences)
+        close(torch.stack(output.scores), torch.stack(plain.scores), 1e-3)
+
+    check()
 
 
 @mends("penalty-padding")

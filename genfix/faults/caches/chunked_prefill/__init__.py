@@ -1,0 +1,27 @@
+"""`prefill_chunk_size` gives a padded batch wrong positions (4.x), and leaves a gap after the prompt (5.0 to 5.2). It
+feeds a filled cache the whole prompt again, and raises with `inputs_embeds`. Patched, a decoder-only model writes what
+it does without chunks.
+
+On 4.x, what a filled cache lacks is read in one pass, and so are `inputs_embeds`. On 5.x that is so only beside other
+tensors, such as a picture. Recurrent models and an assistant's own chunks stay as stock has them.
+"""
+
+from genfix.faults.caches import reused_cache
+from genfix.faults.generation import cross_attention_mask, embeds_one_token
+from genfix.faults.modules import GENERATION
+from genfix.faults.record import Patch, Releases, Target
+
+_CONFIG = ("generation_config",)
+_SERIES_4 = Releases("4.51.0", "5.0.0")
+
+PATCH = Patch(
+    __name__,
+    "prefill_chunk_size gives the same text with padding, a filled cache and inputs_embeds.",
+    Releases("4.51.0", "5.23.0"),
+    (
+        Target(GENERATION, "GenerationMixin._prefill_chunking", "fill_all_but_one", uses=_CONFIG, releases=_SERIES_4),
+        Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", releases=_SERIES_4),
+        Target(GENERATION, "GenerationMixin._prefill", "prefill", releases=Releases("5.0.0")),
+    ),
+    inside=(cross_attention_mask.PATCH, embeds_one_token.PATCH, reused_cache.PATCH),
+)

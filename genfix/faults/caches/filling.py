@@ -1,0 +1,47 @@
+"""Reads how much of a prompt a call's cache holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.modules import CACHES
+
+_GROWING_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
+_ATTENTION_LAYERS = (*_GROWING_LAYERS, "StaticLayer", "StaticSlidingWindowLayer", "SlidingWindowLayer")
+_ATTENTION_CACHES = ("DynamicCache", "StaticCache", "HybridCache", "SlidingWindowCache")
+
+
+def cache_in(arguments: Mapping[str, Any]) -> Any:
+    return next((arguments[key] for key in CACHE_KEYS if arguments.get(key) is not None), None)
+
+
+def is_dynamic(cache: Any) -> bool:
+    """Whether it is transformers' own DynamicCache, with keys and values and no other state."""
+    return _is_of(cache, ("DynamicCache",), _GROWING_LAYERS)
+
+
+def holds_only_attention(cache: Any) -> bool:
+    """Whether it is a dynamic or static cache of transformers, with no recurrent state."""
+    return _is_of(cache, _ATTENTION_CACHES, _ATTENTION_LAYERS)
+
+
+def counts_new_tokens(model: Any) -> bool:
+    """From 5.3, the loops say how many tokens are new. Before, they say at which positions those go."""
+    return not hasattr(model, "_cache_dependant_input_preparation") and hasattr(model, "_prefill")
+
+
+def prompt_length(input_ids: Any, arguments: Mapping[str, Any]) -> int:
+    embeds = arguments.get("inputs_embeds")
+    return int((input_ids if embeds is None else embeds).shape[1])
+
+
+def has_whole_prompt(input_ids: Any, arguments: Mapping[str, Any], config: Any) -> bool:
+    """False if the caller gave only the new tokens, with a mask that also covers the cached ones."""
+    mask = arguments.get("attention_mask")
+    masked = getattr(config, "_mask_length", None) if mask is None else mask.shape[-1]  # 5.x drops a mask of ones.
+    return masked == prompt_length(input_ids, arguments)
+
+
+def _is_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]) -> bool:
+    is_known = type(cache).__module__ == CACHES and type(cache).__name__ in kinds
+    return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))

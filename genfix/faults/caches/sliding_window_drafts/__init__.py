@@ -1,0 +1,25 @@
+"""Prompt lookup and assistant models raise "Cannot `crop` a `DynamicSlidingWindowLayer`" once the text is as long as
+the model's sliding window. Patched, a call that can get so far keeps all its keys and values, so that its cache grows
+like that of a model with no window.
+
+A cache that you pass is changed in the same way. One that has already passed the window still raises.
+"""
+
+from genfix.faults.caches import reused_cache
+from genfix.faults.generation import assisted_stop
+from genfix.faults.modules import GENERATION
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "Prompt lookup and assistant models go on past a sliding window.",
+    Releases("4.56.0", "5.15.0"),
+    (
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
+        Target(
+            GENERATION, "GenerationMixin._prepare_cache_for_generation", "prepare_cache", releases=Releases("5.0.0")
+        ),
+    ),
+    around=(assisted_stop.PATCH,),
+    inside=(reused_cache.PATCH,),
+)

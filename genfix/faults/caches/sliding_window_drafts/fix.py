@@ -1,0 +1,61 @@
+"""A layer with a window drops its oldest keys, so it cannot take a rejected draft back (upstream report 48280).
+
+The trigger is a draft that can reach the window. The attention mask keeps the window, whatever the cache holds.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.caches.filling import cache_in, is_dynamic
+from genfix.faults.ownership import Stock
+
+
+def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    config, cache = call["generation_config"], cache_in(call)
+    if cache is None:
+        cache = _as_the_model_would_make(self)
+    reach = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
+    if len(input_ids) == 1 and _keep_all_keys(cache, reach) and cache_in(call) is None:
+        call[CACHE_KEYS[0]] = cache
+    return stock(self, input_ids, **call)
+
+
+def prepare_cache(
+    stock: Stock, self: Any, /, generation_config: Any, model_kwargs: dict[str, Any], *args: Any, **kwargs: Any
+) -> Any:
+    result = stock(self, generation_config, model_kwargs, *args, **kwargs)
+    if getattr(generation_config, "is_assistant", False):  # Its cache outlives this draft, whose length says nothing.
+        _keep_all_keys(cache_in(model_kwargs), float("inf"))
+    return result
+
+
+def _as_the_model_would_make(model: Any) -> Any:
+    """5.0 to 5.2 leave that to the model's first pass."""
+    from transformers import DynamicCache
+
+    if model.config.is_encoder_decoder or not model._supports_default_dynamic_cache():
+        return None
+    text = model.config.get_text_config(decoder=True)
+    has_a_window = getattr(text, "sliding_window", None) or getattr(text, "attention_chunk_size", None)
+    return DynamicCache(config=text) if has_a_window else None
+
+
+def _keep_all_keys(cache: Any, reach: float) -> bool:
+    """Whether it has given the cache layers with no window."""
+    from transformers.cache_utils import DynamicLayer
+
+    if not is_dynamic(cache):
+        return False
+    windowed = {index: layer for index, layer in enumerate(cache.layers) if layer.is_sliding}
+    # Where a layer can record its past, upstream has mended the fault.
+    if not windowed or any(hasattr(layer, "record_past") for layer in windowed.values()):
+        return False
+    if not cache.get_seq_length() < min(layer.sliding_window for layer in windowed.values()) <= reach:
+        return False
+    for index, layer in windowed.items():
+        cache.layers[index] = DynamicLayer()
+        if layer.get_seq_length():
+            cache.layers[index].update(layer.keys, layer.values)
+    return True
