@@ -97,3 +97,24 @@ def test_a_cache_that_leaves_no_token_to_read_is_refused_and_unchanged(kind, pro
     with pytest.raises(ValueError, match=f"the cache holds 10 tokens and the prompt has {len(prompt)}"):
         model.generate(**toys.batch(model, prompt), **{CACHE: cache}, max_new_tokens=2)
     assert torch.equal(cache.layers[0].keys, before.layers[0].keys)
+
+
+@since("4.44.0")  # Gemma 2 takes no DynamicCache before.
+@mends(PATCH)
+def test_gemma_2_within_its_window():
+    assert_as_without_a_cache(model_of("gemma2", sliding_window=32), "prefix", "beams", "padded")
+
+
+@since("4.44.0")
+@pytest.mark.skipif(within("4.53.0"), reason="Gemma 2 keeps its window with any cache")
+def test_gemma_2_past_its_window_still_raises():
+    genfix.apply(PATCH)
+    with pytest.raises(RuntimeError):
+        generate(model_of("gemma2"), "prefix", "beams")
+
+
+@since("5.3.0")
+def test_chunks_do_not_hide_that_a_full_window_has_no_token_to_give_back():
+    genfix.apply()
+    with pytest.raises(ValueError, match="cannot give one back"):
+        generate(model_of("mistral"), "whole", "chunks", "beams")

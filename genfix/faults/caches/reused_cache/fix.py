@@ -51,8 +51,17 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
     # An assistant's cache is the drafter's business, and other drafts would take other random draws.
     if cache is None or model.config.is_encoder_decoder or getattr(call["generation_config"], "is_assistant", False):
         return 0
+    if _misreads_its_window(model, call["generation_config"].max_length or 0):
+        return 0
     # Before 5.3 stock raises on other caches. From then, one that it was given has a length that it reads too.
     return int(cache.get_seq_length()) if is_dynamic(cache) or _is_counted(model, cache) else 0
+
+
+def _misreads_its_window(model: Any, length: int) -> bool:
+    """Before they had layer types, Gemma 2 and its kin kept their window only with a cache of their own kind."""
+    text = getattr(model.config, "text_config", None) or model.config
+    wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
+    return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
 
 
 def _is_counted(model: Any, cache: Any) -> bool:
@@ -86,7 +95,9 @@ def _leave_a_new_token(model: Any, input_ids: Tensor, call: dict[str, Any], cach
 
 def _is_silently_wrong(model: Any, call: dict[str, Any]) -> bool:
     # Someone else's method may pick the new tokens itself, and on 5.3 chunks overwrite a static cache.
-    overwrites = call["generation_config"].prefill_chunk_size if counts_new_tokens(model) else True
+    overwrites = not counts_new_tokens(model) or (
+        call["generation_config"].prefill_chunk_size and not is_dynamic(cache_in(call))
+    )
     return is_transformers_own(model.prepare_inputs_for_generation) and not (
         overwrites and hasattr(model, "_get_initial_cache_position")
     )
