@@ -4,6 +4,7 @@ import torch
 import transformers
 
 from genfix.engine.catalog import PATCHES
+from genfix.faults.caches.showing import cache_of
 from genfix.verify import toys
 from genfix.verify.demonstration import demonstrations_of
 from tests.support import SCORED, embedded, within
@@ -125,6 +126,12 @@ def assistant(kit):
     drafter = toys.random_model(seed=1, eos=None, pad=3)
     drafter.generation_config.update(do_sample=True, temperature=2.0, top_k=5)
     return kit.generate([5, 6], assistant_model=drafter, do_sample=True, temperature=1.0, max_new_tokens=8)
+
+
+@program("4.43.0")
+def cached_prefix(kit):
+    ids = toys.tokens("one two STOP")
+    return kit.scripted.generate(**toys.batch(kit.scripted, ids), **cache_of(kit.scripted, ids[:2]), **SHORT)
 
 
 @program()

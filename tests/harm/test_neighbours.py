@@ -17,6 +17,8 @@ REAL_KINDS = (
     transformers.PreTrainedTokenizerBase,
     transformers.LogitsProcessor,
 )
+# Patches read a config's defaults, and stock's cache decides how often it builds the tables of stop strings.
+UNCOUNTED = ("GenerationConfig", "StopStringCriteria.clean_tokenizer", "StopStringCriteria._stop_string")
 
 
 def must_be_real(value):
@@ -37,8 +39,8 @@ class Sandwich:
             self.open[name].pop()
 
     def inner(self, name, run, args, kwargs):
-        # Patches read a config's defaults, and stock's cache decides how often it cleans a vocabulary.
-        self.counts[name] += not name.startswith(("GenerationConfig", "StopStringCriteria.clean_tokenizer"))
+        if not name.startswith(UNCOUNTED):
+            self.counts[name] += 1
         for given_args, given_kwargs in self.open[name][-1:]:
             if len(args) != len(given_args):
                 self.problems.add(f"{name} got {len(args)} arguments by position, not {len(given_args)}")
