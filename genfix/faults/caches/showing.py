@@ -17,9 +17,14 @@ def cache_name(model: Any) -> str:
 
 def cache_of(model: Any, ids: list[int]) -> dict[str, Any]:
     """A cache of these tokens, as an option of generate()."""
-    option = {cache_name(model): transformers.DynamicCache()}
-    model(torch.tensor([ids]), **option, use_cache=True)
-    return option
+    name = cache_name(model)
+    return {name: model(torch.tensor([ids]), **{name: transformers.DynamicCache()}, use_cache=True)[name]}
+
+
+def never_compiled(model: Any) -> Any:
+    """4.51 compiles every model that reads chunks, which takes minutes."""
+    model.get_compiled_call = lambda _: model
+    return model
 
 
 def answer(model: Any, **options: Any) -> Any:

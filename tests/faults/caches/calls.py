@@ -3,6 +3,7 @@
 import torch
 import transformers
 
+from genfix.faults.caches.showing import never_compiled
 from genfix.verify import toys
 from tests.support import SCORED, close, embedded, within
 
@@ -25,9 +26,8 @@ def model_of(kind, seed=0, **changes):
     own = {} if kind == "gpt2" else {"num_key_value_heads": 2, **KINDS[kind], **changes}
     config = transformers.CONFIG_MAPPING[kind](**sizes, **ids, **own, initializer_range=0.4, tie_word_embeddings=False)
     torch.manual_seed(seed)
-    return (
-        transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").requires_grad_(False).eval()
-    )
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    return never_compiled(model.requires_grad_(False).eval())
 
 
 def cache_of(model, inputs, length, cache=None):

@@ -33,7 +33,7 @@ def test_a_filled_cache(options):
     assert_as_without_a_cache(model_of("llama"), "chunks", *options.split())
 
 
-@pytest.mark.skipif(within("5.23.0"), reason="stock refuses it, and the patch is not applied")
+@pytest.mark.skipif(within("5.21.0"), reason="stock refuses it, and the patch is not applied")
 @pytest.mark.parametrize("options", ["embeds", "embeds padded", "embeds prefix"])
 @mends(PATCH)
 def test_embeddings(options):

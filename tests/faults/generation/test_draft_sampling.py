@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, mends, since
+from tests.support import SCORED, assert_same_as_stock, mends, since, within
 
 PATCH = "draft-sampling"
 pytestmark = since("4.41.0")
@@ -16,10 +16,11 @@ def coin(chance_of_yes):
     return toys.scripted_model("yes :", "no :", choices={":": tosses})
 
 
+@pytest.mark.skipif(within("5.15.0", "5.16.0"), reason="stock raises after it has rejected a long draft")
 @pytest.mark.parametrize("options", [{}, {"do_sample": True, "top_k": 1}])
 def test_near_miss_no_chance_is_involved(options):
     def run():  # A call changes its assistant's length of draft.
-        model, assistant = toys.random_model("llama"), toys.random_model("llama", seed=1)
+        model, assistant = (toys.random_model("llama", seed=seed, eos=None) for seed in (0, 1))
         inputs = toys.batch(model, [5, 6, 7])
         return model.generate(**inputs, assistant_model=assistant, max_new_tokens=8, **options, **SCORED)
 

@@ -17,7 +17,7 @@ _SERIES_4 = Releases("4.51.0", "5.0.0")
 PATCH = Patch(
     __name__,
     "prefill_chunk_size gives the same text with padding, a filled cache and inputs_embeds.",
-    Releases("4.51.0", "5.23.0"),
+    Releases("4.51.0", "5.21.0"),
     (
         Target(GENERATION, "GenerationMixin._prefill_chunking", "fill_all_but_one", uses=_CONFIG, releases=_SERIES_4),
         Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", releases=_SERIES_4),

@@ -1,7 +1,7 @@
 """Stock's loop over the chunks counts from position 0, in ids, and without regard to padding.
 
 The trigger is `prefill_chunk_size` with padding, a filled cache or embeddings, or on 5.0 to 5.2 at all. On 5.x the
-patch has stock's unchunked prefill read a longer and longer start of the prompt. Upstream mended the ids in 5.23.0.
+patch has stock's unchunked prefill read a longer and longer start of the prompt. Upstream mended the ids in 5.21.0.
 """
 
 import copy

@@ -16,9 +16,7 @@ PATCH = Patch(
     Releases("4.56.0", "5.15.0"),
     (
         Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
-        Target(
-            GENERATION, "GenerationMixin._prepare_cache_for_generation", "prepare_cache", releases=Releases("5.0.0")
-        ),
+        Target(GENERATION, "GenerationMixin._prepare_cache_for_generation", "prepare_cache"),
     ),
     around=(assisted_stop.PATCH,),
     inside=(reused_cache.PATCH,),
