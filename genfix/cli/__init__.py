@@ -5,11 +5,11 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
 from genfix import __version__
-from genfix.cli import comparing, doctor, sitecustomize, status
+from genfix.cli import sitecustomize
 from genfix.cli.terminal import INTERRUPTED, complain
 from genfix.engine.problems import UsageError, one_line
 
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The commands say what matters themselves.
-            exit_status: int = arguments.run(arguments)
+            exit_status = _run(arguments)
         sys.stdout.flush()
     except UsageError as error:
         complain(str(error))
@@ -39,6 +39,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The flush at exit must not fail again.
         return 1
     return exit_status
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if arguments.command == "sitecustomize":  # It works before genfix's dependencies are installed.
+        return sitecustomize.run(arguments)
+    from genfix.cli import comparing, doctor, status
+
+    return {"status": status.run, "doctor": doctor.run, "compare": comparing.run}[arguments.command](arguments)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,19 +62,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"genfix {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, run: Callable[[argparse.Namespace], int], purpose: str) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(name, help=purpose, description=purpose)
-        subparser.set_defaults(run=run)
-        return subparser
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
 
-    states = command("status", status.run, "show the versions, the start-up route and the state of each patch")
-    checks = command("doctor", doctor.run, "run each fault on this install, stock and then patched")
+    states = command("status", "show the versions, the start-up route and the state of each patch")
+    checks = command("doctor", "run each fault on this install, stock and then patched")
     checks.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
-    command(
-        "sitecustomize", sitecustomize.run, "print the folder to put on PYTHONPATH for start-up without a .pth file"
-    )
+    command("sitecustomize", "print the folder to put on PYTHONPATH for start-up without a .pth file")
 
-    compare = command("compare", comparing.run, "list the prompts whose generate() output genfix changes")
+    compare = command("compare", "list the prompts whose generate() output genfix changes")
     compare.add_argument("model", metavar="MODEL", help="a hub name or a folder")
     compare.add_argument("prompts", metavar="PROMPTS", help="text with a prompt on each line, JSON Lines, or -")
     compare.add_argument("--options", default="{}", metavar="JSON", help="an object of generate() arguments")

@@ -13,7 +13,7 @@ from transformers.generation import stopping_criteria, utils
 from transformers.generation.stopping_criteria import validate_stopping_criteria
 
 from genfix.engine.core import Engine
-from genfix.faults.modules import CONFIG, CRITERIA, GENERATION
+from genfix.faults.modules import CONFIG, CRITERIA
 from genfix.faults.record import Patch, Releases, Target
 from genfix.verify import toys
 from tests.engine.sample import marks, stamps
@@ -66,13 +66,15 @@ def test_a_classmethod_gets_the_class_that_it_was_called_on():
 
 
 def test_a_staticmethod_gets_no_instance():
-    name, model = "_expand_inputs_for_generation", toys.random_model()
-    before = inspect.getattr_static(utils.GenerationMixin, name)
-    with switched_on(marking(Target(GENERATION, f"GenerationMixin.{name}", "mark"))):
-        for caller in (model, type(model)):
-            mark, (ids, _) = getattr(caller, name)(2, input_ids=torch.tensor([[5]]))
-            assert (mark, ids.tolist()) == ("marked", [[5], [5]])
-    assert inspect.getattr_static(utils.GenerationMixin, name) is before
+    name, distances = "_relative_position_bucket", torch.tensor([[-1, 2]])
+    attention = toys.random_model("t5").encoder.block[0].layer[0].SelfAttention
+    kind, expected = type(attention), attention._relative_position_bucket(distances).tolist()
+    before = inspect.getattr_static(kind, name)
+    with switched_on(marking(Target(kind.__module__, f"{kind.__name__}.{name}", "mark"))):
+        for caller in (attention, kind):
+            mark, buckets = getattr(caller, name)(distances)
+            assert (mark, buckets.tolist()) == ("marked", expected)
+    assert inspect.getattr_static(kind, name) is before
 
 
 def test_a_property_is_read_through_the_wrapper_and_keeps_its_setter(monkeypatch):

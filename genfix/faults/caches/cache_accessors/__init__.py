@@ -11,13 +11,22 @@ takes an empty cache for a later step still fails on a prompt of `inputs_embeds`
 from genfix.faults.modules import CACHES
 from genfix.faults.record import Patch, Releases, Target
 
+_FROM_4_49, _FROM_4_54 = Releases("4.49.0", "5.0.0"), Releases("4.54.0", "5.0.0")
+
 PATCH = Patch(
     __name__,
     "Model code written for 4.40 finds the cache's get_max_length, seen_tokens and get_usable_length.",
-    Releases("4.49.0", "5.0.0"),
+    _FROM_4_49,
     (
-        Target(CACHES, "Cache.get_max_length", "get_max_length", adds=True, beside=("get_max_cache_shape",)),
-        Target(CACHES, "Cache.seen_tokens", "SEEN_TOKENS", adds=True, releases=Releases("4.54.0", "5.0.0")),
-        Target(CACHES, "Cache.get_usable_length", "get_usable_length", adds=True, releases=Releases("4.54.0", "5.0.0")),
+        Target(
+            CACHES,
+            "Cache.get_max_length",
+            "get_max_length",
+            adds=True,
+            beside=("get_max_cache_shape",),
+            releases=_FROM_4_49,
+        ),
+        Target(CACHES, "Cache.seen_tokens", "SEEN_TOKENS", adds=True, releases=_FROM_4_54),
+        Target(CACHES, "Cache.get_usable_length", "get_usable_length", adds=True, releases=_FROM_4_54),
     ),
 )

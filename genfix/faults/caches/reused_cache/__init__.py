@@ -11,7 +11,7 @@ Before 4.53, a call that can pass the window of Gemma 2 or a model like it stays
 """
 
 from genfix.faults.beams import beam_pad_fill
-from genfix.faults.generation import assisted_stop, stop_strings_tokenizer
+from genfix.faults.generation import assisted_stop, cross_attention_mask, stop_strings_tokenizer
 from genfix.faults.modules import GENERATION
 from genfix.faults.record import Gap, Patch, Releases, Target
 
@@ -37,5 +37,5 @@ PATCH = Patch(
         ),
     ),
     not_covered=Gap(Releases("4.40.0", "4.42.0"), "A cache can be neither cropped nor repeated before 4.42."),
-    around=(assisted_stop.PATCH, beam_pad_fill.PATCH, stop_strings_tokenizer.PATCH),
+    around=(assisted_stop.PATCH, beam_pad_fill.PATCH, stop_strings_tokenizer.PATCH, cross_attention_mask.PATCH),
 )

@@ -2,6 +2,7 @@
 gives 50% can get 90%. Patched, the samples follow the model's distribution. A seed gives other text than before.
 """
 
+from genfix.faults.generation import assisted_stop
 from genfix.faults.modules import DRAFTERS
 from genfix.faults.record import Patch, Releases, Target
 
@@ -13,4 +14,5 @@ PATCH = Patch(
         Target(DRAFTERS, "AssistedCandidateGenerator.__init__", "init_drafter", uses=("generation_config",)),
         Target(DRAFTERS, "AssistedCandidateGenerator.get_candidates", "draft"),
     ),
+    inside=(assisted_stop.PATCH,),
 )
