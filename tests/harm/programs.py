@@ -121,7 +121,7 @@ def prompt_lookup(kit):
     return kit.scripted.generate(ids, prompt_lookup_num_tokens=2, max_new_tokens=6, streamer=streamer), streamer.blocks
 
 
-@program("4.43.0", draws=True)
+@program("4.45.0", draws=True)
 def assistant(kit):
     drafter = toys.random_model(seed=1, eos=None, pad=3)
     drafter.generation_config.update(do_sample=True, temperature=2.0, top_k=5)

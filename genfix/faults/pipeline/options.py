@@ -38,7 +38,7 @@ def uses_the_old_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
 def _yields_to_the_model(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:
     import transformers
 
-    if _is_at_least(transformers.__version__, "4.41" if name in _TOKEN_IDS else "5.0"):
+    if _is_at_least(transformers.__version__, "4.42" if name in _TOKEN_IDS else "5.0"):
         return True
     takes_defaults = options.get("use_model_defaults")
     if takes_defaults is None:

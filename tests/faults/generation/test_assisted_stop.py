@@ -68,7 +68,7 @@ def test_near_miss_drafts_and_random_draws_are_as_stock(do_sample):
             model.generate(**inputs, **helper, do_sample=do_sample, max_new_tokens=7, **SCORED) for helper in helpers
         ]
 
-    assert_same_as_stock(generate)
+    assert_same_as_stock(generate, genfix.status().keys() - {"draft-sampling"})  # That one is meant to change them.
 
 
 def test_near_miss_a_criterion_that_reads_the_stream_stops_when_it_does_on_stock():
