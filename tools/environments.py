@@ -40,7 +40,7 @@ class Environment:
         """The environment variables under which this Python imports that release, and genfix from the checkout."""
         numpy = ["numpy<2"] if self.needs_numpy_1 or release.startswith("4.42.") else []
         folders = [self._lay(release + "-numpy1" * self.needs_numpy_1, f"transformers=={release}", *numpy), ROOT]
-        if with_peft:
+        if with_peft or release == "4.51.0":  # That one loads no model without accelerate.
             folders.append(self._lay("adapters", "--no-deps", *_ADAPTERS))
         if with_mistral:
             folders.append(self._lay("mistral-common", "mistral-common[sentencepiece]==1.13.1"))

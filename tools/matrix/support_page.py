@@ -43,7 +43,7 @@ The law suite, which runs all patches together, passed on {len(evidence.load(evi
 ## Forks and development builds
 
 On each release, every patch whose fault upstream has mended was also forced on: {forced} pairs of patch and release.
-Every demonstration stayed right, and the law suite's outputs and random state stayed the same bit for bit.
+Every demonstration stayed right. Wherever the law suite ran, its outputs and random state stayed the same bit for bit.
 Patches whose target no longer fitted on some release: {", ".join(misfits) or "none"}.
 
 ## The releases that were run
