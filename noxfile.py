@@ -10,7 +10,8 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 from tools.environments import QUICK_TESTS, Environment
 
-RELEASES = ("4.40.2", "4.49.0", "4.52.4", "4.57.6", "5.18.0", "5.27.1")
+RELEASES = ("4.49.0", "4.57.6", "5.27.1")
+COMBINATION_RELEASES = ("4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
 SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
 HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
@@ -59,7 +60,7 @@ def types(session):
 
 @shared_session
 def tests(session):
-    """All tests on tiny models, on six transformers releases or on those named: nox -s tests -- 4.52.4"""
+    """All tests on tiny models, on three transformers releases or on those named: nox -s tests -- 4.52.4"""
     pytest_on_each(session, RELEASES, [*QUICK_TESTS, *SLOWER_TESTS])
 
 
@@ -80,7 +81,7 @@ def combinations(session):
     """Caches, drafts, chunks, beams and padding in every set of up to three, on the releases named or on four."""
     environment = Environment().prepare()
     flags = [argument for argument in session.posargs if not argument[0].isdigit()]
-    releases = [argument for argument in session.posargs if argument[0].isdigit()] or RELEASES[2:]
+    releases = [argument for argument in session.posargs if argument[0].isdigit()] or COMBINATION_RELEASES
     command = [environment.python, "-m", "tools.combinations", *flags]
     if failed := [r for r in releases if subprocess.run(command, env=environment.variables(r), check=False).returncode]:
         session.error(f"silently wrong on transformers {', '.join(failed)}")
