@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from torch import Tensor
+
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.modules import CACHES
 
+_BY_TOKEN = {"attention_mask": -1, "position_ids": -1, "token_type_ids": -1, "inputs_embeds": 1}  # the tokens' axis
 _GROWING_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
 _ATTENTION_LAYERS = (*_GROWING_LAYERS, "StaticLayer", "StaticSlidingWindowLayer", "SlidingWindowLayer")
 _ATTENTION_CACHES = ("DynamicCache", "StaticCache", "HybridCache", "SlidingWindowCache")
@@ -13,6 +16,16 @@ _ATTENTION_CACHES = ("DynamicCache", "StaticCache", "HybridCache", "SlidingWindo
 
 def cache_in(arguments: Mapping[str, Any]) -> Any:
     return next((arguments[key] for key in CACHE_KEYS if arguments.get(key) is not None), None)
+
+
+def is_mendable(model: Any, config: Any) -> bool:
+    """An assistant's cache is the drafter's business, and other drafts would take other random draws."""
+    return not (model.config.is_encoder_decoder or getattr(config, "is_assistant", False))
+
+
+def chunks_overwrite(model: Any, cache: Any) -> bool:
+    """To 5.3, chunks go into a static cache from its start, whatever it holds."""
+    return hasattr(model, "_get_initial_cache_position") and not is_dynamic(cache)
 
 
 def is_dynamic(cache: Any) -> bool:
@@ -40,6 +53,19 @@ def has_whole_prompt(input_ids: Any, arguments: Mapping[str, Any], config: Any) 
     mask = arguments.get("attention_mask")
     masked = getattr(config, "_mask_length", None) if mask is None else mask.shape[-1]  # 5.x drops a mask of ones.
     return masked == prompt_length(input_ids, arguments)
+
+
+def has_other_inputs(model_kwargs: Mapping[str, Any]) -> bool:
+    """Whether there is an input, such as a picture, that `first_tokens` cannot cut."""
+    return any(isinstance(value, Tensor | dict | list) for name, value in model_kwargs.items() if name not in _BY_TOKEN)
+
+
+def first_tokens(input_ids: Tensor, model_kwargs: Mapping[str, Any], count: int) -> dict[str, Any]:
+    given = ((name, model_kwargs.get(name), axis) for name, axis in _BY_TOKEN.items())
+    cut = {name: value.narrow(axis, 0, count) for name, value, axis in given if value is not None}
+    if "attention_mask" not in cut:  # Stock has dropped a mask of ones, and noted its whole length.
+        cut["attention_mask"] = input_ids.new_ones(len(input_ids), count)
+    return {**model_kwargs, **cut}
 
 
 def _is_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]) -> bool:

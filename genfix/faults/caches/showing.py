@@ -30,3 +30,16 @@ def never_compiled(model: Any) -> Any:
 def answer(model: Any, **options: Any) -> Any:
     ids = torch.tensor([PROMPT])
     return model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=6, **options)
+
+
+def seeded(config: Any) -> Any:
+    """A causal model that never ends, with weights large enough to be decisive."""
+    config.pad_token_id, config.eos_token_id = 0, None
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    generator = torch.Generator().manual_seed(0)
+    for parameter in model.requires_grad_(False).parameters():
+        if parameter.dim() > 1:
+            parameter.normal_(std=0.5, generator=generator)
+    return model.eval()

@@ -1,5 +1,7 @@
 """Calls with options that may change only the speed, and their oracle: each row alone, in one pass with no cache."""
 
+import inspect
+
 import torch
 import transformers
 
@@ -30,13 +32,14 @@ def model_of(kind, seed=0, **changes):
     return never_compiled(model.requires_grad_(False).eval())
 
 
-def cache_of(model, inputs, length, cache=None):
+def cache_of(model, inputs, length):
     """A cache of the first `length` positions."""
     mask = inputs["attention_mask"][:, :length]
     first = {"attention_mask": mask, "position_ids": (mask.cumsum(1) - 1).clamp(min=0), "use_cache": True}
-    if cache is None and not within("4.56.0") and model.config.model_type != "jamba":
+    cache = None
+    if not within("4.56.0") and model.config.model_type != "jamba":
         cache = transformers.DynamicCache()
-    if cache is None and hasattr(model, "_get_initial_cache_position") and model.config.model_type == "jamba":
+    if hasattr(model, "_get_initial_cache_position") and model.config.model_type == "jamba":
         cache = model.prepare_inputs_for_generation(inputs["input_ids"], cache_position=torch.arange(length))[CACHE]
     return model(inputs["input_ids"][:, :length], **first, **{CACHE: cache})[CACHE]
 
@@ -65,10 +68,31 @@ def assert_as_without_a_cache(model, *options, **more):
     prompts, output = generate(model, *options, **more)
     assert len(output.scores) == STEPS
     assert output.sequences.shape[1] == STEPS + ("embeds" not in options) * len(LONG)
+    _assert_scores_of_one_pass(model, prompts, output)
+    if not {"beams", "samples"} & set(options):
+        assert torch.equal(output.sequences[:, -STEPS:], torch.stack(output.scores, 1).argmax(-1))
+
+
+def assert_as_in_one_pass(model, prompt, **options):
+    """generate() goes on from this prompt with the scores of one pass over each returned row. Returns its output."""
+    call = {"max_new_tokens": STEPS, "do_sample": False, "eos_token_id": _NEVER, **SCORED}
+    output = model.generate(**toys.batch(model, prompt), **call | options)
+    _assert_scores_of_one_pass(model, [prompt], output)
+    return output
+
+
+def second_turn(model, first, more, at_first=None, **options):
+    """Checks a turn of `more` tokens on the cache of a first call, and returns that cache and the turn's output."""
+    earlier = model.generate(**toys.batch(model, first), max_new_tokens=3, do_sample=False, **SCORED, **at_first or {})
+    name = "cache_params" if "cache_params" in inspect.signature(model.forward).parameters else CACHE
+    prompt = earlier.sequences[0].tolist() + more
+    return earlier[CACHE], assert_as_in_one_pass(model, prompt, **{name: earlier[CACHE]}, **options)
+
+
+def _assert_scores_of_one_pass(model, prompts, output):
     each = len(output.sequences) // len(prompts)
     for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):
         sources = output.beam_indices[row, :STEPS] if "beam_indices" in output else [row] * STEPS
         scores = torch.stack([step[source] for step, source in zip(output.scores, sources, strict=True)])
         alone = model(torch.tensor([prompts[row // each] + new]), use_cache=False).logits[0, -STEPS - 1 : -1]
         close(scores.log_softmax(-1), alone.log_softmax(-1), 1e-3)
-        assert {"beams", "samples"} & set(options) or new == alone.argmax(-1).tolist()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import genfix
 from genfix.verify import toys
 from tests.faults.text.streaming import FRAGMENTS, assert_stream_equals_decode, feed, iterated
-from tests.support import assert_same_as_stock, examples, mends, needs
+from tests.support import assert_same_as_stock, examples, mends, within
 
 PATCH = "streamer-spaces"
 TOKENIZER = toys.tokenizer()
@@ -15,9 +15,14 @@ def test_near_miss_a_single_line_comes_in_stocks_pieces():
     assert_same_as_stock(lambda: iterated(TOKENIZER, [5], TOKENIZER.encode("sky is 中文 blue, very deep")))
 
 
-@mends(PATCH)
+@mends(PATCH, faulty=not within("5.24.0"))
 def test_indentation_survives():
     assert_stream_equals_decode(TOKENIZER, "one:\n    two\n\n  中文 😀\n three", 5, 1)
+
+
+@mends(PATCH)
+def test_a_skipped_token_after_the_newline():
+    assert_stream_equals_decode(TOKENIZER, "one two\n<s> three", 1, 1, skip_special_tokens=True)
 
 
 @examples(60)
@@ -30,8 +35,7 @@ def test_indentation_survives():
 )
 def test_the_joined_stream_equals_decode(text, split, block, skip_special_tokens, cleans_up):
     genfix.apply([PATCH, "streamer-clean-up"] if cleans_up else PATCH)
-    # Upstream's fix fails where a skipped token follows a newline.
-    options = {"skip_special_tokens": skip_special_tokens and needs(PATCH), "clean_up_tokenization_spaces": cleans_up}
+    options = {"skip_special_tokens": skip_special_tokens, "clean_up_tokenization_spaces": cleans_up}
     assert_stream_equals_decode(TOKENIZER, text, split, block, **options)
 
 

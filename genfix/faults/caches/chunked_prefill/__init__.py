@@ -3,7 +3,7 @@ feeds a filled cache the whole prompt again, and raises with `inputs_embeds`. Pa
 it does without chunks.
 
 On 4.x, what a filled cache lacks is read in one pass, and so are `inputs_embeds`. On 5.x that is so only beside other
-tensors, such as a picture. Recurrent models and an assistant's own chunks stay as stock has them.
+tensors, such as a picture. An assistant's own chunks stay as stock has them. Recurrent models have `recurrent-turn`.
 """
 
 from genfix.faults.caches import reused_cache

@@ -6,28 +6,23 @@ The prompt includes the cached tokens, and the cache has a row for each input. T
 it with a row for each beam or sample: pass a `copy.deepcopy` to keep the original.
 
 From 5.3, a `ValueError` takes the place of other text where the cache is longer than the prompt, or holds all of it and
-cannot give its last token back (a static or recurrent cache, a full sliding window). Cache all but the last token.
+cannot give its last token back (a static cache, a full sliding window). Cache all but the last token.
 Before 4.53, a call that can pass the window of Gemma 2 or a model like it stays as stock has it.
 """
 
 from genfix.faults.beams import beam_pad_fill
 from genfix.faults.generation import assisted_stop, cross_attention_mask, stop_strings_tokenizer
+from genfix.faults.loops import loops_without_drafts
 from genfix.faults.modules import GENERATION
 from genfix.faults.record import Gap, Patch, Releases, Target
-
-_CONFIG = ("generation_config",)
-_OLDER_MODES = Releases("4.42.0", "4.57.0")
 
 PATCH = Patch(
     __name__,
     "A cache that holds the prompt, or its start, gives the same text with beams, samples and drafts.",
     Releases("4.42.0"),
     (
-        Target(GENERATION, "GenerationMixin._sample", "decode", uses=_CONFIG),
-        Target(GENERATION, "GenerationMixin._beam_search", "decode", uses=_CONFIG),
-        Target(GENERATION, "GenerationMixin._group_beam_search", "decode", uses=_CONFIG, releases=_OLDER_MODES),
-        Target(GENERATION, "GenerationMixin._constrained_beam_search", "decode", uses=_CONFIG, releases=_OLDER_MODES),
-        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=_CONFIG),
+        *loops_without_drafts("decode"),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
         Target(
             GENERATION,
             "GenerationMixin.prepare_inputs_for_generation",

@@ -10,7 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.filling import cache_in, counts_new_tokens, has_whole_prompt, is_dynamic, prompt_length
+from genfix.faults.caches.filling import (
+    cache_in,
+    chunks_overwrite,
+    counts_new_tokens,
+    has_whole_prompt,
+    is_dynamic,
+    is_mendable,
+    prompt_length,
+)
 from genfix.faults.ownership import Stock, is_transformers_own
 
 _cache_of_drafts: ContextVar[Any] = ContextVar("genfix_reused_cache", default=None)
@@ -48,8 +56,7 @@ def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -
 def _cached_length(model: Any, call: dict[str, Any]) -> int:
     """0 also where the patch has nothing to do."""
     cache = cache_in(call)
-    # An assistant's cache is the drafter's business, and other drafts would take other random draws.
-    if cache is None or model.config.is_encoder_decoder or getattr(call["generation_config"], "is_assistant", False):
+    if cache is None or not is_mendable(model, call["generation_config"]):
         return 0
     if _misreads_its_window(model, call["generation_config"].max_length or 0):
         return 0
@@ -94,13 +101,11 @@ def _leave_a_new_token(model: Any, input_ids: Tensor, call: dict[str, Any], cach
 
 
 def _is_silently_wrong(model: Any, call: dict[str, Any]) -> bool:
-    # Someone else's method may pick the new tokens itself, and on 5.3 chunks overwrite a static cache.
-    overwrites = not counts_new_tokens(model) or (
-        call["generation_config"].prefill_chunk_size and not is_dynamic(cache_in(call))
-    )
-    return is_transformers_own(model.prepare_inputs_for_generation) and not (
-        overwrites and hasattr(model, "_get_initial_cache_position")
-    )
+    if not is_transformers_own(model.prepare_inputs_for_generation):  # It may pick the new tokens itself.
+        return False
+    if not counts_new_tokens(model):
+        return not hasattr(model, "_get_initial_cache_position")
+    return not (call["generation_config"].prefill_chunk_size and chunks_overwrite(model, cache_in(call)))
 
 
 def _has_dropped_tokens(cache: Any) -> bool:

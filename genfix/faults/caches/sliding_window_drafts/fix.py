@@ -14,7 +14,7 @@ from genfix.faults.ownership import Stock
 
 def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     config, cache = call["generation_config"], cache_in(call)
-    if cache is None:
+    if cache is None and call.get("use_cache") is not False:
         cache = _as_the_model_would_make(self)
     reach = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
     if len(input_ids) == 1 and _keep_all_keys(cache, reach) and cache_in(call) is None:

@@ -1,7 +1,7 @@
 import torch
 import transformers
 
-from genfix.faults.caches.showing import PROMPT, answer, cache_name
+from genfix.faults.caches.showing import PROMPT, answer, cache_name, seeded
 from genfix.verify import toys
 from genfix.verify.demonstration import NotInThisRelease, demonstrates
 
@@ -12,9 +12,7 @@ def past_the_window() -> bool:
         raise NotInThisRelease("this release's dynamic cache has no windows")
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
     config = transformers.MistralConfig(vocab_size=24, num_hidden_layers=1, sliding_window=len(PROMPT) + 3, **sizes)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        model = transformers.MistralForCausalLM(config).eval()
+    model = seeded(config)
     ids = {"eos_token_id": toys.WORD_COUNT, "pad_token_id": toys.PAD}
     cache = {cache_name(model): transformers.DynamicCache(config=config)}
     plain = answer(model, **ids)

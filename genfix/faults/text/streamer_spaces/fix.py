@@ -1,6 +1,7 @@
 """`TextStreamer` forgets its tokens after a newline, and so decodes each line as the start of a text.
 
-A SentencePiece tokenizer drops a space there, which breaks indented code. Upstream mended it in 5.24.0.
+A SentencePiece tokenizer drops a space there, which breaks indented code. From 5.24.0 it keeps the last token,
+which is not enough if that one is skipped.
 """
 
 from typing import Any
@@ -11,7 +12,7 @@ from genfix.faults.ownership import Stock
 def put(stock: Stock, self: Any, value: Any) -> Any:
     line = self.token_cache  # Stock extends this list, and replaces it after a newline.
     result = stock(self, value)
-    if line and self.token_cache is not line:
+    if line and self.token_cache is not line and not self.print_len:
         # Keep just the end of the line, as already printed, so that the cost of a token stays bounded.
         for start in reversed(range(len(line))):
             text = self.tokenizer.decode(line[start:], **self.decode_kwargs)

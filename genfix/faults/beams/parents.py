@@ -1,0 +1,21 @@
+"""Tells from the tokens alone which row of the step before each beam comes from."""
+
+import torch
+from torch import Tensor
+
+
+class Parents:
+    def __init__(self, beams: int) -> None:
+        self._beams = beams
+        self._before: Tensor | None = None
+
+    def of(self, input_ids: Tensor) -> Tensor | None:
+        """None at the first step. Beams of one input with the same tokens have the same state, so any of them does."""
+        before, self._before = self._before, input_ids.clone()  # Group beam search writes into its ids.
+        if before is None:
+            return None
+        inputs, width = len(before) // self._beams, before.shape[1]
+        now = input_ids[:, :width].reshape(inputs, self._beams, 1, width)
+        matches = (now == before.reshape(inputs, 1, self._beams, width)).all(-1)
+        first_rows = torch.arange(inputs, device=input_ids.device)[:, None] * self._beams
+        return (matches.int().argmax(-1) + first_rows).flatten()

@@ -1,0 +1,58 @@
+"""Beam search reorders only a cache that is called `past_key_values` (upstream reports 29730 and 46612).
+
+The trigger is a Mamba, whose cache has another name, or LFM2. Upstream mended it in 5.13.0.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.beams.parents import Parents
+from genfix.faults.installed import is_before
+from genfix.faults.ownership import Stock, is_unwatched
+
+_MAMBAS = ("mamba", "mamba2", "falcon_mamba")
+_BY_LAYER = ("conv_states", "ssm_states", "conv_cache", "key_cache", "value_cache")
+
+
+def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    kind = self.config.model_type
+    if not (kind in _MAMBAS or (kind.startswith("lfm2") and is_before("5.0"))) or call.get("use_cache") is False:
+        return stock(self, input_ids, **call)
+    if not is_unwatched(stock):
+        return stock(self, input_ids, **{**call, "use_cache": False})
+    return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)
+
+
+class _Following:
+    """What stock's loop, and nobody else, gets for the model."""
+
+    def __init__(self, model: Any, beams: int) -> None:
+        self._model = model
+        self._parents = Parents(beams)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def __call__(self, **inputs: Any) -> Any:
+        return self._model(**inputs)
+
+    def _prefill(self, input_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
+        self._parents.of(input_ids)
+        return self._model._prefill(input_ids, *args, **kwargs)
+
+    def prepare_inputs_for_generation(self, input_ids: Tensor, **inputs: Any) -> Any:
+        if (rows := self._parents.of(input_ids)) is not None and inputs.get("cache_params") is not None:
+            self._reorder_cache(inputs["cache_params"], rows)
+        return self._model.prepare_inputs_for_generation(input_ids, **inputs)
+
+    def _reorder_cache(self, cache: Any, rows: Tensor) -> Any:
+        """Stock calls it too, for `past_key_values`."""
+        if getattr(cache, "layers", None):
+            cache.reorder_cache(rows)
+            return cache
+        for layers in (getattr(cache, name, ()) for name in _BY_LAYER):
+            for state in layers.values() if isinstance(layers, dict) else layers:  # or views of one tensor
+                if state.numel():
+                    state.copy_(state.index_select(0, rows.to(state.device)))
+        return cache

@@ -1,0 +1,16 @@
+import torch
+import transformers
+
+from genfix.faults.caches.showing import PROMPT, seeded
+from genfix.verify.demonstration import demonstrates
+
+
+@demonstrates("each of a Mamba's three beams has the score of one pass over its tokens", True)
+def mamba() -> bool:
+    sizes = {"vocab_size": 24, "hidden_size": 16, "state_size": 4, "num_hidden_layers": 1}
+    model = seeded(transformers.MambaConfig(**sizes, tie_word_embeddings=False))
+    beams = {"num_beams": 3, "num_return_sequences": 3, "return_dict_in_generate": True, "output_scores": True}
+    output = model.generate(torch.tensor([PROMPT]), max_new_tokens=5, **beams)
+    scores = model(output.sequences, use_cache=False).logits[:, -6:-1].log_softmax(-1)
+    right = scores.gather(2, output.sequences[:, -5:, None]).mean((1, 2))
+    return torch.allclose(output.sequences_scores, right, atol=1e-3)

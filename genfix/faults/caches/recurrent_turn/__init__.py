@@ -1,0 +1,29 @@
+"""Models with recurrent or convolution layers silently forget their state when several tokens meet a filled cache: in
+a second turn, with `prefill_chunk_size`, or with drafts. Jamba, Zamba, Mamba and Falcon Mamba do so on every release;
+LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite hybrid and Mamba 2 to 5.12; Qwen3-Next, Qwen3.5 and OLMo
+hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. Patched, they write what they do without a cache.
+
+A turn of at most one token for 32 cached ones goes in token by token. After a longer one, the whole prompt is read
+again into your cache, so a `ValueError` asks for it if you passed only the new tokens. Chunks and drafts are not used.
+Where stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not know its length: it is corrected
+from 5.0, if `generate()` returned that very object and the prompt begins with the tokens of that call.
+"""
+
+from genfix.faults.caches import sliding_window_cache
+from genfix.faults.loops import loops_without_drafts
+from genfix.faults.modules import GENERATION
+from genfix.faults.record import Gap, Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "A recurrent or hybrid model remembers its cache in a second turn, with chunks and with drafts.",
+    Releases("4.42.0"),
+    (
+        *loops_without_drafts("decode"),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
+    ),
+    not_covered=Gap(
+        Releases("4.40.0", "4.42.0"), "A second turn raises before 4.42. Pass the whole chat and no cache."
+    ),
+    around=(sliding_window_cache.PATCH,),
+)

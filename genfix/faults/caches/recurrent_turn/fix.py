@@ -1,0 +1,127 @@
+"""A recurrent layer reads its cached state only for a single token (upstream reports 45513, 46741, 46937, 47086).
+
+The trigger is such a model with a filled cache, chunks or drafts. It can go when `models.py` has no release left out.
+"""
+
+import copy
+import inspect
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.caches import afresh
+from genfix.faults.caches.filling import cache_in, first_tokens, has_other_inputs, is_mendable, prompt_length
+from genfix.faults.caches.recurrent_turn.models import forgets, is_recurrent, keeps_rejected_drafts
+from genfix.faults.installed import is_before
+from genfix.faults.ownership import Stock
+
+_CACHED_FOR_EACH_STEP = 32
+_DRAFT_ARGUMENTS = ("candidate_generator", "inputs_tensor", "assistant_model", "assistant_tokenizer", "tokenizer")
+_OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
+# For a cache that does not count its tokens, those of its first row.
+_tokens_read: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if not is_recurrent(self) or not is_mendable(self, call["generation_config"]):
+        return stock(self, input_ids, **call)
+    output = _decode(stock, self, input_ids, call)
+    if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and _count(cache) is None:
+        _tokens_read[cache] = output.sequences[0, :-1].clone()
+    return output
+
+
+def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if len(input_ids) > 1 or not keeps_rejected_drafts(self):
+        return decode(stock, self, input_ids, **call)
+    return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
+
+
+def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    key = next((key for key in (*CACHE_KEYS, "cache_params") if call.get(key) is not None), "")
+    cached = _cached_length(call[key], input_ids) if key else 0
+    if forgets(model) or (cached and is_before("5.21")):  # Until then, chunks fed the cached tokens again.
+        afresh.drop_chunks(call)
+    if not cached:
+        return stock(model, input_ids, **call)
+
+    length = afresh.whole_length(input_ids, call)
+    can_go_on = cached < length and _count(call[key]) is not None and _rows(call[key]) in (None, len(input_ids))
+    if can_go_on and (length == cached + 1 or not forgets(model)):
+        return stock(model, input_ids, **call)
+    if can_go_on and _is_for_steps(model, input_ids, call, cached, length):
+        call.pop("cache_position", None)
+        _feed_all_but_the_last(model, input_ids, call, cached)
+        return stock(model, input_ids, **call)
+    if cached >= length and prompt_length(input_ids, call) == 1:  # The next token alone, with no word of the others.
+        return stock(model, input_ids, **call)
+    cause = f"on this release, the cache of a {model.config.model_type} model cannot take {length - cached} new tokens"
+    afresh.require_the_whole_prompt(model, input_ids, call, cause)
+    return _decode_afresh(stock, model, input_ids, call, key)
+
+
+def _count(cache: Any) -> int | None:
+    with suppress(AttributeError, ValueError):
+        return int(cache.get_seq_length())
+    return None
+
+
+def _cached_length(cache: Any, input_ids: Tensor) -> int:
+    """0 also where it cannot be known."""
+    if (count := _count(cache)) is not None:
+        return count
+    read = _tokens_read.get(cache) if hasattr(cache, "__weakref__") else None
+    return len(read) if read is not None and torch.equal(read, input_ids[0, : len(read)].to(read.device)) else 0
+
+
+def _rows(cache: Any) -> int | None:
+    layers = getattr(cache, "layers", None)
+    keys: Any = [getattr(layer, "keys", None) for layer in layers] if layers else getattr(cache, "key_cache", ())
+    return next((len(tensor) for tensor in keys if getattr(tensor, "ndim", 0) == 4), None)
+
+
+def _is_for_steps(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:
+    mask = call.get("attention_mask")
+    if input_ids.shape[1] != length or call.get("inputs_embeds") is not None:
+        return False
+    if has_other_inputs(afresh.model_inputs(call)) or not (mask is None or mask[:, cached:].all()):
+        return False
+    # The last token of the answer before is not cached either.
+    return (length - cached - 1) * _CACHED_FOR_EACH_STEP <= cached or afresh.lacks_its_media(model, input_ids, call)
+
+
+def _feed_all_but_the_last(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> None:
+    for end in range(cached + 1, input_ids.shape[1]):
+        inputs = first_tokens(input_ids, afresh.model_inputs(call), end)
+        if hasattr(model, "_prefill"):
+            model._prefill(input_ids[:, :end], call["generation_config"], inputs)
+        else:
+            inputs["cache_position"] = torch.arange(end - 1, end, device=input_ids.device)
+            model(**model.prepare_inputs_for_generation(input_ids[:, :end], **inputs), return_dict=True)
+
+
+def _decode_afresh(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], key: str) -> Any:
+    from transformers import DynamicCache, StaticCache
+
+    cache, config = call[key], call["generation_config"]
+    if type(cache) is DynamicCache and "config" in inspect.signature(DynamicCache).parameters:
+        cache.layers = DynamicCache(config=model.config.get_text_config(decoder=True)).layers
+        return stock(model, input_ids, **call)
+    if type(cache) is StaticCache:
+        cache.reset()
+        return stock(model, input_ids, **call)
+
+    # Only the model knows how to make a cache of its own class. The caller's then takes over what that holds.
+    del call[key]
+    if not config.return_dict_in_generate:
+        call["generation_config"] = copy.copy(config)
+        vars(call["generation_config"]).update(dict.fromkeys(_OUTPUTS, False), return_dict_in_generate=True)
+    output = stock(model, input_ids, **call)
+    if type(filled := cache_in(output)) is type(cache):
+        vars(cache).update(vars(filled))
+        output[CACHE_KEYS[0]] = cache
+    return output if config.return_dict_in_generate else output.sequences

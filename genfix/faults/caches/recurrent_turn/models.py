@@ -1,0 +1,32 @@
+"""What each model with recurrent or convolution layers gets wrong. Its arithmetic differs, so only a run shows that."""
+
+from typing import Any
+
+from genfix.faults.installed import is_before
+
+# From which release a filled cache takes several tokens rightly. tests/faults/caches checks each.
+_REMEMBERS_FROM = {
+    **dict.fromkeys(("qwen3_next", "qwen3_5_text", "qwen3_5_moe_text", "olmo_hybrid"), "5.7"),
+    **dict.fromkeys(("bamba", "falcon_h1", "granitemoehybrid", "mamba2"), "5.13"),
+    **dict.fromkeys(("zamba2", "nemotron_h", "lfm2", "lfm2_moe"), "5.15"),
+    **dict.fromkeys(("jamba", "zamba", "mamba", "falcon_mamba"), None),
+}
+
+
+def is_recurrent(model: Any) -> bool:
+    return _kind(model) in _REMEMBERS_FROM
+
+
+def forgets(model: Any) -> bool:
+    """Whether it starts from an empty state when several tokens come at once."""
+    return is_recurrent(model) and ((release := _REMEMBERS_FROM[_kind(model)]) is None or is_before(release))
+
+
+def keeps_rejected_drafts(model: Any) -> bool:
+    """Stock refused drafts for stateful models until shortly before it could take them back."""
+    has_a_state = is_recurrent(model) or getattr(model, "_is_stateful", False)
+    return forgets(model) or bool(has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2"))
+
+
+def _kind(model: Any) -> str:
+    return str((vars(model.config).get("text_config") or model.config).model_type)

@@ -1,0 +1,84 @@
+"""A full window of fixed size makes room for one token, however many come, and to 4.51 does so before it is full.
+
+The trigger is such a cache in a call that can reach its window (upstream reports 37574 and 38156, mended in 4.56.0).
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.caches import afresh
+from genfix.faults.caches.filling import cache_in, is_mendable
+from genfix.faults.installed import is_before
+from genfix.faults.modules import CACHES
+from genfix.faults.ownership import Stock
+
+_KINDS = ("HybridCache", "OffloadedHybridCache", "SlidingWindowCache")
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    cache, config = cache_in(call), call["generation_config"]
+    if not (windows := _windows(cache)) or not is_mendable(self, config):
+        return stock(self, input_ids, **call)
+    size, length, shifts_early = windows[0].shape[2], afresh.whole_length(input_ids, call), is_before("4.52")
+    if length + shifts_early > size:
+        afresh.drop_chunks(call)
+        if not windows[0].is_meta and windows[0].any() and not _has_one_new_token(cache, input_ids, call, length, size):
+            cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
+            afresh.require_the_whole_prompt(self, input_ids, call, cause)
+            cache.reset()
+        return stock(self, input_ids, **call)
+
+    steps_to_the_edge = size - 1 - length
+    if not shifts_early or input_ids.shape[1] + steps_to_the_edge + 1 >= config.max_length:
+        return stock(self, input_ids, **call)
+    counter_shift = _CounterShift(cache, input_ids.shape[1] + steps_to_the_edge)
+    call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], counter_shift])
+    try:
+        return stock(self, input_ids, **call)
+    finally:
+        counter_shift.take_back_if_unused()
+
+
+class _CounterShift:
+    """Changes no score. Between two passes it moves the windows right, so that stock's early shift puts them back."""
+
+    def __init__(self, cache: Any, width: int) -> None:
+        self._cache = cache
+        self._width = width
+        self._is_shifted = False
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        is_due = input_ids.shape[1] == self._width
+        if is_due and not self._is_shifted:  # Group beam search calls once for each group.
+            self._roll(1)
+        self._is_shifted = is_due
+        return scores
+
+    def take_back_if_unused(self) -> None:
+        if self._is_shifted:
+            self._roll(-1)
+
+    def _roll(self, slots: int) -> None:
+        for window in _windows(self._cache):
+            window.copy_(window.roll(slots, dims=2))
+
+
+def _windows(cache: Any) -> list[Tensor]:
+    """The keys and values of the layers that slide."""
+    if type(cache).__name__ not in _KINDS or type(cache).__module__ != CACHES:
+        return []
+    if hasattr(cache, "layers"):
+        return [tensor for layer in cache.layers if layer.is_sliding for tensor in (layer.keys, layer.values)]
+    slides: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))
+    layers = [index for index in range(len(cache.key_cache)) if slides is None or slides[index]]
+    return [stored[index] for index in layers for stored in (cache.key_cache, cache.value_cache)]
+
+
+def _has_one_new_token(cache: Any, input_ids: Tensor, call: dict[str, Any], length: int, size: int) -> bool:
+    """And one that stock writes rightly. It counts the cached tokens in the first layer, which may hold only some."""
+    if input_ids.shape[1] == 1 and call.get("inputs_embeds") is None:
+        return True
+    positions = None if is_before("4.52") else call.get("cache_position")
+    new = length - (cache.get_seq_length() or 0) if positions is None else len(positions)
+    return bool(new == 1 and length > size)

@@ -1,0 +1,41 @@
+from typing import Any
+
+import torch
+import transformers
+
+from genfix.faults.caches.showing import PROMPT, cache_name, seeded
+from genfix.verify import toys
+from genfix.verify.demonstration import NotInThisRelease, demonstrates
+
+_DETAIL = {"return_dict_in_generate": True, "output_scores": True}
+
+
+def _gemma(window: int) -> Any:
+    if not hasattr(transformers, "Gemma2Config"):
+        raise NotInThisRelease("this release has no Gemma 2")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
+    heads = {"head_dim": 8, "query_pre_attn_scalar": 8, "sliding_window": window}
+    return seeded(transformers.Gemma2Config(vocab_size=24, num_hidden_layers=2, **sizes, **heads))
+
+
+def _ends_as_one_pass(model: Any, output: Any) -> bool:
+    right = model(output.sequences[:, :-1], use_cache=False).logits[:, -1]
+    return torch.allclose(output.scores[-1], right, atol=1e-3)
+
+
+@demonstrates("a Gemma 2 that passes its window has the scores of one pass with no cache", True)
+def at_the_window() -> bool:
+    model = _gemma(len(PROMPT) + 3)
+    return _ends_as_one_pass(model, model.generate(**toys.batch(model, PROMPT), max_new_tokens=6, **_DETAIL))
+
+
+@demonstrates("so has its second turn", True)
+def second_turn() -> bool:
+    model = _gemma(4)
+    name, kind = cache_name(model), "hybrid" if hasattr(transformers, "HybridCache") else "static"
+    # It ends after one token, in a cache with room for more.
+    ends = {"eos_token_id": list(range(24)), "max_new_tokens": 12, "cache_implementation": kind}
+    first = model.generate(**toys.batch(model, PROMPT), **ends, **_DETAIL)
+    chat = toys.batch(model, first.sequences[0].tolist() + PROMPT[:2])
+    model.generation_config.cache_implementation = None
+    return _ends_as_one_pass(model, model.generate(**chat, **{name: first[name]}, max_new_tokens=2, **_DETAIL))

@@ -1,0 +1,81 @@
+import pytest
+import torch
+
+from genfix.verify import toys
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
+from tests.support import SCORED, assert_same_as_stock, mends, needs, since, within
+
+PATCH = "sliding-window-cache"
+TURN = [8, 13, 6]
+SHIFTS_EARLY = not within("4.52.0")
+pytestmark = since("4.42.0")
+
+
+def gemma(window=4):
+    model = model_of("gemma2", sliding_window=window)
+    model.generation_config.cache_implementation = "static" if within("4.56.0") else "hybrid"
+    return model
+
+
+def first_turn(model):
+    """One new token, in a cache with room for more."""
+    ends = {"eos_token_id": list(range(toys.WORD_COUNT)), "max_new_tokens": 30}
+    output = model.generate(**toys.batch(model, LONG), **ends, **SCORED)
+    model.generation_config.cache_implementation = None
+    return output.sequences[0].tolist(), {CACHE: output[CACHE]}
+
+
+@pytest.mark.parametrize("window", [4, len(LONG)])
+def test_near_miss_a_prompt_that_fills_the_window_by_itself(window):
+    assert_same_as_stock(lambda: generate(gemma(window))[1], PATCH)
+
+
+def test_near_miss_a_second_turn_within_the_window():
+    def run():
+        chat, cache = first_turn(model := gemma(30))
+        return assert_as_in_one_pass(model, chat + TURN, **cache)
+
+    assert_same_as_stock(run, PATCH)
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+@pytest.mark.parametrize("window", [len(LONG) + 1, len(LONG) + 3])
+@mends(PATCH, faulty=SHIFTS_EARLY)
+def test_the_default_cache_reaches_the_window(window, beams):
+    assert_as_in_one_pass(gemma(window), LONG, num_beams=beams)
+
+
+@since("4.45.0")
+@mends(PATCH, faulty=SHIFTS_EARLY)
+def test_a_sliding_window_cache_reaches_the_window():
+    model = model_of("mistral", sliding_window=len(LONG) + 2)
+    assert_as_in_one_pass(model, LONG, cache_implementation="sliding_window")
+
+
+@mends(PATCH, faulty=False)
+def test_a_call_that_ends_one_token_before_the_window_leaves_its_cache_in_order():
+    _, cache = first_turn(gemma(len(LONG) + 1))
+    keys = cache[CACHE].layers[0].keys if hasattr(cache[CACHE], "layers") else cache[CACHE].key_cache[0]
+    assert keys[0, 0, : len(LONG)].any(-1).all()
+
+
+@pytest.mark.parametrize("window", [4, len(LONG) + 2])
+@mends(PATCH, faulty=within("4.45.0"))
+def test_a_second_turn_past_the_window_and_a_third(window):
+    chat, cache = first_turn(model := gemma(window))
+    chat = assert_as_in_one_pass(model, chat + TURN, **cache).sequences[0].tolist()
+    assert assert_as_in_one_pass(model, chat + TURN, **cache)[CACHE] is cache[CACHE]
+
+
+@since("4.51.0")
+@mends(PATCH, helped_by=["chunked-prefill"])
+def test_chunks_past_the_window():
+    assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)
+
+
+@pytest.mark.skipif(not needs(PATCH), reason="stock takes several tokens past the window")
+@mends(PATCH)
+def test_new_tokens_alone_are_refused():
+    chat, cache = first_turn(model := gemma())
+    with pytest.raises(ValueError, match="pass the whole prompt"):
+        model.generate(torch.tensor([TURN]), attention_mask=torch.ones(1, len(chat) + 2), **cache, max_new_tokens=2)
