@@ -8,9 +8,9 @@ from packaging.version import Version
 def is_before(release: str) -> bool:
     import transformers
 
-    return _is_before(transformers.__version__, release)
+    return precedes(transformers.__version__, release)
 
 
 @cache
-def _is_before(version: str, other: str) -> bool:
+def precedes(version: str, other: str) -> bool:
     return Version(version).release < Version(other).release

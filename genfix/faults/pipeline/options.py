@@ -1,12 +1,10 @@
 """Finds the value of a generation option that a pipeline's call of generate() will go by."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-from packaging.version import Version
-
 from genfix.faults.generation.chosen_values import chosen_defaults, is_default
+from genfix.faults.installed import is_before, precedes
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
@@ -36,17 +34,11 @@ def uses_the_old_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
 
 
 def _yields_to_the_model(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:
-    import transformers
-
-    if _is_at_least(transformers.__version__, "4.42" if name in _TOKEN_IDS else "5.0"):
+    if not is_before("4.42" if name in _TOKEN_IDS else "5.0"):
         return True
     takes_defaults = options.get("use_model_defaults")
     if takes_defaults is None:
-        versions = (transformers.__version__, getattr(models_config, "transformers_version", "0"))
-        takes_defaults = all(_is_at_least(version, "4.50") for version in versions)
+        takes_defaults = not is_before("4.50") and not precedes(
+            getattr(models_config, "transformers_version", "0"), "4.50"
+        )
     return takes_defaults and name not in chosen_defaults(config, models_config)
-
-
-@cache
-def _is_at_least(version: str, other: str) -> bool:
-    return Version(version).release >= Version(other).release

@@ -7,7 +7,7 @@ from tests.faults.caches.recurrent_models import RECURRENT, recurrent_model
 from tests.support import assert_same_as_stock, mends, since, within
 
 PATCH = "recurrent-beams"
-BEAMS = {"num_beams": 4, "num_return_sequences": 4}
+BEAMS = {"num_beams": 4, "num_return_sequences": 4, "use_cache": True}
 
 
 def test_near_miss_a_hybrid_whose_cache_stock_reorders():

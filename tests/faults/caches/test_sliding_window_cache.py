@@ -8,7 +8,7 @@ from tests.support import SCORED, assert_same_as_stock, mends, needs, since, wit
 PATCH = "sliding-window-cache"
 TURN = [8, 13, 6]
 SHIFTS_EARLY = not within("4.52.0")
-pytestmark = since("4.42.0")
+pytestmark = since("4.43.0")
 
 
 def gemma(window=4):
@@ -30,6 +30,7 @@ def test_near_miss_a_prompt_that_fills_the_window_by_itself(window):
     assert_same_as_stock(lambda: generate(gemma(window))[1], PATCH)
 
 
+@since("4.44.0")
 def test_near_miss_a_second_turn_within_the_window():
     def run():
         chat, cache = first_turn(model := gemma(30))
@@ -59,6 +60,7 @@ def test_a_call_that_ends_one_token_before_the_window_leaves_its_cache_in_order(
     assert keys[0, 0, : len(LONG)].any(-1).all()
 
 
+@since("4.44.0")
 @pytest.mark.parametrize("window", [4, len(LONG) + 2])
 @mends(PATCH, faulty=within("4.45.0"))
 def test_a_second_turn_past_the_window_and_a_third(window):
@@ -73,6 +75,7 @@ def test_chunks_past_the_window():
     assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)
 
 
+@since("4.44.0")
 @pytest.mark.skipif(not needs(PATCH), reason="stock takes several tokens past the window")
 @mends(PATCH)
 def test_new_tokens_alone_are_refused():

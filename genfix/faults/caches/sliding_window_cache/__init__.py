@@ -1,7 +1,7 @@
 """The `HybridCache` of Gemma 2, Gemma 3 and Cohere 2, and a `SlidingWindowCache`, go silently wrong at the window. To
 4.51, they drop their first token a step early; the default cache can do so at the last step of a short call too. To
-4.55, a second turn or `prefill_chunk_size` that passes the window overwrites tokens. Patched, the model writes what it
-does without a cache.
+4.55, a second turn or `prefill_chunk_size` that passes the window overwrites tokens, and on 4.56 it raises. Patched, the
+model writes what it does without a cache.
 
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
 tokens. Such chunks are not used. Before 4.48, these models also misread left padding past the window, which stays.
@@ -9,12 +9,13 @@ tokens. Such chunks are not used. Before 4.48, these models also misread left pa
 
 from genfix.faults.caches import reused_cache
 from genfix.faults.loops import loops_without_drafts
-from genfix.faults.record import Patch, Releases
+from genfix.faults.record import Gap, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "A cache of fixed size with a sliding window keeps its tokens at the window and in a second turn.",
-    Releases("4.42.0", "4.56.0"),
+    Releases("4.43.0", "4.57.0"),
     loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
+    not_covered=Gap(Releases("4.42.0", "4.43.0"), "Gemma 2 has further faults on 4.42. Pass use_cache=False."),
     around=(reused_cache.PATCH,),
 )

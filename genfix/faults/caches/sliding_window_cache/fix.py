@@ -1,6 +1,6 @@
 """A full window of fixed size makes room for one token, however many come, and to 4.51 does so before it is full.
 
-The trigger is such a cache in a call that can reach its window (upstream reports 37574 and 38156, mended in 4.56.0).
+The trigger is such a cache in a call that can reach its window (upstream reports 37574 and 38156, mended in 4.57.0).
 """
 
 from typing import Any
@@ -18,12 +18,12 @@ _KINDS = ("HybridCache", "OffloadedHybridCache", "SlidingWindowCache")
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cache, config = cache_in(call), call["generation_config"]
-    if not (windows := _windows(cache)) or not is_mendable(self, config):
+    if not (size := _size(cache)) or not is_mendable(self, config):
         return stock(self, input_ids, **call)
-    size, length, shifts_early = windows[0].shape[2], afresh.whole_length(input_ids, call), is_before("4.52")
+    length, shifts_early = afresh.whole_length(input_ids, call), is_before("4.52")
     if length + shifts_early > size:
         afresh.drop_chunks(call)
-        if not windows[0].is_meta and windows[0].any() and not _has_one_new_token(cache, input_ids, call, length, size):
+        if _is_filled(cache) and not _has_one_new_token(cache, input_ids, call, length, size):
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
             afresh.require_the_whole_prompt(self, input_ids, call, cause)
             cache.reset()
@@ -64,14 +64,24 @@ class _CounterShift:
             window.copy_(window.roll(slots, dims=2))
 
 
-def _windows(cache: Any) -> list[Tensor]:
-    """The keys and values of the layers that slide."""
-    if type(cache).__name__ not in _KINDS or type(cache).__module__ != CACHES:
-        return []
+def _size(cache: Any) -> int:
+    """Of the windows, or 0 for a cache of another kind."""
+    if type(cache).__module__ != CACHES:
+        return 0
     if hasattr(cache, "layers"):
-        return [tensor for layer in cache.layers if layer.is_sliding for tensor in (layer.keys, layer.values)]
+        return next((layer.max_cache_len for layer in cache.layers if type(layer).__name__ == "SlidingWindowLayer"), 0)
+    return next((window.shape[2] for window in _windows(cache)), 0) if type(cache).__name__ in _KINDS else 0
+
+
+def _is_filled(cache: Any) -> bool:
+    keys = cache.layers[0].keys if hasattr(cache, "layers") else cache.key_cache[0]
+    return keys is not None and not keys.is_meta and bool(keys.any())
+
+
+def _windows(cache: Any) -> list[Tensor]:
+    """The keys and values of the layers that slide, before 4.54."""
     slides: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))
-    layers = [index for index in range(len(cache.key_cache)) if slides is None or slides[index]]
+    layers = [index for index in range(len(cache.key_cache)) if isinstance(slides, bool | None) or slides[index]]
     return [stored[index] for index in layers for stored in (cache.key_cache, cache.value_cache)]
 
 

@@ -32,6 +32,8 @@ def at_the_window() -> bool:
 @demonstrates("so has its second turn", True)
 def second_turn() -> bool:
     model = _gemma(4)
+    if not getattr(model, "_supports_cache_class", True):
+        raise NotInThisRelease("this release's Gemma 2 takes no cache from its caller")
     name, kind = cache_name(model), "hybrid" if hasattr(transformers, "HybridCache") else "static"
     # It ends after one token, in a cache with room for more.
     ends = {"eos_token_id": list(range(24)), "max_new_tokens": 12, "cache_implementation": kind}
