@@ -1,7 +1,7 @@
 """The `HybridCache` of Gemma 2, Gemma 3 and Cohere 2, and a `SlidingWindowCache`, go silently wrong at the window. To
 4.51, they drop their first token a step early; the default cache can do so at the last step of a short call too. To
-4.55, a second turn or `prefill_chunk_size` that passes the window overwrites tokens, and on 4.56 it raises. Patched, the
-model writes what it does without a cache.
+4.55, a second turn or `prefill_chunk_size` that passes the window overwrites tokens, and on 4.56 it raises. Patched,
+the model writes what it does without a cache.
 
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
 tokens. Such chunks are not used. Before 4.48, these models also misread left padding past the window, which stays.
