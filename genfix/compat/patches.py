@@ -16,7 +16,7 @@ from genfix.faults.pipeline.pipeline_metadata.candidates import InputFields  # n
 from genfix.faults.pipeline.pipeline_unbatch.fix import Measurable
 from genfix.faults.processors.penalty_padding import fix as penalty_padding
 from genfix.faults.processors.penalty_padding import prompt_padding
-from genfix.faults.text.pipeline_stop_sequence.fix import StopIds
+from genfix.faults.text.pipeline_stop_sequence.stops import StopIds
 from genfix.faults.views import altered
 
 for _subject, _modules in {

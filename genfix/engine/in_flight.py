@@ -8,6 +8,7 @@ from enum import Enum
 from types import FrameType
 from typing import Any
 
+from genfix.faults.hits import COUNTED
 from genfix.faults.modules import GENERATION, PIPELINE
 
 Arrangement = dict[Any, Callable[..., Any] | None]  # by slot, what its entry calls
@@ -78,11 +79,13 @@ class Calls:
         # Until the call is noted, a switch may take its slots away. So it looks again after each note.
         while arrangement is not (arrangement := self.in_force()):
             self._running[call] = arrangement
-        token = self._call.set(call)
+        is_outermost = self._call.get() not in self._running
+        token, counted = self._call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
         try:
             yield arrangement
         finally:
             self._call.reset(token)
+            COUNTED.reset(counted)
             del self._running[call]
             if arrangement is not self.latest:
                 self._on_last_use()

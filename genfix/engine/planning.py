@@ -14,6 +14,7 @@ from genfix.engine.report import PatchStatus, State
 from genfix.engine.shape import mismatch
 from genfix.engine.slots import Place, Slot
 from genfix.engine.supported import OLDEST_RELEASE
+from genfix.faults.modules import is_for_some_programs
 from genfix.faults.record import Patch, Target
 
 SlotAt = Callable[[Place], Slot]
@@ -68,7 +69,10 @@ def targets_on(patch: Patch, version: Version) -> list[Target]:
 
 
 def plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
-    """Where the patch's wrappers go: all of them, or none but those that only observe."""
+    """Where the patch's wrappers go: all of them, or none but those that only observe.
+
+    Those for one model or one pipeline follow when the program imports its module.
+    """
     try:
         return _plan(patch, version, just_imported, slot_at)
     except Exception as error:
@@ -82,13 +86,16 @@ def failure(error: Exception) -> PatchStatus:
 
 def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
     places = {}
-    awaited = None
+    awaited = optional = None
     for target in targets_on(patch, version):
         module = sys.modules.get(target.module)
         class_name, _, attribute = target.path.rpartition(".")
         is_there = hasattr(module, class_name or attribute)
         if module is None or (not is_there and target.module != just_imported and is_importing(target.module)):
-            awaited = awaited or target.module
+            if is_for_some_programs(target.module):  # It may never come, so it holds back no other target.
+                optional = optional or target.module
+            else:
+                awaited = awaited or target.module
             continue
         owner = getattr(module, class_name, None) if class_name else module
         needed = target.beside if target.adds else (attribute, *target.beside)
@@ -107,7 +114,7 @@ def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: Sl
         if not target.adds and (problem := _misfit(slot_at, place, wrapper, target.uses)):
             return Plan(PatchStatus(State.UNSUPPORTED, f"{target.path} has an unexpected shape: {problem}."))
         placements.append(Placement(place, wrapper, target.adds))
-    if awaited:
+    if awaited := awaited or (None if placements else optional):
         return Plan(PatchStatus(State.PENDING, f"It waits for the import of {awaited}."), tuple(placements))
     return Plan(PatchStatus(State.APPLIED, patch.summary), tuple(placements))
 

@@ -31,15 +31,20 @@ def signature_behind(function: Callable[..., Any], owner: Any, attribute: str) -
     return declared if passes_all_on else visible
 
 
+@cache  # Each import of a target plans all patches again.
+def _positional_of(wrapper: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
+    own = inspect.signature(wrapper)
+    return positional_names(own)[1:], bool(kinds(own) & _OPEN_ENDED)  # The first is the wrapped function.
+
+
 def mismatch(offered: Signature, wrapper: Callable[..., Any], uses: tuple[str, ...]) -> str | None:
     """What keeps `wrapper` from standing in for a function with these parameters, or None if it fits."""
-    own = inspect.signature(wrapper)
-    expected = positional_names(own)[1:]  # the first is the wrapped function
+    expected, is_open_ended = _positional_of(wrapper)
     if missing := [name for name in (*expected, *uses) if name not in offered.parameters]:
         return f"it has no parameter {missing[0]!r}"
     if positional_names(offered)[: len(expected)] != expected:
         return f"its parameters do not begin with {', '.join(expected)}"
-    if not kinds(own) & _OPEN_ENDED and (extra := [name for name in offered.parameters if name not in expected]):
+    if not is_open_ended and (extra := [name for name in offered.parameters if name not in expected]):
         return f"it has an unknown parameter {extra[0]!r}"
     return None
 

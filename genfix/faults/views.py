@@ -20,22 +20,27 @@ def altered(original: T, **changes: Any) -> T:
 
 
 class Lendable(property):
-    """An instance's ordinary attribute, for which one function of transformers can be lent another value."""
+    """An instance's ordinary attribute, for which one method of transformers' pipelines can be lent another value."""
 
     def __init__(self, name: str, reader: str) -> None:
+        self._name = name
         self._loan: ContextVar[tuple[Any, Any]] = ContextVar(f"genfix_{name}", default=(None, None))
 
         def read(instance: Any) -> Any:
             borrower, value = self._loan.get()
             if borrower is instance:
                 frame = sys._getframe(1)
-                if f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" == reader:
+                if frame.f_code.co_name == reader and frame.f_globals["__name__"].startswith("transformers.pipelines."):
                     return value
             if name not in vars(instance):
                 raise AttributeError(f"{type(instance).__name__!r} object has no attribute {name!r}")
             return vars(instance)[name]
 
         super().__init__(read, lambda owner, value: vars(owner).update({name: value}), lambda o: vars(o).pop(name))
+
+    def seen_by_the_reader(self, instance: Any) -> Any:
+        borrower, value = self._loan.get()
+        return value if borrower is instance else getattr(instance, self._name)
 
     @contextmanager
     def lend(self, instance: Any, value: Any) -> Iterator[None]:

@@ -23,6 +23,17 @@ def generation_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
     return vars(pipeline).get("_generation_defaults", {}).get(name) if value is None else value
 
 
+def truthy_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
+    """The option if it is true. Where nothing sets it, as in most calls, this is much the quicker."""
+    own = vars(pipeline)
+    config = options.get("generation_config") or own.get("generation_config")
+    standing = own.get("_generate_kwargs") or {}
+    holders = (config, standing.get("generation_config"), getattr(own.get("model"), "generation_config", None))
+    if options.get(name) or standing.get(name) or any(getattr(holder, name, None) for holder in holders):
+        return generation_option(pipeline, options, name)
+    return None
+
+
 def uses_the_old_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
     """It ends a beam only at EOS. Group and constrained beam search kept it when the plain search was rewritten."""
     return (option("num_beams") or 1) > 1 and bool(

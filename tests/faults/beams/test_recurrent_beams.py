@@ -23,7 +23,7 @@ def test_near_miss_one_beam_or_no_cache(options):
 @pytest.mark.parametrize("kind", [kind for kind in RECURRENT if "mamba" in kind])
 @mends(PATCH)
 def test_the_mamba_family(kind):
-    assert_as_in_one_pass(recurrent_model(kind), LONG, **BEAMS)
+    assert_as_in_one_pass(recurrent_model(kind), LONG, num_beams=6, num_return_sequences=6, use_cache=True)
 
 
 @since("4.45.0")

@@ -11,11 +11,14 @@ from tests.support import SCORED, assert_same_as_stock, fails, mends, since, wit
 PATCH = "recurrent-turn"
 TURN = [8, 13, 6]
 HYBRIDS = [kind for kind in RECURRENT if "mamba" not in kind]
+FORGETS_AT_EVERY_STEP = within("4.54.0", "4.55.1")
 
 
 @since("4.42.0")
 @pytest.mark.parametrize(("model", "more"), [(recurrent_model("jamba"), []), (model_of("llama"), TURN)])
 def test_near_miss_one_new_token_or_no_recurrent_layer(model, more):
+    if not more and FORGETS_AT_EVERY_STEP:
+        pytest.skip("no Jamba call is right on this release")
     assert_same_as_stock(lambda: second_turn(model, LONG, more)[1], PATCH)
 
 
@@ -66,6 +69,11 @@ def test_a_short_turn_does_not_read_the_chat_again():
     model.get_input_embeddings().register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].shape[1]))
     second_turn(model, LONG * 7, TURN[:2])
     assert widths[1:-1] == [1] * (2 + 2 + STEPS)  # between the first prompt and the oracle's pass
+
+
+@mends(PATCH, faulty=FORGETS_AT_EVERY_STEP)
+def test_plain_decoding():
+    assert_as_in_one_pass(recurrent_model("jamba"), LONG)
 
 
 @since("4.51.0")

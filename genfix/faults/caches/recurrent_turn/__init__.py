@@ -1,7 +1,8 @@
 """Models with recurrent or convolution layers silently forget their state when several tokens meet a filled cache: in
 a second turn, with `prefill_chunk_size`, or with drafts. Jamba, Zamba, Mamba and Falcon Mamba do so on every release;
 LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite hybrid and Mamba 2 to 5.12; Qwen3-Next, Qwen3.5 and OLMo
-hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. Patched, they write what they do without a cache.
+hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. On 4.54 and 4.55.0, Jamba, Bamba and Granite hybrid
+forget at every step. Patched, they write what they do without a cache.
 
 A turn of at most one token for 32 cached ones goes in token by token. After a longer one, the whole prompt is read
 again into your cache, so a `ValueError` asks for it if you passed only the new tokens. Chunks and drafts are not used.
@@ -11,7 +12,7 @@ from 5.0, if `generate()` returned that very object and the prompt begins with t
 
 from genfix.faults.caches import sliding_window_cache
 from genfix.faults.loops import loops_without_drafts
-from genfix.faults.modules import GENERATION
+from genfix.faults.modules import CACHES, GENERATION
 from genfix.faults.record import Gap, Patch, Releases, Target
 
 PATCH = Patch(
@@ -21,6 +22,7 @@ PATCH = Patch(
     (
         *loops_without_drafts("decode"),
         Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
+        Target(CACHES, "Cache.__len__", "count_layers", releases=Releases("4.54.0", "4.55.4")),
     ),
     not_covered=Gap(
         Releases("4.40.0", "4.42.0"), "A second turn raises before 4.42. Pass the whole chat and no cache."

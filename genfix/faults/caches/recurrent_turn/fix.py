@@ -41,6 +41,11 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
 
 
+def count_layers(stock: Stock, self: Any) -> Any:
+    """These models note that their cache has a state only if it is true, and stock gives it no length."""
+    return len(self.key_cache) if type(self).__name__ == "HybridMambaAttentionDynamicCache" else stock(self)
+
+
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     key = next((key for key in (*CACHE_KEYS, "cache_params") if call.get(key) is not None), "")
     cached = _cached_length(call[key], input_ids) if key else 0

@@ -6,66 +6,63 @@ Upstream mended a part in 5.23.0.
 """
 
 import sys
-from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.modules import TEXT_PIPELINE
 from genfix.faults.ownership import Stock, is_transformers_own
-from genfix.faults.pipeline.options import generation_option, uses_the_old_beam_scorer
-from genfix.faults.pipeline.pipeline_metadata.candidates import STEP_SCORES, InputFields, split_by_input
-from genfix.faults.views import Lendable
+from genfix.faults.pipeline import stand_in
+from genfix.faults.pipeline.calls import is_torch
+from genfix.faults.pipeline.options import generation_option
+from genfix.faults.pipeline.pipeline_metadata.candidates import split_by_input
+from genfix.faults.pipeline.pipeline_metadata.carrying import (
+    CARRIED,
+    add_to_records,
+    generate_with_fields,
+    sanitize_step_scores,
+)
 
-_CARRIED = "genfix_fields"
-_NEED_A_PATH = ("output_logits", "output_attentions", "output_hidden_states")
 _STAGES = ("run_single", "forward", "_forward", "postprocess")
 
-MODEL = Lendable("model", reader=f"{TEXT_PIPELINE}._forward")
+MODEL = stand_in.MODEL
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
     if "step_scores" not in options:
         return stock(self, *args, **options)
-    form = options.pop("step_scores")
-    if not isinstance(form, str) or form not in STEP_SCORES:
-        raise ValueError(f"step_scores must be 'list', 'tensor' or 'chosen', not {form!r}")
-    preprocess_params, forward_params, postprocess_params = stock(self, *args, **options)
-    return preprocess_params, {**forward_params, "step_scores": form}, postprocess_params
+    hit(__name__)
+    return sanitize_step_scores(stock, self, args, options)
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **generate_kwargs: Any) -> Any:
+    if "step_scores" in generate_kwargs:
+        hit(__name__)
     form = generate_kwargs.pop("step_scores", "list")
-    if getattr(self, "framework", "pt") != "pt":
+    if not is_torch(self):
         return stock(self, model_inputs, **generate_kwargs)
-    model = _SequencesOnly(self, form)
-    with MODEL.lend(self, model):
-        outputs = stock(self, model_inputs, **generate_kwargs)
-    if model.fields is not None:
+    step = _SequencesOnly(self, form)
+    outputs = stand_in.forward_with(step, stock, self, model_inputs, generate_kwargs)
+    if step.fields is not None:
+        hit(__name__)
         inputs = len(outputs["generated_sequence"])
-        for name in ("additional_outputs", *model.fields) if inputs > 1 else ():
+        for name in ("additional_outputs", *step.fields) if inputs > 1 else ():
             if not (isinstance(outputs.get(name), Tensor) and len(outputs[name]) == inputs):
                 outputs.pop(name, None)  # Stock cannot share it out among the inputs.
-        outputs[_CARRIED] = split_by_input(model.fields, inputs, model.prompt_length, model.beams, form)
+        outputs[CARRIED] = split_by_input(step.fields, inputs, step.prompt_length, step.beams, form)
     return outputs
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, *args: Any, **kwargs: Any) -> Any:
     records = stock(self, model_outputs, *args, **kwargs)
-    if (carried := model_outputs.get(_CARRIED)) is not None:
-        # Without batching, nothing has taken the entry out of its list.
-        fields: InputFields = carried[0] if isinstance(carried, list) else carried
-        if len(records) == len(fields.candidates):  # unless a subclass has dropped some sequences
-            for record, candidate in zip(records, fields.for_records(), strict=True):
-                for name, value in candidate.items():
-                    record.pop(name, None)  # Stock may have put some in, and so out of order.
-                    record[name] = value
+    if (carried := model_outputs.get(CARRIED)) is not None:
+        add_to_records(records, carried)
     return records
 
 
 class _SequencesOnly:
-    """What stock's `_forward`, and nobody else, gets for the model: its `generate` keeps the other fields back."""
+    """Stock's call of generate(), with the other fields kept back."""
 
     fields: dict[str, Any] | None = None
     prompt_length = 1  # the start token of an empty prompt or a decoder
@@ -75,28 +72,12 @@ class _SequencesOnly:
         self._pipeline = pipeline
         self._form = form
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._pipeline.model, name)
-
-    def generate(self, **options: Any) -> Any:
-        model, option = self._pipeline.model, partial(generation_option, self._pipeline, options)
-        # The old beam scorer records the paths, which all per-step fields need, only along with the scores.
-        borrows_scores = (
-            option("return_dict_in_generate")
-            and not option("output_scores")
-            and any(map(option, _NEED_A_PATH))
-            and uses_the_old_beam_scorer(model, option)
-        )
-        output = model.generate(**{**options, "output_scores": True} if borrows_scores else options)
-        if not isinstance(output, Mapping):
+    def __call__(self, generate: Stock, /, **options: Any) -> Any:
+        output, self.fields = generate_with_fields(generate, self._pipeline, (), options)
+        if self.fields is None:
             return output
-
-        self.fields = {name: value for name, value in output.items() if value is not None}
-        if borrows_scores:
-            del self.fields["scores"], self.fields["sequences_scores"]
-            self.fields["paths"] = self.fields.pop("beam_indices")
-        self.beams = option("num_beams") or 1
-        if options.get("input_ids") is not None and not model.config.is_encoder_decoder:
+        self.beams = generation_option(self._pipeline, options, "num_beams") or 1
+        if options.get("input_ids") is not None and not self._pipeline.model.config.is_encoder_decoder:
             self.prompt_length = options["input_ids"].shape[1]
         if self._form == "list" and self._is_watched() and hasattr(sys.modules[TEXT_PIPELINE], "ModelOutput"):
             # A subclass or a tracer may read what stock passes between the stages, so that stays where it can.

@@ -3,21 +3,15 @@
 From 5.3.0 upstream changes the user's tokenizer; this patch moves the padding and leaves the tokenizer.
 """
 
-import copy
 from typing import Any
 
-from torch import Tensor
-
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
-from genfix.faults.padding import padding_first
+from genfix.faults.pipeline.left_padding import is_padded_on_the_right, padded_on_the_left
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **generate_kwargs: Any) -> Any:
-    mask = model_inputs.get("attention_mask")
-    if isinstance(mask, Tensor) and not mask[:, -1:].all() and not self.model.config.is_encoder_decoder:
-        order = padding_first(mask)
-        model_inputs = copy.copy(model_inputs)
-        for name, value in list(model_inputs.items()):
-            if isinstance(value, Tensor) and value.shape == mask.shape:
-                model_inputs[name] = value.gather(1, order)
+    if is_padded_on_the_right(model_inputs) and not self.model.config.is_encoder_decoder:
+        hit(__name__)
+        model_inputs = padded_on_the_left(model_inputs)
     return stock(self, model_inputs, **generate_kwargs)

@@ -7,8 +7,8 @@ A list can mean two things. At the top level, one that is as long as the batch h
 stock. Inside a dict, that is so unless it holds arrays whose rows divide among the inputs. Use tuples for layers and
 steps.
 
-Donut's document pipeline would read the padding of a shorter question as text. A batch of questions that differ in
-length raises a `ValueError` there.
+Donut's document pipeline would read the padding of a shorter question as text. Without `pipeline-donut-batch`, a
+batch of questions that differ in length raises a `ValueError` there.
 """
 
 from genfix.faults.modules import ITERATORS

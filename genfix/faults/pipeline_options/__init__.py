@@ -1,0 +1,3 @@
+"""Faults in how the pipelines take their options and inputs."""
+
+TITLE = "Pipeline options and inputs"

@@ -1,0 +1,22 @@
+"""An image-text call writes into your `generate_kwargs`, so that a second call raises or differs, and on 4.x into your
+chat. Making a text-to-audio pipeline copies the generation config into the model's config, after which, from 5.0,
+the model's own `generate()` raises. Patched, your dicts, your chat and the model's config stay as they were.
+"""
+
+from genfix.faults.pipeline.kinds import AUDIO, CHATS, IMAGE_TEXT, on
+from genfix.faults.pipeline_options import pipeline_constructor_options, pipeline_stop_strings
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "A pipeline leaves the caller's dicts, chat and model config as they were.",
+    Releases("4.40.0", "5.24.0"),
+    (
+        *on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
+        *on((*CHATS, AUDIO), "_forward", "forward"),
+        *on((AUDIO,), "__init__", "init_audio"),
+        Target(IMAGE_TEXT.module, "Chat.__init__", "init_chat", releases=Releases("4.47.0", "5.0.0")),
+    ),
+    inside=(pipeline_constructor_options.PATCH,),
+    around=(pipeline_stop_strings.PATCH,),
+)

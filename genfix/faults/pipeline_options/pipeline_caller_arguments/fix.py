@@ -1,0 +1,62 @@
+"""These pipelines use the caller's objects as their scratch space.
+
+The trigger is a dict of options, a chat with a picture to fill in, or a config that the constructor changed.
+Upstream mended it in 5.24.0.
+"""
+
+import copy
+from typing import Any
+
+from genfix.faults.hits import hit
+from genfix.faults.ownership import Stock
+from genfix.faults.pipeline.calls import NESTS, is_kind, options_in, with_options
+from genfix.faults.pipeline.kinds import AUDIO
+
+_SOURCES = {"image", "url", "path", "base64"}
+
+
+def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
+    return stock(self, *args, **_with_copies(options, (*NESTS, "preprocess_params", "processor_kwargs")))
+
+
+def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
+    """Each batch gets its own, as the constructor's dicts serve every call."""
+    if is_kind(self, AUDIO) and (config := options_in(self, params).get("generation_config")) is not None:
+        params = with_options(self, params, generation_config=copy.copy(config))
+    return stock(self, model_inputs, **_with_copies(params, NESTS))
+
+
+def init_audio(stock: Stock, self: Any, /, *args: Any, **options: Any) -> None:
+    config = getattr(args[0] if args else options.get("model"), "config", None)
+    before = dict(getattr(config, "__dict__", ()))
+    stock(self, *args, **options)
+    if config is not None and any(before.get(name, before) is not value for name, value in vars(config).items()):
+        hit(__name__)
+        for name in vars(config).keys() - before.keys():
+            del vars(config)[name]
+        vars(config).update(before)
+
+
+def init_chat(stock: Stock, self: Any, /, messages: Any, **call: Any) -> None:
+    if isinstance(messages, list | tuple) and any(map(_gets_filled_in, messages)):
+        hit(__name__)
+        messages = [
+            {**message, "content": list(map(copy.copy, message["content"]))} if _gets_filled_in(message) else message
+            for message in messages
+        ]
+    stock(self, messages, **call)
+
+
+def _with_copies(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    copies = {name: dict(options[name]) for name in names if isinstance(options.get(name), dict)}
+    if any(copies.values()):
+        hit(__name__)
+    return {**options, **copies}
+
+
+def _gets_filled_in(message: Any) -> bool:
+    parts = message.get("content") if isinstance(message, dict) else None
+    return isinstance(parts, list) and any(
+        isinstance(part, dict) and part.get("type") in ("image", "image_url") and not _SOURCES & part.keys()
+        for part in parts
+    )

@@ -1,0 +1,16 @@
+"""The image-text and text-to-audio pipelines lose the constructor's `generate_kwargs` and `forward_params`, in every
+call or in one that gives any such option. Any-to-any also loses `return_full_text` and `generation_mode`. Patched, each
+holds unless the call gives that very option. A call with a `generation_config` takes none of the constructor's.
+"""
+
+from genfix.faults.pipeline.kinds import AUDIO, CHATS, on
+from genfix.faults.pipeline_options import pipeline_return_tensors
+from genfix.faults.record import Patch, Releases
+
+PATCH = Patch(
+    __name__,
+    "The constructor's options hold in the image-text and text-to-audio pipelines.",
+    Releases("4.40.0"),
+    on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
+    inside=(pipeline_return_tensors.PATCH,),
+)

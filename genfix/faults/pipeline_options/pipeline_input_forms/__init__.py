@@ -1,0 +1,19 @@
+"""Chats from a `Dataset` or a generator fail in the text and image-text pipelines, as does a list of `images` and
+`text` dicts, and a tuple or an iterator of prompts. Patched, each gives the results of a list. A `Dataset`, a generator
+and an iterator are read as the results are taken, except that 5.0 to 5.13 read the last two at once.
+"""
+
+from genfix.faults.pipeline.kinds import CHATS, IMAGE_TEXT, TEXT, on
+from genfix.faults.record import Patch, Releases
+
+PATCH = Patch(
+    __name__,
+    "Chats and prompts give the same results from a list, a generator and a Dataset.",
+    Releases("4.40.0"),
+    (
+        *on((TEXT,), "preprocess", "preprocess_text"),
+        *on(CHATS, "preprocess", "preprocess"),
+        *on((TEXT,), "__call__", "call_text"),
+        *on((IMAGE_TEXT,), "__call__", "call_image_text", uses=("images", "text")),
+    ),
+)

@@ -1,0 +1,68 @@
+"""Only `__call__` recognises a chat, by the first item of the containers that it knows (upstream report 30558).
+
+The trigger is a bare chat that reaches `preprocess`, or a container that stock misreads. Upstream has no fix.
+"""
+
+import sys
+from collections.abc import Iterator
+from types import GeneratorType
+from typing import Any
+
+from torch.utils.data import Dataset
+
+from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
+from genfix.faults.ownership import Stock
+from genfix.faults.pipeline.calls import is_kind
+from genfix.faults.pipeline.kinds import CHATS, TEXT
+
+
+def preprocess_text(stock: Stock, self: Any, /, prompt_text: Any, *args: Any, **params: Any) -> Any:
+    return stock(self, _as_chat(self, prompt_text), *args, **params)
+
+
+def preprocess(stock: Stock, self: Any, /, inputs: Any = None, *args: Any, **params: Any) -> Any:
+    return stock(self, _as_chat(self, inputs), *args, **params)
+
+
+def call_text(stock: Stock, self: Any, /, text_inputs: Any, **options: Any) -> Any:
+    if isinstance(text_inputs, tuple) and text_inputs and isinstance(text_inputs[0], str) and _is_read_by_stock(self):
+        hit(__name__)
+        text_inputs = list(text_inputs)
+    elif isinstance(text_inputs, Iterator) and not isinstance(text_inputs, GeneratorType | Dataset):
+        hit(__name__)
+        text_inputs = (item for item in text_inputs)
+    return stock(self, text_inputs, **options)
+
+
+def call_image_text(stock: Stock, self: Any, /, **call: Any) -> Any:
+    from transformers.pipelines.pt_utils import KeyDataset
+
+    given = [name for name in ("images", "text") if call.get(name) is not None]
+    inputs: Any = call[given[0]] if len(given) == 1 else ()
+    if not isinstance(inputs, list | tuple | KeyDataset) or not len(inputs) or not isinstance(inputs[0], dict):
+        return stock(self, **call)
+    if "role" in inputs[0]:
+        if given == ["images"] and is_before("4.52"):  # Each message would count as an input.
+            hit(__name__)
+            call |= {"images": None, "text": inputs}
+        return stock(self, **call)
+    if given == ["images"] and type(inputs) is list and is_before("4.50"):
+        return stock(self, **call)
+    hit(__name__)
+    results = stock(self, **{**call, given[0]: (inputs[index] for index in range(len(inputs)))})
+    return results if isinstance(inputs, KeyDataset) else list(results)
+
+
+def _is_read_by_stock(pipeline: Any) -> bool:
+    """A subclass's own `preprocess` may take a tuple for one input."""
+    return bool(pipeline.preprocess.__module__ == TEXT.module)
+
+
+def _as_chat(pipeline: Any, item: Any) -> Any:
+    if not (isinstance(item, list | tuple) and item and isinstance(item[0], dict) and "role" in item[0]):
+        return item
+    hit(__name__)
+    kind = next(kind for kind in (TEXT, *CHATS) if is_kind(pipeline, kind))
+    chat_class = sys.modules[kind.module].Chat
+    return chat_class(item, None) if kind is not TEXT and is_before("5.0") else chat_class(item)

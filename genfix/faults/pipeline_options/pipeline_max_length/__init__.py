@@ -1,0 +1,22 @@
+"""A pipeline's default of 256 new tokens beats a `max_length` from the call or the task parameters, and one of 20 from
+the constructor. Patched, that `max_length` holds. So gpt2 stops at its task's 50 tokens, and a t5-small summary at 200,
+as they did before 4.52. If the prompt leaves no room under `max_length`, the 256 stay. A `max_new_tokens` that you or
+the checkpoint gave still wins, as in `generate()`; pass `max_new_tokens=256` to keep the old results.
+"""
+
+from genfix.faults.modules import PIPELINE
+from genfix.faults.pipeline import pipeline_padding_side
+from genfix.faults.pipeline.kinds import AUDIO, SPEECH, TEXT, TEXT_SIBLINGS, on
+from genfix.faults.pipeline_options import pipeline_task_prefix
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "An explicit max_length beats the pipeline's default max_new_tokens.",
+    Releases("4.52.0", "5.20.0"),
+    (
+        Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True),
+        *on((TEXT, *TEXT_SIBLINGS, AUDIO, SPEECH), "_forward", "forward"),
+    ),
+    inside=(pipeline_task_prefix.PATCH, pipeline_padding_side.PATCH),
+)

@@ -1,0 +1,28 @@
+"""A pipeline's own defaults beat the checkpoint's generation config, and the task parameters in the model's config beat
+the constructor. So `pipeline("text-generation", "gpt2", do_sample=False)` samples. Patched, an option comes from the
+first of these that gives it: the call, the constructor, the task parameters, the generation config, the pipeline.
+
+**This changes what many programs print.** Exactly these values change:
+
+| Option | Stock | Patched |
+|---|---|---|
+| One that the constructor and the task parameters both give | the task's | the constructor's |
+| `max_new_tokens` in the checkpoint | 256 | the checkpoint's |
+| `temperature` or `do_sample` in the checkpoint, for text generation | 0.7, and sampling | the checkpoint's |
+| `num_beams` in the checkpoint | 4 for text-to-text, 5 for speech | the checkpoint's |
+| The constructor's `generation_config`, before 5.16 | `TypeError` | its values |
+
+To keep the old results, set `GENFIX_SKIP=pipeline-option-order`, or pass the value of the stock column in the call.
+The options are settled in the constructor, so apply genfix first. On 4.x, a value that equals the library's default,
+such as `do_sample=False`, needs `explicit-config` too if it is in the checkpoint, or if the checkpoint says otherwise.
+"""
+
+from genfix.faults.modules import PIPELINE
+from genfix.faults.record import Patch, Releases, Target
+
+PATCH = Patch(
+    __name__,
+    "An option comes from the call, the constructor, the task, the checkpoint or the pipeline, in that order.",
+    Releases("4.52.0", "5.20.0"),
+    (Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),),
+)

@@ -1,0 +1,16 @@
+"""A tokenizer that pads on the right corrupts a batch of the image-text and visual question pipelines. Patched, the
+padding is moved to the left, and your tokenizer is not changed. BLIP and GIT read padding on either side as text, so
+their batch runs in groups of one length.
+"""
+
+from genfix.faults.pipeline.kinds import CHATS, VISUAL_QUESTIONS, on
+from genfix.faults.pipeline_siblings import pipeline_dict_output
+from genfix.faults.record import Patch, Releases
+
+PATCH = Patch(
+    __name__,
+    "Padding does not change the answers of the image-text and visual question pipelines.",
+    Releases("4.40.0", "5.25.0"),
+    on((*CHATS, VISUAL_QUESTIONS), "_forward", "forward"),
+    around=(pipeline_dict_output.PATCH,),
+)

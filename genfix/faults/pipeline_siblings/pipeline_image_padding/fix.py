@@ -1,0 +1,39 @@
+"""These pipelines pad as the tokenizer says, and the model continues the padding.
+
+The trigger is a padded batch. From 5.25.0 upstream changes the user's tokenizer instead.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.hits import hit
+from genfix.faults.ownership import Stock
+from genfix.faults.pipeline.calls import tokenizer_of
+from genfix.faults.pipeline.groups import by_groups
+from genfix.faults.pipeline.left_padding import is_padded_on_the_right, padded_on_the_left
+
+_READ_PADDING = ("blip", "git")
+
+
+def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
+    mask, config = model_inputs.get("attention_mask"), self.model.config
+    if not isinstance(mask, Tensor) or len(mask) == 1 or config.is_encoder_decoder or not self.model.can_generate():
+        return stock(self, model_inputs, **params)
+    if config.model_type in _READ_PADDING and not mask.all():
+        hit(__name__)
+
+        def unpadded(inputs: dict[str, Any], length: int) -> Any:
+            is_text = inputs["attention_mask"].bool()
+            cut = {name: value[is_text].view(-1, length) for name, value in inputs.items() if _is_like(value, is_text)}
+            return stock(self, {**inputs, **cut}, **params)
+
+        return by_groups(unpadded, model_inputs, mask.sum(dim=1).tolist(), tokenizer_of(self).pad_token_id)
+    if is_padded_on_the_right(model_inputs) and getattr(config, "use_decoder_only_language_model", True):
+        hit(__name__)
+        model_inputs = padded_on_the_left(model_inputs)
+    return stock(self, model_inputs, **params)
+
+
+def _is_like(value: Any, mask: Tensor) -> bool:
+    return isinstance(value, Tensor) and value.shape == mask.shape

@@ -1,0 +1,15 @@
+"""An image-text chat that ends with the start of the assistant's answer raises if that is a string, and not a list of
+parts. Patched, the answer goes on from it, and comes back as a string.
+"""
+
+from genfix.faults.pipeline.kinds import CHATS, on
+from genfix.faults.pipeline_siblings import pipeline_candidate_rows
+from genfix.faults.record import Patch, Releases
+
+PATCH = Patch(
+    __name__,
+    "An image-text answer goes on from an assistant's message that is a string.",
+    Releases("5.0.0", "5.24.0"),
+    on(CHATS, "postprocess", "postprocess"),
+    inside=(pipeline_candidate_rows.PATCH,),
+)

@@ -1,0 +1,35 @@
+"""`postprocess` adds the new text to the last part of the last message, and a string has no parts.
+
+The trigger is a continued message that is a string. Upstream mended it in 5.24.0.
+"""
+
+from typing import Any
+
+from genfix.faults.hits import hit
+from genfix.faults.ownership import Stock
+from genfix.faults.views import altered
+
+
+def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -> Any:
+    prompts = model_outputs.get("prompt_text")
+    chats = prompts if isinstance(prompts, list) else [prompts]
+    if not chats or not all(_continues_a_string(chat, params.get("continue_final_message")) for chat in chats):
+        return stock(self, model_outputs, **params)
+    hit(__name__)
+    records = stock(self, {**model_outputs, "prompt_text": list(map(_in_parts, chats))}, **params)
+    for index, record in enumerate(records):
+        chat = chats[index * len(chats) // len(records)]
+        record["input_text"] = chat.messages if isinstance(record["input_text"], list) else chat
+        if isinstance(messages := record.get("generated_text"), list):
+            messages[-1]["content"] = messages[-1]["content"][0]["text"]
+    return records
+
+
+def _continues_a_string(chat: Any, is_asked: bool | None) -> bool:
+    last = getattr(chat, "messages", [{}])[-1]
+    return isinstance(last.get("content"), str) and (last["role"] == "assistant" if is_asked is None else is_asked)
+
+
+def _in_parts(chat: Any) -> Any:
+    *earlier, last = chat.messages
+    return altered(chat, messages=[*earlier, {**last, "content": [{"type": "text", "text": last["content"]}]}])
