@@ -21,6 +21,7 @@ _ADAPTERS = ("peft==0.22.0", "accelerate==1.16.0")
 @dataclass(frozen=True)
 class Environment:
     torch: str = "2.13.0"
+    torchaudio: str = "2.11.0"
     needs_numpy_1: bool = False
 
     @property
@@ -29,10 +30,13 @@ class Environment:
 
     def prepare(self):
         folder = self.python.parent.parent
-        stamp, wanted = folder / "requirements.txt", _REQUIREMENTS.read_text()
+        stamp, wanted = folder / "requirements.txt", f"{_REQUIREMENTS.read_text()}torchaudio=={self.torchaudio}\n"
         if not stamp.is_file() or stamp.read_text() != wanted:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             self._pip("install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
+            self._pip("install", "--quiet", "--no-deps", f"torchaudio=={self.torchaudio}")
+            for library in folder.glob("lib/*/site-packages/torchaudio/lib/*.so"):
+                library.unlink()  # They are built for another torch, and resampling needs none.
             stamp.write_text(wanted)
         return self
 

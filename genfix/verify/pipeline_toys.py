@@ -15,8 +15,8 @@ _EYES = {"image_size": 8, "patch_size": 4, **_SMALL}
 _SQUARE = {"size": {"height": 8, "width": 8}}
 _IMAGE = "<unk>"  # It marks a picture's place in a prompt.
 _TEMPLATE = (
-    "{% for message in messages %}{% if message.content is string %}{{ message.content }} {% else %}"
-    "{% for part in message.content %}{{ '<unk>' if part.type == 'image' else part.text + ' ' }}{% endfor %}"
+    "{% for message in messages %}{% if message.content is string %} {{ message.content }}{% else %}"
+    "{% for part in message.content %}{{ '<unk>' if part.type == 'image' else ' ' + part.text }}{% endfor %}"
     "{% endif %}{% endfor %}{% if add_generation_prompt %}:{% endif %}"
 )
 _TAGS = ["<s_docvqa>", "<s_question>", "</s_question>", "<s_answer>", "</s_answer>"]

@@ -30,7 +30,8 @@ def _share(value: Any, index: int, count: int) -> Any:
 def _join(pieces: list[Any], pad: int) -> Any:
     first = pieces[0]
     if isinstance(first, Mapping):
-        return {name: _join([piece[name] for piece in pieces], pad) for name in first}
+        names = dict.fromkeys(name for piece in pieces for name in piece)
+        return {name: _join([piece.get(name, [None]) for piece in pieces], pad) for name in names}
     if isinstance(first, list):
         return [item for piece in pieces for item in piece]
     if not isinstance(first, Tensor) or not first.dim():

@@ -60,9 +60,13 @@ def _is_read_by_stock(pipeline: Any) -> bool:
 
 
 def _as_chat(pipeline: Any, item: Any) -> Any:
-    if not (isinstance(item, list | tuple) and item and isinstance(item[0], dict) and "role" in item[0]):
+    messages = getattr(item, "messages", item)  # Any-to-any does not know the chats that its base class makes.
+    if not (
+        isinstance(messages, list | tuple) and messages and isinstance(messages[0], dict) and "role" in messages[0]
+    ):
+        return item
+    kind = next(kind for kind in (TEXT, *CHATS) if is_kind(pipeline, kind))
+    if isinstance(item, chat_class := sys.modules[kind.module].Chat):
         return item
     hit(__name__)
-    kind = next(kind for kind in (TEXT, *CHATS) if is_kind(pipeline, kind))
-    chat_class = sys.modules[kind.module].Chat
-    return chat_class(item, None) if kind is not TEXT and is_before("5.0") else chat_class(item)
+    return chat_class(messages, None) if kind is not TEXT and is_before("5.0") else chat_class(messages)

@@ -21,9 +21,9 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     of_constructor = {**_given_in(given), **call}
     if given is not None:
         hit(__name__)
-        call["generation_config"] = copy.deepcopy(given)  # Stock fills it in.
-        if is_before("5.16"):
-            del call["generation_config"]
+        call.pop("generation_config")
+        if not is_before("5.16"):
+            call["generation_config"] = copy.deepcopy(given)  # Stock fills it in.
     stock(self, **call)
     if (config := vars(self).get("generation_config")) is None:
         return

@@ -42,6 +42,8 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
         return stock(self, model_inputs, **params)
     hit(__name__)
     carried: list[InputFields] = []
+    if is_donut:  # From 5.20, the constructor's would be a second one.
+        model_inputs = {name: value for name, value in model_inputs.items() if name != "return_dict_in_generate"}
 
     def sequences_only(generate: Stock, /, *args: Any, **call: Any) -> Any:
         if not self.model.can_generate():

@@ -1,0 +1,9 @@
+from typing import Any
+
+from genfix.verify.demonstration import demonstrates
+from genfix.verify.speech_toys import recording, transcribe
+
+
+@demonstrates("the text of a short recording", " the sky")
+def plain_call() -> Any:
+    return transcribe(recording(4, the=0, sky=2))["text"]

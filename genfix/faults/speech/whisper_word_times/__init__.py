@@ -1,0 +1,13 @@
+"""A row that has ended goes on with padding while its batch-mates speak, and that padding takes part in its alignment,
+so its word times depend on the batch. Patched, each row is aligned with its own tokens, as it is alone.
+"""
+
+from genfix.faults.record import Patch, Releases
+from genfix.faults.speech.targets import in_whisper
+
+PATCH = Patch(
+    __name__,
+    "A file's word times do not depend on its batch-mates.",
+    Releases("4.40.0"),
+    (in_whisper("_extract_token_timestamps", "num_frames"),),
+)

@@ -1,0 +1,56 @@
+import copy
+
+import pytest
+
+from genfix.verify import pipeline_toys
+from genfix.verify.pipeline_toys import chat, picture, texts
+from tests.faults import voices
+from tests.faults.pipelines import (
+    CHATS,
+    GREEDY,
+    IMAGE_TEXT,
+    each,
+)
+from tests.support import assert_same_as_stock, close, mends, within
+
+PATCH = "pipeline-caller-arguments"
+
+
+def test_near_miss_the_audio_itself():
+    assert_same_as_stock(
+        lambda: pipeline_toys.voice()("yes", forward_params={"speaker_id": 1})["audio"].tolist(), PATCH
+    )
+
+
+@each(IMAGE_TEXT)
+def test_near_miss_the_answer_itself(task):
+    assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
+
+
+@each(*CHATS)
+@mends(PATCH)
+def test_one_dict_serves_two_calls(task):
+    pipe, options = task.build(), {"do_sample": False}
+    for _ in range(2):
+        assert [texts(pipe(text=chat(0), generate_kwargs=options, max_new_tokens=4))] == task.right(GREEDY, 1)
+    assert options == {"do_sample": False}
+
+
+@pytest.mark.skipif(not within("4.47.0", "5.0.0"), reason="only 4.x takes pictures beside a chat")
+@mends(PATCH, faulty=within("4.52.0"))
+def test_one_chat_serves_two_pictures():
+    pipe, messages = IMAGE_TEXT.build(), chat(0)
+    del messages[0]["content"][0]["image"]
+    before = copy.deepcopy(messages)
+    pipe(images=[picture(1)], text=messages, max_new_tokens=1)
+    assert [texts(pipe(images=[picture(0)], text=messages, max_new_tokens=4))] == IMAGE_TEXT.right(GREEDY, 1)
+    assert messages == before
+
+
+@mends(PATCH, faulty=not within("5.20.0"))
+def test_a_music_model_is_as_it_was_after_a_pipeline_is_made():
+    model = voices.music_model()
+    before = model.config.to_dict()
+    voices.music(model)
+    assert model.config.to_dict() == before
+    close(voices.music_alone("yes", model), voices.music_alone("yes"))

@@ -1,0 +1,34 @@
+import pytest
+
+import genfix
+from genfix.verify import pipeline_toys, toys
+from tests.faults.pipelines import (
+    CHATS,
+    TEXT,
+    each,
+)
+from tests.support import assert_same_as_stock, mends, within
+
+PATCH = "pipeline-empty-list"
+
+
+def test_near_miss_an_empty_prompt():
+    assert_same_as_stock(lambda: toys.completion("", "<s> yes </s>"), PATCH)
+
+
+def test_near_miss_an_error_of_the_callers_generator():
+    genfix.apply(PATCH)
+    with pytest.raises(IndexError):
+        list(TEXT.build()([][index] for index in range(1)))
+
+
+@each(TEXT, *CHATS)
+@mends(PATCH)
+def test_a_list_and_a_generator(task):
+    pipe = task.build()
+    assert task.call(pipe, []) == task.call(pipe, (item for item in ())) == []
+
+
+@mends(PATCH, faulty=within("5.0.0"))
+def test_a_pipeline_that_takes_no_chats():
+    assert pipeline_toys.voice()([]) == []

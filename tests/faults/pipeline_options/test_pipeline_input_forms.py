@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from genfix.verify import toys
+from genfix.verify.pipeline_toys import QUESTIONS, chat, picture, texts
+from tests.faults.pipelines import (
+    CHATS,
+    GREEDY,
+    each,
+)
+from tests.support import as_subclass, assert_same_as_stock, mends
+
+PATCH = "pipeline-input-forms"
+CHATS_OF_WORDS = [[{"role": "user", "content": word}] for word in ("yes", "no", "yes")]
+
+
+def dataset(items):
+    return torch.utils.data.Subset(items, range(len(items)))
+
+
+def generator(items):
+    return (item for item in items)
+
+
+def answers(inputs, **options):
+    pipe = toys.pipeline(toys.scripted_model("yes !", "no ."), chat_template="{{ messages[0].content }}")
+    return texts(list(pipe(inputs, do_sample=False, max_new_tokens=1, **options)))
+
+
+@pytest.mark.parametrize("inputs", ["yes", ["yes", "no"], CHATS_OF_WORDS, CHATS_OF_WORDS[0], dataset(["yes"])])
+def test_near_miss_the_forms_that_stock_reads(inputs):
+    assert_same_as_stock(lambda: answers(inputs), PATCH)
+
+
+@pytest.mark.parametrize("container", [dataset, generator, iter])
+@mends(PATCH, faulty=False)
+def test_chats_from_each_container(container):
+    assert answers(container(CHATS_OF_WORDS), batch_size=2) == [["!"], ["."], ["!"]]
+
+
+@mends(PATCH)
+def test_prompts_in_a_tuple_and_an_iterator():
+    assert answers(("yes", "no")) == answers(map(str, ["yes", "no"])) == [["yes!"], ["no."]]
+
+
+@mends(PATCH)
+def test_a_dataset_is_read_as_its_results_are_taken():
+    read = []
+    chats = as_subclass(
+        torch.utils.data.TensorDataset(),
+        __len__=lambda _: 99,
+        __getitem__=lambda _, index: read.append(index) or CHATS_OF_WORDS[0],
+    )
+    pipe = toys.pipeline(toys.scripted_model("yes !"), chat_template="{{ messages[0].content }}")
+    assert (texts(next(iter(pipe(chats, do_sample=False, max_new_tokens=1)))), read) == (["!"], [0])
+
+
+@each(*CHATS)
+@mends(PATCH)
+def test_image_chats_from_a_dataset(task):
+    assert texts(task.call(task.build(), dataset(task.items(2)), GREEDY)) == task.right(GREEDY, 2)
+
+
+@each(*CHATS)
+@mends(PATCH, faulty=False)
+def test_a_list_of_dicts_and_a_chat_by_position(task):
+    pipe, items = task.build(), [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]
+    assert texts(pipe(items, max_new_tokens=4, return_full_text=False)) == task.right(GREEDY, 2)
+    assert texts(pipe(chat(0), max_new_tokens=4)) == task.right(GREEDY, 1)[0]

@@ -1,0 +1,47 @@
+import pytest
+
+from genfix.verify import toys
+from genfix.verify.pipeline_toys import make, texts
+from tests.faults.pipelines import (
+    CAPTIONS,
+    CHATS,
+    GREEDY,
+    TEXT,
+    TEXT_TO_TEXT,
+    each,
+)
+from tests.support import assert_same_as_stock, mends, since
+
+PATCH = "pipeline-stop-strings"
+HELPERS = ["stop-strings-tokenizer", "stop-strings-short", "stop-strings-spare-ids"]
+
+
+def test_near_miss_no_stop_string():
+    assert_same_as_stock(lambda: TEXT.records({"do_sample": True, "max_new_tokens": 3}), PATCH)
+
+
+@since("4.41.0")
+def test_near_miss_the_callers_tokenizer():
+    assert_same_as_stock(lambda: toys.completion("yes", "yes : the sky is", **toys.stop_string("sky")), PATCH)
+
+
+@since("4.41.0")
+@each(TEXT, TEXT_TO_TEXT, *CHATS, CAPTIONS)
+@pytest.mark.parametrize("source", ["call", "checkpoint"])
+@mends(PATCH, helped_by=HELPERS)
+def test_the_text_ends_at_the_stop(task, source):
+    ((whole,),) = task.right(GREEDY, 1)
+    stop = {"stop_strings": [whole[:3]]}
+    pipe = task.build(standing=stop if source == "checkpoint" else {})
+    (records,) = task.call(pipe, task.items(1), {**GREEDY, **stop} if source == "call" else GREEDY)
+    rights = (task.right({**GREEDY, "max_new_tokens": count}, 1)[0][0] for count in range(1, 4))
+    assert task.texts(records, 0) == [next(text for text in rights if whole[:3] in text)] != [whole]
+
+
+@since("4.41.0")
+@mends(PATCH, helped_by=HELPERS)
+def test_from_the_constructor():
+    pipe = make(
+        "text-generation", toys.scripted_model("yes : the sky is"), tokenizer=toys.tokenizer(), stop_strings="sky"
+    )
+    assert texts(pipe("yes", **GREEDY)) == ["yes: the sky"]

@@ -1,0 +1,32 @@
+import copy
+
+import pytest
+
+from genfix.verify import toys
+from tests.support import assert_same_as_stock, mends, within
+
+PATCH = "pipeline-task-prefix"
+
+
+def prompt_of(model):
+    (record,) = toys.pipeline(model)(" is", max_new_tokens=1, do_sample=False, return_tensors=True)
+    return toys.spell(record["generated_token_ids"][:-1])
+
+
+def model_with(params):
+    model = toys.scripted_model("is blue")
+    model.config.task_specific_params = params
+    return model
+
+
+@pytest.mark.parametrize("params", [None, {"summarization": {"prefix": "no"}}, {"text-generation": {"prefix": "no"}}])
+def test_near_miss_the_first_pipeline(params):
+    assert_same_as_stock(lambda: prompt_of(model_with(copy.deepcopy(params))), PATCH)
+
+
+@mends(PATCH)
+def test_a_second_pipeline_has_the_prefix_and_the_config_keeps_it():
+    params = {"text-generation": {"prefix": "the sky"}}
+    model = model_with(copy.deepcopy(params))
+    assert [prompt_of(model), prompt_of(model)] == ["is" if within("5.20.0") else "the sky is"] * 2
+    assert model.config.task_specific_params == params

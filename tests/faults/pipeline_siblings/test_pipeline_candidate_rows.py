@@ -1,0 +1,34 @@
+from genfix.verify.pipeline_toys import QUESTIONS, picture, texts
+from tests.faults.pipelines import (
+    CAPTIONS,
+    CHATS,
+    GREEDY,
+    TWO_BEST,
+    VISUAL_QUESTIONS,
+    each,
+)
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "pipeline-candidate-rows"
+IMAGES = each(*CHATS, CAPTIONS, VISUAL_QUESTIONS)
+
+
+@IMAGES
+def test_near_miss_one_candidate(task):
+    assert_same_as_stock(lambda: task.answers({**GREEDY, "num_beams": 2}, batch_size=2), PATCH)
+
+
+@each(*CHATS, CAPTIONS)
+@mends(PATCH)
+def test_two_candidates_in_a_full_batch_and_a_short_one(task):
+    assert task.answers(TWO_BEST, batch_size=2) == task.right(TWO_BEST)
+
+
+@each(*CHATS)
+@mends(PATCH)
+def test_one_input_with_two_prompts(task):
+    prompts = [f"<unk> {question}:" for question in QUESTIONS]
+    inputs = {"images": [picture(0), picture(1)], "text": prompts}
+    (records,) = task.build()((item for item in [inputs]), generate_kwargs=dict(TWO_BEST), return_full_text=False)
+    assert [record["input_text"] for record in records] == [prompts[0]] * 2 + [prompts[1]] * 2
+    assert [texts(records[:2]), texts(records[2:])] == task.right(TWO_BEST, 2)

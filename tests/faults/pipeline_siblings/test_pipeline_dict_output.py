@@ -1,0 +1,45 @@
+from genfix.verify.pipeline_toys import texts
+from tests.faults import voices
+from tests.faults.pipelines import (
+    CAPTIONS,
+    CHATS,
+    DOCUMENTS,
+    GREEDY,
+    IMAGE_TEXT,
+    TEXT_TO_TEXT,
+    VISUAL_QUESTIONS,
+    each,
+)
+from tests.support import SCORED, assert_same_as_stock, close, mends, within
+
+PATCH = "pipeline-dict-output"
+
+
+@each(TEXT_TO_TEXT, IMAGE_TEXT, DOCUMENTS)
+def test_near_miss_no_fields(task):
+    assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
+
+
+@each(TEXT_TO_TEXT, *CHATS, CAPTIONS, VISUAL_QUESTIONS, DOCUMENTS)
+@mends(PATCH)
+def test_a_record_has_its_text_and_its_beam_score(task):
+    options = {**GREEDY, **SCORED, "num_beams": 2}
+    (((record,),), (output, right)) = task.records(options, 1), task.generated(options, 0)
+    assert [texts(record)] == right
+    close([record["sequences_scores"]], output.sequences_scores)
+
+
+@each(TEXT_TO_TEXT, IMAGE_TEXT, CAPTIONS)
+@mends(PATCH)
+def test_step_scores(task):
+    ((record,),), (output, _) = (
+        task.records(GREEDY | SCORED, 1, step_scores="chosen"),
+        task.generated(GREEDY | SCORED, 0),
+    )
+    close(record["scores"], [step.max() for step in output.scores])
+
+
+@mends(PATCH, faulty=not within("5.0.0"), helped_by=["pipeline-caller-arguments"])
+def test_music_comes_back_as_audio():
+    audio = voices.music()("yes", generate_kwargs={"return_dict_in_generate": True})["audio"]
+    close(audio.flatten(), voices.music_alone("yes"))

@@ -1,0 +1,42 @@
+from genfix.verify.pipeline_toys import QUESTIONS, asked, picture, texts
+from tests.faults.pipelines import (
+    CHATS,
+    GREEDY,
+    IMAGE_TEXT,
+    VISUAL_QUESTIONS,
+    each,
+)
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "pipeline-image-padding"
+
+
+@each(IMAGE_TEXT)
+def test_near_miss_padding_on_the_left(task):
+    assert_same_as_stock(lambda: task.answers(GREEDY, batch_size=3), PATCH)
+
+
+@each(VISUAL_QUESTIONS)
+def test_near_miss_questions_of_one_length(task):
+    assert_same_as_stock(lambda: task.with_options(GREEDY)[0]([asked(0), asked(2)], batch_size=2), PATCH)
+
+
+@each(*CHATS)
+@mends(PATCH)
+def test_a_tokenizer_that_pads_right(task):
+    pipe = task.build(side="right")
+    side = pipe.tokenizer.padding_side
+    assert texts(task.call(pipe, task.items(), GREEDY, batch_size=3)) == task.right(GREEDY)
+    assert pipe.tokenizer.padding_side == side
+
+
+@each(VISUAL_QUESTIONS)
+@mends(PATCH)
+def test_blip_reads_no_padding(task):
+    pipe = task.with_options(GREEDY)[0]
+    questions = [{"image": picture(0), "question": text} for text in ("yes", " ".join(QUESTIONS * 2), "no", "sky")]
+    inputs = [{**task.encode(pipe, 0), **pipe.tokenizer(item["question"], return_tensors="pt")} for item in questions]
+    right = [
+        pipe.tokenizer.batch_decode(pipe.model.generate(**each, **GREEDY), skip_special_tokens=True) for each in inputs
+    ]
+    assert texts(pipe(questions, batch_size=4)) == right

@@ -1,0 +1,43 @@
+import pickle
+
+from genfix.verify import toys
+from genfix.verify.pipeline_toys import texts
+from tests.faults.pipelines import (
+    GREEDY,
+    IMAGE_TEXT,
+    TEXT_TO_TEXT,
+    each,
+)
+from tests.support import assert_same_as_stock, mends, within
+
+PATCH = "pipeline-whole-stop"
+WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
+WORDS = {**GREEDY, "suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], "no_repeat_ngram_size": 1}
+
+
+def test_near_miss_the_text_pipeline():
+    assert_same_as_stock(lambda: toys.completion("yes", "yes : green sky , sea </s>", stop_sequence="green sea"), PATCH)
+
+
+@WITH_STOPS
+def test_near_miss_no_stop(task):
+    assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
+
+
+@WITH_STOPS
+@mends(PATCH)
+def test_each_row_stops_at_the_whole_string_alone(task):
+    (first,), (second,) = task.right(WORDS, 2)
+    stop = " ".join(first.split()[1:3])
+    right = [[text.partition(stop)[0] + stop * (stop in text)] for text in (first, second)]
+    assert task.answers(WORDS, 2, stop_sequence=stop, batch_size=2) == right
+
+
+@WITH_STOPS
+@mends(PATCH)
+def test_a_stop_in_the_constructor_and_its_pickle(task):
+    ((whole,),) = task.right(WORDS, 1)
+    stop = " ".join(whole.split()[:2])
+    pipe = task.build(stop_sequence=stop, **task.passing(WORDS))
+    assert b"genfix" not in pickle.dumps((pipe._forward_params, vars(pipe).get("_stop_sequence")))
+    assert texts(task.call(pipe, task.items(1))) == [[stop]]

@@ -1,0 +1,135 @@
+"""Each pipeline that generates text, behind one interface, with `model.generate()` on one input as its oracle."""
+
+import copy
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pytest
+
+from genfix.verify import pipeline_toys, toys
+from genfix.verify.pipeline_toys import QUESTIONS, asked, chat, make, picture, texts
+from tests.support import within
+
+GREEDY = {"do_sample": False, "num_beams": 1, "max_new_tokens": 4}
+TWO_BEST = {**GREEDY, "num_beams": 3, "num_return_sequences": 2}
+
+
+def _nested(options):
+    return {"generate_kwargs": options}
+
+
+class Task(NamedTuple):
+    name: str
+    exists: bool
+    build: Callable  # takes the checkpoint's options as `standing`, and the constructor's
+    item: Callable  # input number n
+    encode: Callable  # that input, for generate()
+    # How a call gives options to generate(). None: it cannot.
+    passing: Callable | None = _nested
+    keyword: str | None = None
+
+    def call(self, pipe, inputs, options=(), **more):
+        more = {**self.passing(dict(options)), **more} if options else more
+        results = pipe(**{self.keyword: inputs}, **more) if self.keyword else pipe(inputs, **more)
+        return [records if isinstance(records, list) else [records] for records in results]
+
+    def with_options(self, options):
+        """A pipeline, and what its calls must pass for these options to hold."""
+        return (self.build(), options) if self.passing else (self.build(standing=options, **options), {})
+
+    def records(self, options, count=3, **more):
+        pipe, options = self.with_options(options)
+        return self.call(pipe, self.items(count), options, **more)
+
+    def answers(self, options, count=3, **more):
+        return [self.texts(records, index) for index, records in enumerate(self.records(options, count, **more))]
+
+    def texts(self, records, index):
+        is_full = self.name == "text-generation"
+        return [text.removeprefix(self.item(index)).strip() if is_full else text for text in texts(records)]
+
+    def items(self, count=3):
+        return [self.item(index) for index in range(count)]
+
+    def generated(self, options, index):
+        """What generate() returns for that input alone, and its new texts."""
+        pipe = self.build()
+        inputs = self.encode(pipe, index)
+        output = pipe.model.generate(**inputs, **copy.deepcopy(options))
+        start = inputs[self.prompt_name].shape[1] if self.prompt_name else 0
+        rows = getattr(output, "sequences", output)[:, start:].tolist()
+        rows = [[token for token in row if token < toys.WORD_COUNT] for row in rows]  # without Donut's closing tag
+        return output, [text.strip() for text in toys.tokenizer().batch_decode(rows, skip_special_tokens=True)]
+
+    def right(self, options, count=3):
+        most = 1 if self.name == "document-question-answering" else None
+        return [self.generated(options, index)[1][:most] for index in range(count)]
+
+    @property
+    def prompt_name(self):
+        if self.name in ("text-generation", "image-text-to-text", "any-to-any"):
+            return "input_ids"
+        return "decoder_input_ids" if self.name == "document-question-answering" else None
+
+
+def _text(standing=(), **options):
+    model = toys.random_model("llama", seed=2, eos=None)
+    model.generation_config.update(**{"suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], **dict(standing)})
+    return make("text-generation", model, tokenizer=toys.tokenizer(), **options)
+
+
+def _question(index):
+    return QUESTIONS[index % 2] + " one" * (index // 2)
+
+
+def _tokens(pipe, index):
+    return pipe.tokenizer(_question(index), return_tensors="pt")
+
+
+def _pixels(pipe, index):
+    return pipe.image_processor(picture(index), return_tensors="pt")
+
+
+def _chat(pipe, index):
+    prompt = pipe.processor.apply_chat_template(chat(index), add_generation_prompt=True, tokenize=False)
+    return pipe.processor(images=[picture(index)], text=prompt, return_tensors="pt")
+
+
+def _visual_question(pipe, index):
+    return {**_pixels(pipe, index), **_tokens(pipe, index % 2)}
+
+
+def _document(pipe, index):
+    prompt = f"<s_docvqa><s_question>{QUESTIONS[index % 2]}</s_question><s_answer>"
+    return {**_pixels(pipe, index), "decoder_input_ids": pipe.tokenizer(prompt, return_tensors="pt").input_ids}
+
+
+def _text_to_text(name):
+    def build(**options):
+        return pipeline_toys.text_to_text(name, **options)
+
+    return Task(name, not within("5.0.0"), build, _question, _tokens, dict)
+
+
+def _chats(name, first):
+    def build(**options):
+        return pipeline_toys.image_text(name, **options)
+
+    return Task(name, within(first), build, chat, _chat, keyword="text")
+
+
+TEXT = Task("text-generation", True, _text, _question, _tokens, dict)
+TEXT_TO_TEXT, SUMMARY, TRANSLATION = map(_text_to_text, ("text2text-generation", "summarization", "translation_a_to_b"))
+IMAGE_TEXT, ANY_TO_ANY = _chats("image-text-to-text", "4.47.0"), _chats("any-to-any", "5.0.0")
+CAPTIONS = Task("image-to-text", not within("5.0.0"), pipeline_toys.captions, picture, _pixels)
+VISUAL_QUESTIONS = Task(
+    "visual-question-answering", not within("5.3.0"), pipeline_toys.visual_questions, asked, _visual_question, None
+)
+DOCUMENTS = Task("document-question-answering", True, pipeline_toys.documents, asked, _document, None)
+CHATS = (IMAGE_TEXT, ANY_TO_ANY)
+ALL = (TEXT, TEXT_TO_TEXT, SUMMARY, TRANSLATION, *CHATS, CAPTIONS, VISUAL_QUESTIONS, DOCUMENTS)
+
+
+def each(*tasks):
+    """A test for each of these that the release has."""
+    return pytest.mark.parametrize("task", [pytest.param(task, id=task.name) for task in tasks if task.exists])

@@ -1,0 +1,17 @@
+from genfix.verify.speech_toys import (
+    transcribe,
+)
+from tests.faults.speech.listening import ENGLISH, FRENCH, clips, said, texts
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "asr-candidate-rows"
+TWO = {"num_beams": 2, "num_return_sequences": 2, "language": "en"}
+
+
+def test_near_miss_one_file():
+    assert_same_as_stock(lambda: transcribe(clips()[0], TWO, chunk_length_s=30), PATCH)
+
+
+@mends(PATCH)
+def test_each_file_gets_its_best_text():
+    assert texts(transcribe(clips(), TWO, batch_size=2, chunk_length_s=30)) == [said(ENGLISH), said(FRENCH)]

@@ -1,0 +1,49 @@
+import pytest
+import torch
+
+import genfix
+from genfix.verify.speech_toys import (
+    recording,
+    transcribe,
+    transcriber,
+)
+from tests.faults.speech.listening import BASICS, ENGLISH, clips, said, texts
+from tests.support import assert_same_as_stock, mends, since, within
+
+PATCH = "asr-language"
+
+
+def languages(result):
+    return [chunk.pop("language") for chunk in result["chunks"]]
+
+
+def test_near_miss_without_the_option():
+    assert_same_as_stock(lambda: transcribe(clips()[1], return_timestamps=True, chunk_length_s=30), PATCH)
+
+
+@since("4.41.0")
+@pytest.mark.parametrize("timed", [True, "word"])
+@mends(PATCH, helped_by=BASICS, faulty=within("4.48.0"))
+def test_each_file_of_a_batch_has_its_own_and_nothing_else_changes(timed):
+    results = transcribe(clips(), return_language=True, return_timestamps=timed, batch_size=2)
+    assert list(map(languages, results)) == [["english"] * 2, ["french"] * 2]
+    assert results == transcribe(clips(), return_timestamps=timed, batch_size=2)
+
+
+@mends(PATCH, faulty=not within("5.7.0"))
+def test_a_long_file_with_the_constructors_option():
+    result = transcriber(return_language=True)(recording(35, mer=0, bleue=31), return_timestamps=True)
+    assert set(languages(result)) == {"french"}
+
+
+@mends(PATCH, faulty=False)
+def test_a_language_that_changes_between_chunks():
+    audio = recording(50, the=1, mer=40)
+    result = transcribe(audio, return_language=True, chunk_length_s=30)
+    assert (result["text"], languages(result)) == (" the mer", ["english", "french"])
+
+
+def test_results_that_are_taken_after_a_switch():
+    with genfix.patched(only=[PATCH]):
+        results = transcribe(torch.utils.data.Subset(clips(), [0]), return_language=True, chunk_length_s=30)
+    assert texts(results) == [said(ENGLISH)]

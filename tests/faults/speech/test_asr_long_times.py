@@ -1,0 +1,60 @@
+import pytest
+
+from genfix.verify import speech_toys
+from genfix.verify.speech_toys import (
+    SKIPPING_SILENCE,
+    recording,
+    timeline,
+    transcribe,
+    transcriber,
+    whisper,
+)
+from tests.faults.speech.listening import BASICS, clips, true_timeline
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "asr-long-times"
+
+
+def test_near_miss_one_window():
+    assert_same_as_stock(lambda: transcribe(clips()[0], return_timestamps=True, chunk_length_s=30), PATCH)
+
+
+@pytest.mark.parametrize("words", [{"the": 1, "sky": 35}, {"the": 1, "sky": 33, "shines": 40, "mer": 62, "bleue": 64}])
+@mends(PATCH, faulty=False)
+def test_each_word_is_where_it_sounds(words):
+    assert timeline(transcribe(recording(max(words.values()) + 3, **words), return_timestamps=True)) == true_timeline(
+        words
+    )
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_after_a_skipped_window():
+    words = {"the": 1, "sky": 20, "shines": 65}
+    assert timeline(transcribe(recording(70, **words), SKIPPING_SILENCE, return_timestamps=True)) == true_timeline(
+        words
+    )
+
+
+@mends(PATCH)
+def test_a_window_that_ends_inside_a_word():
+    """Whisper then opens a segment that it does not close, and the next window starts where the last word ended."""
+    model, stamps = whisper(), len(speech_toys.tokenizer())
+
+    def break_off_at_20_s(_, __, logits):
+        opening = logits[..., stamps + 20 * 50] > 0
+        logits[..., speech_toys.tokenizer().eos_token_id] += 50 * was_opening.pop()
+        was_opening.append(bool(opening[0, -1]))
+        return logits
+
+    was_opening = [False]
+    model.proj_out.register_forward_hook(break_off_at_20_s)
+    words = {"the": 1, "sky": 20}
+    result = transcriber(model)(recording(32, **words), return_timestamps=True, generate_kwargs={"num_beams": 1})
+    assert timeline(result) == true_timeline(words)
+
+
+@mends(PATCH, faulty=False)
+def test_word_times_stay_in_their_window():
+    first, second = timeline(transcribe(recording(40, the=1, sky=35), return_timestamps="word"))
+    assert (first[0], second[0]) == ("the", "sky")
+    assert first[1] <= 30 <= second[1]

@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from genfix.verify.speech_toys import (
+    SKIPPING_SILENCE,
+    features,
+    recording,
+    transcribe,
+    whisper,
+)
+from tests.faults.speech.listening import BASICS, ENGLISH, said
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "asr-skipped-silence"
+ENGLISH_OR_SILENCE = {**SKIPPING_SILENCE, "language": "en"}
+
+
+def test_near_miss_nothing_is_skipped():
+    assert_same_as_stock(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
+
+
+@pytest.mark.parametrize("timed", [True, "word"])
+@mends(PATCH, helped_by=BASICS, faulty=False)
+def test_long_silence_alone_and_beside_speech(timed):
+    files = [recording(33), recording(33, **ENGLISH)]
+    for size in (1, 2):
+        silent, spoken = transcribe(files, ENGLISH_OR_SILENCE, return_timestamps=timed, batch_size=size)
+        assert (silent, spoken["text"]) == ({"text": "", "chunks": []}, said(ENGLISH))
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_generate_returns_integers():
+    audio = features(recording(33), recording(33, **ENGLISH))
+    options = {"attention_mask": torch.ones(2, 3300), "return_timestamps": True, **ENGLISH_OR_SILENCE}
+    assert whisper().generate(audio, **options).dtype == torch.long

@@ -1,0 +1,38 @@
+import pytest
+
+from genfix.verify import speech_toys
+from genfix.verify.speech_toys import (
+    SKIPPING_SILENCE,
+    features,
+    recording,
+    whisper,
+)
+from tests.faults.speech.listening import BASICS
+from tests.support import assert_same_as_stock, mends
+
+PATCH = "whisper-thresholds"
+
+
+def heard(standing=(), **options):
+    model = whisper()
+    vars(model.generation_config).update(standing)
+    tokens = model.generate(features(recording(35, the=0)), return_timestamps=True, **options)[0]
+    return speech_toys.tokenizer().decode(tokens[tokens < len(speech_toys.WORDS)])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"logprob_threshold": -9.0, "temperature": 0.0}, {"compression_ratio_threshold": 2}]
+)
+def test_near_miss_what_stock_expects(options):
+    assert_same_as_stock(lambda: heard(**options), PATCH)
+
+
+@pytest.mark.parametrize("missing", [["temperature"], ["logprob_threshold"], ["temperature", "logprob_threshold"]])
+@mends(PATCH, helped_by=BASICS)
+def test_silence_is_skipped_without_the_other_options(missing):
+    assert heard(**{name: value for name, value in SKIPPING_SILENCE.items() if name not in missing}) == " the"
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_thresholds_in_the_generation_config():
+    assert heard({"logprob_threshold": -0.2, "no_speech_threshold": 0.5}, temperature=0.0) == " the"
