@@ -35,7 +35,7 @@ def test_after_a_skipped_window():
     )
 
 
-@mends(PATCH)
+@mends(PATCH, faulty=not within("4.53.0"))
 def test_a_window_that_ends_inside_a_word():
     """Whisper then opens a segment that it does not close, and the next window starts where the last word ended."""
     model, stamps = whisper(), len(speech_toys.tokenizer())

@@ -20,7 +20,7 @@ def test_near_miss_nothing_is_skipped():
 
 
 @pytest.mark.parametrize("timed", [True, "word"])
-@mends(PATCH, helped_by=BASICS, faulty=False)
+@mends(PATCH, helped_by=[*BASICS, "asr-long-batch"])
 def test_long_silence_alone_and_beside_speech(timed):
     files = [recording(33), recording(33, **ENGLISH)]
     for size in (1, 2):

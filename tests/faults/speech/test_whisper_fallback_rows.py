@@ -60,3 +60,13 @@ def test_a_hot_retry_ends_the_conditioning_of_its_own_file():
     )
     last_prompt = next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)
     assert speech_toys.WORDS.index("very") not in last_prompt
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_a_file_is_conditioned_though_the_first_one_is_silent():
+    model, prompts = whisper(), []
+    model.model.decoder.register_forward_pre_hook(
+        lambda _, __, kwargs: prompts.append(kwargs["input_ids"]), with_kwargs=True
+    )
+    heard([(20, {}), (33, {"sky": 0, "shines": 31})], model, **RETRYING, condition_on_prev_tokens=True)
+    assert speech_toys.WORDS.index("sky") in next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)

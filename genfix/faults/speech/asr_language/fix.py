@@ -59,7 +59,7 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -
 
 def _beginning_with(language: int | None, output: dict[str, Any]) -> dict[str, Any]:
     if language is None or language in output["tokens"]:
-        return output
+        return dict(output)  # Stock empties it.
     named = {**output, "tokens": pad(output["tokens"], (1, 0), value=language)}
     if "token_timestamps" in output:
         named["token_timestamps"] = [pad(output["token_timestamps"][0], (1, 0))]

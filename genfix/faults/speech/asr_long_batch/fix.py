@@ -31,7 +31,7 @@ def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
     iterator = stock(self, **call)
     loader = getattr(getattr(iterator, "loader", None), "loader", None)
     if is_whisper(self) and call["batch_size"] != 1 and isinstance(loader, DataLoader):
-        loader.collate_fn = partial(_collate, loader.collate_fn)
+        loader.collate_fn = partial(_collate, loader.collate_fn, self.feature_extractor.nb_max_frames)
     return iterator
 
 
@@ -53,8 +53,10 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
     return by_groups(run, model_inputs, labels, self.tokenizer.pad_token_id)
 
 
-def _collate(collate: Stock, items: list[Any]) -> Any:
-    if len({getattr(item.get("input_features"), "shape", None) for item in items}) == 1:
+def _collate(collate: Stock, window: int, items: list[Any]) -> Any:
+    widths = {getattr(item.get("input_features"), "shape", (0,))[-1] for item in items}
+    lacks_a_mask = len(items) > 1 and max(widths) > window and "attention_mask" not in items[0]  # before 4.45
+    if len(widths) == 1 and not lacks_a_mask:
         return collate(items)
     own = [_Unpadded({name: item[name] for name in _BY_FRAME if name in item}) for item in items]
     return {**collate([{name: item[name] for name in item.keys() - _BY_FRAME} for item in items]), _OWN: own}

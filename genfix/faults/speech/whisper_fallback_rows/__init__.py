@@ -13,6 +13,13 @@ PATCH = Patch(
     Releases("4.40.0"),
     (
         in_whisper("generate_with_fallback", "batch_idx_map", "generation_config", "do_condition_on_prev_tokens"),
+        in_whisper(
+            "_prepare_decoder_input_ids",
+            "batch_idx_map",
+            "do_condition_on_prev_tokens",
+            "current_segments",
+            "init_tokens",
+        ),
         in_whisper("_postprocess_outputs", "generation_config"),
         in_whisper("_need_fallback", "index", "logits_processor"),
     ),

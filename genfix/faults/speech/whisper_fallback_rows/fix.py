@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import Tensor
+
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
@@ -39,6 +41,24 @@ def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     for file, verdict in zip(files, by_row, strict=True):
         by_file[file] = verdict
     return sequences, outputs, [window.skipped.get(row, stocks) for row, stocks in enumerate(skipped)], by_file, *more
+
+
+def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
+    """Stock asks the call's first file, and those that have ended, whether this window's rows have a history."""
+    files, by_file, segments = call["batch_idx_map"], call["do_condition_on_prev_tokens"], call["current_segments"]
+    if len(by_file) == 1 or not any(by_file):
+        return stock(**call)
+    histories = [segments[file] if by_file[file] else [] for file in files]
+    if all(histories) and segments[0]:
+        return stock(**call)
+    hit(__name__)
+    prompts = call["init_tokens"]
+    # In front goes a file that is in no window, and that has a history if any row has.
+    call["current_segments"] = [max(histories, key=len), *histories]
+    call["init_tokens"] = prompts[[0, *files]] if isinstance(prompts, Tensor) else prompts
+    call["do_condition_on_prev_tokens"] = [True] * (len(files) + 1)
+    call["batch_idx_map"] = list(range(1, len(files) + 1))
+    return stock(**call)
 
 
 def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:

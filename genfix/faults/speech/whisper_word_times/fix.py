@@ -8,11 +8,14 @@ from typing import Any
 import torch
 
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
 
 
 def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, **call: Any) -> Any:
-    if len(generate_outputs.sequences) == 1 or len(set(steps := _steps_by_row(self, generate_outputs))) == 1:
+    steps = _steps_by_row(self, generate_outputs) if len(generate_outputs.sequences) > 1 else [0]
+    reads_the_first_row = len(steps) > 1 and "beam_indices" in generate_outputs and is_before("4.54")  # for the prompt
+    if len(set(steps)) == 1 and not reads_the_first_row:
         return stock(self, generate_outputs, **call)
     hit(__name__)
     frames, times = call.get("num_frames"), []
@@ -35,11 +38,11 @@ def _steps_by_row(model: Any, outputs: Any) -> list[int]:
 
 
 def _row_alone(outputs: Any, row: int, steps: int, most: int) -> Any:
-    own = slice(row, row + 1)
-    sequences = outputs.sequences[own, : outputs.sequences.shape[1] - most + steps]
-    if "beam_indices" in outputs:  # They pick this row's attention from all.
-        return type(outputs)(
-            sequences=sequences, beam_indices=outputs.beam_indices[own], cross_attentions=outputs.cross_attentions
-        )
-    attentions = tuple(tuple(layer[own] for layer in step) for step in outputs.cross_attentions[:steps])
-    return type(outputs)(sequences=sequences, cross_attentions=attentions)
+    beams = len(outputs.cross_attentions[0][0]) // len(outputs.sequences)
+    own, by_position = slice(row * beams, (row + 1) * beams), {"sequences": outputs.sequences}
+    if "beam_indices" in outputs:
+        by_position["beam_indices"] = torch.where(outputs.beam_indices < 0, -1, outputs.beam_indices % beams)
+    cut = {name: value[row : row + 1, : value.shape[1] - most + steps] for name, value in by_position.items()}
+    # A search goes on after its best beam has ended, and stock may read a step of that.
+    kept = outputs.cross_attentions if "beam_indices" in outputs else outputs.cross_attentions[:steps]
+    return type(outputs)(**cut, cross_attentions=tuple(tuple(layer[own] for layer in step) for step in kept))
