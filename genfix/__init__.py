@@ -6,6 +6,7 @@ genfix.apply()
 
 __version__ = "0.1.0"
 __all__ = [
+    "Difference",
     "GenfixWarning",
     "PatchError",
     "PatchStatus",
@@ -13,7 +14,10 @@ __all__ = [
     "State",
     "__version__",
     "apply",
+    "compare",
+    "hits",
     "patched",
+    "require",
     "revert",
     "status",
 ]
@@ -23,7 +27,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from genfix.engine.problems import GenfixWarning, PatchError
     from genfix.engine.report import PatchStatus, Report, State
-    from genfix.interface import apply, patched, revert, status
+    from genfix.interface import apply, hits, patched, require, revert, status
+    from genfix.verify.difference import Difference, compare
 else:
     # Pickles name modules of 0.1.0, such as `genfix.patches`. They are found in this folder.
     __path__.append(f"{__path__[0]}/compat")
@@ -31,6 +36,10 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'genfix' has no attribute {name!r}")
+        if name in ("Difference", "compare"):
+            from genfix.verify import difference
+
+            return getattr(difference, name)
         from genfix import interface
         from genfix.engine import problems, report
 

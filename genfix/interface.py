@@ -1,12 +1,16 @@
-"""The four verbs. Switching is process-wide, and reaches models and pipelines that already exist."""
+"""The verbs. Switching is process-wide, and reaches models and pipelines that already exist."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from genfix.engine import needs, planning
+from genfix.engine.catalog import PATCHES
 from genfix.engine.core import ENGINE
 from genfix.engine.problems import PatchError
 from genfix.engine.report import Report
 from genfix.engine.selection import Names, select
+from genfix.faults.hits import counts
 
 
 def apply(only: Names = None, skip: Names = None, *, strict: bool = False) -> Report:
@@ -37,6 +41,24 @@ def patched(only: Names = None, skip: Names = None) -> AbstractContextManager[Re
 def status() -> Report:
     """The state of every patch, and the reason for it."""
     return ENGINE.refresh()
+
+
+def hits() -> dict[str, int]:
+    """For every patch, how many calls in this process have met its trigger. Any other call gave stock's result."""
+    counted = counts()
+    return {name: counted[name] for name in PATCHES}
+
+
+def require(only: Names = None) -> None:
+    """Raise `PatchError` unless each patch in `only` (by default all) that this release needs is live.
+
+    It switches nothing. It imports transformers, to learn the release.
+    """
+    names = select(only)
+    if planning.is_installed():
+        importlib.import_module("transformers")
+    if message := needs.shortfall(ENGINE.refresh(), names, planning.find_release()):
+        raise PatchError(message)
 
 
 @contextmanager

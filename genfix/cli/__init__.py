@@ -44,8 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "sitecustomize":  # It works before genfix's dependencies are installed.
         return sitecustomize.run(arguments)
-    from genfix.cli import comparing, doctor, status
+    from genfix.cli import comparing, doctor, model_doctor, status
 
+    if arguments.command == "doctor" and arguments.model is not None:
+        return model_doctor.run(arguments)
     return {"status": status.run, "doctor": doctor.run, "compare": comparing.run}[arguments.command](arguments)
 
 
@@ -66,25 +68,31 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     states = command("status", "show the versions, the start-up route and the state of each patch")
+    states.add_argument("--check", action="store_true", help="exit with 1 unless start-up gives all that is needed")
+    states.add_argument("--release", metavar="X", help="what that transformers release would get")
     checks = command("doctor", "run each fault on this install, stock and then patched")
     checks.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
+    checks.add_argument("--model", metavar="NAME", help="run the laws on this hub name or folder instead")
     command("sitecustomize", "print the folder to put on PYTHONPATH for start-up without a .pth file")
 
-    compare = command("compare", "list the prompts whose generate() output genfix changes")
-    compare.add_argument("model", metavar="MODEL", help="a hub name or a folder")
-    compare.add_argument("prompts", metavar="PROMPTS", help="text with a prompt on each line, JSON Lines, or -")
+    compare = command("compare", "list the prompts whose output genfix changes")
+    compare.add_argument("model", metavar="MODEL", help="a hub name, a folder, or pkg.module:function")
+    compare.add_argument("prompts", metavar="PROMPTS", help="lines of text, JSON Lines, a JSON array, CSV, TSV, or -")
     compare.add_argument("--options", default="{}", metavar="JSON", help="an object of generate() arguments")
     compare.add_argument("--batch-size", type=_positive, default=8, metavar="N", help="default: 8")
     compare.add_argument("--limit", type=_positive, metavar="N", help="take only the first N prompts")
-    compare.add_argument("--format", choices=("text", "jsonl"), help="default: by the file's name and first line")
-    compare.add_argument("--device", default="cpu", help="default: cpu")
-    compare.add_argument("--dtype", choices=("auto", "float32", "float64", "float16", "bfloat16"))
+    compare.add_argument(
+        "--format", choices=("text", "jsonl", "json", "csv", "tsv"), help="default: by the file's name and first line"
+    )
     compare.add_argument("--seed", type=int, default=0, help="default: 0")
     for flag, purpose in (("--only", "use only these patches"), ("--skip", "leave these patches off")):
         compare.add_argument(flag, action="extend", nargs="+", metavar="PATCH", help=purpose)
-    compare.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
-    compare.add_argument("--check", action="store_true", help="exit with 1 if any output changes")
+    compare.add_argument("--check", action="store_true", help="exit with 1 if an output changes, or none was compared")
 
+    for subparser in (checks, compare):
+        subparser.add_argument("--device", default="cpu", help="default: cpu")
+        subparser.add_argument("--dtype", choices=("auto", "float32", "float64", "float16", "bfloat16"))
+        subparser.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
     for subparser in (states, checks, compare):
         subparser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser

@@ -1,23 +1,20 @@
 """`genfix compare`"""
 
+import json
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from genfix.cli.common import load_transformers, selected
 from genfix.cli.comparing_output import Printer
 from genfix.cli.terminal import INTERRUPTED, complain, progress
-from genfix.engine.catalog import PATCHES
 from genfix.engine.problems import UsageError
-from genfix.engine.report import State, broken
+from genfix.engine.report import broken
 from genfix.engine.selection import from_variable
-from genfix.faults import pipeline, text
 from genfix.interface import patched
-from genfix.verify.options import check_option_names, parse_options
+from genfix.verify.options import check_option_names, known_options, nearest, parse_options, problem_with_values
 from genfix.verify.prompts import Prompt, PromptFile, open_prompts
-
-_BEYOND_GENERATE = (pipeline.__name__, text.__name__)
 
 
 def run(arguments: Namespace) -> int:
@@ -29,6 +26,8 @@ def run(arguments: Namespace) -> int:
         total = sum(1 for _ in islice(prompts, arguments.limit))
         if total == 0:
             raise UsageError(f"{prompts.name} is empty: it has no prompts")
+        if prompts.notice:
+            complain(prompts.notice)
         printer = Printer(total, arguments.json)
         try:
             progress("importing transformers")
@@ -43,40 +42,96 @@ def run(arguments: Namespace) -> int:
                 printer.finish(interrupted=True)
             raise
     printer.finish(interrupted=False)
-    return 1 if arguments.check and printer.changed else 0
+    return 1 if arguments.check and not printer.is_clear() else 0
 
 
 def _compare(
     arguments: Namespace, prompts: PromptFile, options: dict[str, Any], patches: frozenset[str], printer: Printer
 ) -> None:
-    from genfix.verify.comparison import BothFail, Comparison
+    from genfix.verify.comparison import Comparison, Result
+    from genfix.verify.function import Function, names_a_function
+    from genfix.verify.loading import Checkpoint
     from genfix.verify.model import Model
+    from genfix.verify.trials import Exercise, in_order
 
     check_option_names(options)
+    is_function = names_a_function(arguments.model)
+    usable = set() if is_function else known_options()
+    _check_other_keys(prompts, arguments.limit, usable)
+    patches, exercise = _in_effect(patches), Exercise()
     progress(f"loading {arguments.model}")
-    model = Model(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code)
+    subject: Function | Model
+    if is_function:
+        given = {"--options": options, "--dtype": arguments.dtype, "--device": arguments.device != "cpu"}
+        if flags := [flag for flag, value in given.items() if value]:
+            complain(f"{', '.join(flags)} not used: {arguments.model} gets only the prompts")
+        subject, printer.function = Function(arguments.model, arguments.seed, patches, exercise), arguments.model
+    else:
+        subject = Model(Checkpoint(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code))
 
-    def encoded() -> Iterator[tuple[Prompt, list[int]]]:
+    def encoded() -> Iterator[_Line]:
         for prompt in islice(prompts, arguments.limit):
             try:
-                yield prompt, model.encode(prompt)
+                yield _Line(prompt, subject.encode(prompt), {**options, **_own_options(prompt, usable)})
             except ValueError as error:
                 raise prompts.error(prompt.line, str(error)) from None
 
     for _ in encoded():  # A prompt that does not fit should not show itself only after hours.
         pass
 
-    comparison = Comparison(model, options, arguments.seed, _in_effect(patches))
-    remaining = encoded()
+    comparison, remaining = Comparison(subject, arguments.seed, patches, exercise), encoded()
     while batch := list(islice(remaining, arguments.batch_size)):
         printer.show_progress()
-        try:
-            results = comparison.compare([ids for _, ids in batch])
-        except BothFail as error:
-            prompt, ids = max(batch, key=lambda entry: len(entry[1]))
-            cause = f"generate() fails on this line's batch with and without genfix: {error}"
-            raise prompts.error(prompt.line, cause + _hint(str(error), len(ids), model.context)) from None
-        printer.add([prompt for prompt, _ in batch], results, comparison.stock_repeats)
+        results: dict[int, Result] = {}
+        for lines in _by_options(batch):
+            found = comparison.compare([line.inputs for line in lines.values()], next(iter(lines.values())).options)
+            if isinstance(subject, Model) and found[0].stock.error and (error := found[0].patched.error):
+                line = max(lines.values(), key=lambda line: len(line.inputs))
+                cause = f"generate() fails on this line's batch with and without genfix: {error}"
+                raise prompts.error(line.prompt.line, cause + _hint(error, len(line.inputs), subject.context))
+            results.update(zip(lines, found, strict=True))
+        printer.reached, printer.unreached = in_order(patches & exercise.reached), in_order(patches - exercise.reached)
+        printer.add([line.prompt for line in batch], [results[n] for n in sorted(results)], comparison.stock_repeats)
+
+
+class _Line(NamedTuple):
+    prompt: Prompt
+    inputs: Any
+    options: dict[str, Any]
+
+
+def _by_options(batch: list[_Line]) -> list[dict[int, _Line]]:
+    """The lines that can share a call, by their place in the batch."""
+    groups: dict[str, dict[int, _Line]] = {}
+    for place, line in enumerate(batch):
+        groups.setdefault(json.dumps(line.options, sort_keys=True), {})[place] = line
+    return list(groups.values())
+
+
+def _other_keys(prompt: Prompt) -> dict[str, Any]:
+    """Options may stand beside the prompt, or in an object of their own."""
+    others = dict(prompt.others)
+    return {**others.pop("options"), **others} if isinstance(others.get("options"), dict) else others
+
+
+def _own_options(prompt: Prompt, usable: set[str]) -> dict[str, Any]:
+    # Exports of tables write null for what a line does not give.
+    return {key: value for key, value in _other_keys(prompt).items() if key in usable and value not in (None, ...)}
+
+
+def _check_other_keys(prompts: PromptFile, limit: int | None, usable: set[str]) -> None:
+    unused: dict[str, str] = {}
+    for prompt in islice(prompts, limit):
+        if problem := problem_with_values(_own_options(prompt, usable)):
+            raise prompts.error(prompt.line, f"it {problem}")
+        for key, value in _other_keys(prompt).items():
+            if key not in unused and (value is ... or key not in usable):
+                what = (
+                    f"column {key!r} is not used" if value is ... else f"key {key!r} is not used{nearest(key, usable)}"
+                )
+                unused[key] = str(prompts.error(prompt.line, f"the {what}"))
+    for warning in unused.values():
+        complain(warning)
 
 
 def _hint(error: str, prompt_length: int, context: int | None) -> str:
@@ -91,13 +146,13 @@ def _hint(error: str, prompt_length: int, context: int | None) -> str:
 
 
 def _in_effect(patches: frozenset[str]) -> frozenset[str]:
-    """The patches that can change what generate() gives here."""
+    from genfix.verify.trials import in_effect
+
     if skipped := patches & from_variable("GENFIX_SKIP")[0]:
         complain(f"GENFIX_SKIP keeps these patches out of the comparison: {', '.join(sorted(skipped))}")
-    with patched(only=[name for name in patches if PATCHES[name].subject not in _BEYOND_GENERATE]) as report:
+    with patched(only=patches) as report:
         for name, status in broken(report).items():
             complain(f"{name} is {status.state}: {status.reason}")
-    in_effect = frozenset(name for name, status in report.items() if status.state in (State.APPLIED, State.PENDING))
-    if not in_effect:
-        complain("none of the selected patches acts on generate() in this release, so no output can change")
-    return in_effect
+    if not (live := in_effect(patches)):
+        complain(f"nothing to compare, as this release gets none of these: {', '.join(sorted(patches)) or 'none'}")
+    return live

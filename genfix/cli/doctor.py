@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from genfix.cli.common import load_transformers, selected, versions, versions_line
 from genfix.cli.terminal import complain, progress
 from genfix.engine.catalog import by_subject
-from genfix.engine.problems import one_line
+from genfix.engine.problems import UsageError, one_line
 from genfix.engine.report import State
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 def run(arguments: Namespace) -> int:
     names = selected(arguments.patches)
+    if arguments.dtype or arguments.trust_remote_code or arguments.device != "cpu":
+        raise UsageError("--dtype, --device and --trust-remote-code go with --model")
     progress("importing transformers")
     if not load_transformers():
         return 1

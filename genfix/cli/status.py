@@ -6,32 +6,68 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 
-from genfix import interface, startup
+from packaging.version import InvalidVersion, Version
+
+from genfix import __version__, interface, startup
 from genfix.cli.common import versions, versions_line
 from genfix.cli.terminal import complain, escape, progress
-from genfix.engine import AtStartUp
+from genfix.engine import AtStartUp, needs, planning
 from genfix.engine.catalog import PATCHES, by_subject
 from genfix.engine.core import import_targets, notices
-from genfix.engine.report import Report, State, broken
+from genfix.engine.problems import UsageError
+from genfix.engine.report import PatchStatus, Report, State, broken
+from genfix.engine.selection import EVERY_PATCH, from_variable
 
 
 def run(arguments: Namespace) -> int:
-    progress("importing transformers")
-    # Under GENFIX, the table is what start-up did; otherwise it is what a call to apply() does.
-    report = interface.status() if startup.is_asked_for() else interface.apply()
-    failures = import_targets([PATCHES[name] for name, status in report.items() if status.state is State.PENDING])
-    report = Report({**interface.status(), **failures})
-    progress()
+    release: Version | PatchStatus
+    if arguments.release is None:
+        report, release, found = _installed(), planning.find_release(), versions()
+    else:
+        release = _parsed(arguments.release)
+        selection = from_variable("GENFIX")[0] if startup.is_asked_for() else EVERY_PATCH
+        report = needs.forecast(release, selection - from_variable("GENFIX_SKIP")[0])
+        found = {"genfix": __version__, "transformers": str(release)}
 
     if arguments.json:
         start = {"on": bool(startup.routes), "routes": startup.routes}
         variables = {name: os.environ.get(name) for name in ("GENFIX", "GENFIX_SKIP")}
-        print(json.dumps({"versions": versions(), "startup": start | variables, "patches": report.as_dict()}, indent=2))
+        patches = {
+            name: {**entry, "needed": isinstance(release, Version) and needs.is_needed(name, release)}
+            for name, entry in report.as_dict().items()
+        }
+        print(json.dumps({"versions": found, "startup": start | variables, "patches": patches}, indent=2))
     else:
-        print(f"{versions_line()}\nStart-up: {escape(_describe_startup())}", *_sections(report), sep="\n\n")
-    for notice in notices():
+        title = versions_line() if arguments.release is None else f"What transformers {release} would get"
+        print(f"{title}\nStart-up: {escape(_describe_startup())}", *_sections(report), sep="\n\n")
+    objections: list[str | None] = []
+    if arguments.check:
+        objections = [needs.shortfall(report, PATCHES, release)] if startup.routes else [_why_off()]
+    for notice in filter(None, (*notices(release), *objections)):
         complain(notice)
-    return 1 if broken(report) else 0
+    return 1 if broken(report) or any(objections) else 0
+
+
+def _installed() -> Report:
+    progress("importing transformers")
+    # Under GENFIX, the table is what start-up did; otherwise it is what a call to apply() does.
+    report = interface.status() if startup.is_asked_for() else interface.apply()
+    failures = import_targets([PATCHES[name] for name, status in report.items() if status.state is State.PENDING])
+    versions()  # With every patch off, nothing has imported transformers.
+    progress()
+    return Report({**interface.status(), **failures})
+
+
+def _parsed(release: str) -> Version:
+    try:
+        return Version(release)
+    except InvalidVersion:
+        raise UsageError(f"--release takes a version of transformers, such as 4.57.6, not {release!r}") from None
+
+
+def _why_off() -> str:
+    cause = "GENFIX is set, but no route ran" if startup.is_asked_for() else "GENFIX is unset or off"
+    return f"start-up is off: {cause}"
 
 
 def _sections(report: Report) -> Iterator[str]:
@@ -53,4 +89,4 @@ def _describe_startup() -> str:
         return f"on, by {' and '.join(startup.routes)} (GENFIX={AtStartUp.requested}{skip})."
     if startup.is_asked_for():
         return "off. GENFIX is set, but no route ran: put the folder from `genfix sitecustomize` on PYTHONPATH."
-    return "off, as GENFIX is unset or off. The table shows what genfix.apply() does here."
+    return "off, as GENFIX is unset or off. The table shows what genfix.apply() does."

@@ -45,7 +45,7 @@ class Board:
         """Where patches share a place, the earlier one is the outer wrapper."""
         shares: dict[tuple[Place, bool], dict[str, Any]] = {}
         for name, of_patch in placements.items():
-            for place, wrapper, adds in of_patch:
+            for place, wrapper, adds, _ in of_patch:
                 shares.setdefault((place, adds), {})[name] = wrapper
         with self._lock:
             arrangement: Arrangement = {}

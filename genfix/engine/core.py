@@ -15,6 +15,7 @@ from genfix.engine.catalog import PATCHES, outermost_first
 from genfix.engine.import_watcher import ImportWatcher
 from genfix.engine.planning import Plan
 from genfix.engine.problems import GenfixWarning, logger, warn_once
+from genfix.engine.reach import Reach
 from genfix.engine.report import PatchStatus, Report, State, broken
 from genfix.engine.selection import from_variable
 from genfix.engine.supported import NEWEST_SERIES
@@ -40,6 +41,7 @@ class Engine:
         self._watcher = ImportWatcher(self._watched, self.on_import)
         self._report = Report(dict.fromkeys(patches, _OFF))
         self._passes = 0
+        self.reach = Reach()
         self._lock = threading.RLock()
         if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that a lost thread holds.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
@@ -123,7 +125,7 @@ class Engine:
                     self._passes += 1
                     report = self._carry_out(plans, selection - skipped)
                     break
-        for message in _complaints(report) + (notices() if selection - skipped else []):
+        for message in _complaints(report) + (notices(release) if selection - skipped else []):
             warn_once(f"genfix: {message}")
         return report
 
@@ -135,7 +137,9 @@ class Engine:
 
     def _carry_out(self, plans: dict[str, Plan], selection: Selection) -> Report:
         try:
-            self._board.arrange({name: plans[name].placements for name in self._order}, selection)
+            self._board.arrange(
+                {name: self.reach.through(name, plans[name].placements) for name in self._order}, selection
+            )
         except Refused as refusal:  # Start again without them, which takes out their other wrappers too.
             failed = dict.fromkeys(refusal.patches, Plan(planning.failure(refusal.cause)))
             return self._carry_out({**plans, **failed}, selection)
@@ -163,10 +167,10 @@ def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
     return failures
 
 
-def notices() -> list[str]:
+def notices(release: Version | PatchStatus) -> list[str]:
     """What the user should know although no patch is broken."""
     typos = [typo for typo in from_variable("GENFIX_SKIP")[1] if typo not in AtStartUp.complaints]
-    return typos + _untested(planning.find_release())
+    return typos + _untested(release)
 
 
 def _complaints(statuses: Report | dict[str, PatchStatus]) -> list[str]:

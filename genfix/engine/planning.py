@@ -24,6 +24,7 @@ class Placement(NamedTuple):
     place: Place
     wrapper: Any  # or the attribute to add
     adds: bool
+    only_observes: bool
 
 
 class Plan(NamedTuple):
@@ -113,7 +114,7 @@ def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: Sl
         wrapper = getattr(importlib.import_module(f"{patch.home}.fix"), target.wrapper)
         if not target.adds and (problem := _misfit(slot_at, place, wrapper, target.uses)):
             return Plan(PatchStatus(State.UNSUPPORTED, f"{target.path} has an unexpected shape: {problem}."))
-        placements.append(Placement(place, wrapper, target.adds))
+        placements.append(Placement(place, wrapper, target.adds, target.only_observes))
     if awaited := awaited or (None if placements else optional):
         return Plan(PatchStatus(State.PENDING, f"It waits for the import of {awaited}."), tuple(placements))
     return Plan(PatchStatus(State.APPLIED, patch.summary), tuple(placements))

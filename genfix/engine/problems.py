@@ -10,7 +10,7 @@ _warned: set[str] = set()
 
 
 class PatchError(RuntimeError):
-    """`apply(strict=True)` could not vouch for every selected patch, and changed nothing."""
+    """`apply(strict=True)` or `require()` could not vouch for every selected patch, and changed nothing."""
 
 
 class GenfixWarning(UserWarning):

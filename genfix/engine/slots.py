@@ -138,9 +138,10 @@ def _replace_imports(name: str, old: Any, new: Any) -> None:
     for module_name, module in list(sys.modules.items()):
         if issubclass(type(module), ModuleType):
             names = ModuleType.__getattribute__(module, "__dict__")  # Not vars(), which would make a lazy module load.
-            for key in list(names) if module_name.startswith("transformers.") else [name]:
-                if names.get(key) is old:
-                    names[key] = new
+            if module_name.startswith("transformers.") and id(old) in map(id, list(names.values())):
+                names.update({key: new for key, value in list(names.items()) if value is old})
+            elif names.get(name) is old:
+                names[name] = new
 
 
 def _as_function(method: Any, owner: Any) -> Any:

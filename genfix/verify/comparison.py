@@ -1,73 +1,81 @@
-"""Generates a batch stock and patched, and finds the patches behind each difference."""
+"""Runs a batch stock and patched, and finds the patches behind each difference."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-from genfix.engine.catalog import PATCHES
-from genfix.verify.model import Model, Output
+from genfix.verify.trials import STOCK, Exercise, Patches, fewest, in_order
+from genfix.verify.values import are_equal
 
-Patches = frozenset[str]
+
+class Output(NamedTuple):
+    """What one prompt gave, with an entry for each returned sequence; or an error."""
+
+    texts: tuple[str, ...] = ()
+    ids: tuple[list[int], ...] = ()
+    unpadded_ids: tuple[list[int], ...] = ()
+    error: str | None = None
+    value: list[Any] | None = None  # the one result of a function
+
+
+class Subject(Protocol):
+    """A model or a function."""
+
+    def generate(self, prompts: list[Any], options: dict[str, Any], seed: int, patches: Patches) -> list[Output]: ...
+
+    def spelled_out(self, output: Output) -> Output: ...
+
+
 Run = Callable[[Patches], list[Output]]
 Differ = Callable[[Output, Output], bool]
-_STOCK: Patches = frozenset()
-
-
-class BothFail(Exception):
-    """generate() raises with and without genfix, so there is nothing to compare."""
 
 
 @dataclass
 class Result:
     stock: Output
     patched: Output
+    is_changed: bool = False
     patches: list[str] = field(default_factory=list)  # behind a change of text or tokens
     padding_patches: list[str] = field(default_factory=list)  # behind a change of padding ids alone
 
 
 class Comparison:
-    def __init__(self, model: Model, options: dict[str, Any], seed: int, patches: Patches) -> None:
-        self._model, self._options, self._seed, self._patches = model, options, seed, patches
-        self._suspects = _STOCK
+    def __init__(self, subject: Subject, seed: int, patches: Patches, exercise: Exercise) -> None:
+        self._subject, self._seed, self._patches, self._exercise = subject, seed, patches, exercise
+        self._suspects = STOCK
         self.stock_repeats: bool | None = None
 
-    def compare(self, prompts: list[list[int]]) -> list[Result]:
-        generate = partial(self._model.generate, prompts, self._options, self._seed)
+    def compare(self, prompts: list[Any], options: dict[str, Any]) -> list[Result]:
+        generate = partial(self._subject.generate, prompts, options, self._seed)
         run: Run = cache(generate)
-        stock = run(_STOCK)
+        stock = run(STOCK)
         if self.stock_repeats is None and stock[0].error is None:
-            self.stock_repeats = generate(_STOCK) == stock
-        results = [Result(*outputs) for outputs in zip(stock, run(self._patches), strict=True)]
-        if results[0].stock.error and results[0].patched.error:
-            raise BothFail(results[0].patched.error)
-        if not _reproduces(run, _STOCK, self._patches):
-            needed = self._needed(run)
+            self.stock_repeats = not any(map(_ids_differ, generate(STOCK), stock))
+        with self._exercise.noted():
+            mended = run(self._patches)
+        results = [Result(*outputs) for outputs in zip(stock, mended, strict=True)]
+
+        def suffice(some: Patches) -> bool:
+            return not any(map(_ids_differ, run(some), mended))
+
+        if not suffice(STOCK):
+            needed = fewest(suffice, self._suspects, self._exercise.triggered, self._patches)
+            self._suspects |= needed
             for row, result in enumerate(results):
                 if _answers_differ(result.stock, result.patched):
-                    result.patches = _responsible(run, needed, row, _answers_differ)
+                    result.is_changed, result.patches = True, _responsible(run, needed, row, _answers_differ)
                     if result.stock.texts == result.patched.texts:
-                        result.stock, result.patched = map(self._model.spelled_out, (result.stock, result.patched))
+                        result.stock, result.patched = map(self._subject.spelled_out, (result.stock, result.patched))
                 elif _ids_differ(result.stock, result.patched):
                     result.padding_patches = _responsible(run, needed, row, _ids_differ)
         return results
 
-    def _needed(self, run: Run) -> Patches:
-        """A set of patches that gives the patched batch, found by dropping halves. Earlier finds go first."""
-        needed = self._suspects if _reproduces(run, self._suspects, self._patches) else self._patches
-        groups = [sorted(needed)]
-        while groups:
-            group = groups.pop()
-            if _reproduces(run, needed - set(group), self._patches):
-                needed -= set(group)
-            elif len(group) > 1:
-                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
-        self._suspects |= needed
-        return needed
-
 
 def _answers_differ(first: Output, second: Output) -> bool:
-    return (first.texts, first.unpadded_ids) != (second.texts, second.unpadded_ids)
+    if first.value is not None and second.value is not None:
+        return not are_equal(first.value, second.value)
+    return (first.texts, first.unpadded_ids, first.error) != (second.texts, second.unpadded_ids, second.error)
 
 
 def _ids_differ(first: Output, second: Output) -> bool:
@@ -76,11 +84,7 @@ def _ids_differ(first: Output, second: Output) -> bool:
     return _answers_differ(first, second) or any(a[: len(b)] != b[: len(a)] for a, b in rows)
 
 
-def _reproduces(run: Run, some: Patches, every: Patches) -> bool:
-    return not any(map(_ids_differ, run(some), run(every)))
-
-
 def _responsible(run: Run, needed: Patches, row: int, differ: Differ) -> list[str]:
-    names = [name for name in PATCHES if name in needed]
+    names = in_order(needed)
     # If the row can do without each one, several patches mend it, and any would do.
     return [name for name in names if differ(run(needed - {name})[row], run(needed)[row])] or names

@@ -1,46 +1,23 @@
-"""The user's model: loading it, encoding prompts for it, and generating with a given set of patches."""
+"""The user's model: encoding prompts for it, and generating with a given set of patches."""
 
 from itertools import dropwhile, takewhile
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-import transformers
-from packaging.version import Version
 
-from genfix.engine.problems import UsageError, one_line
-from genfix.interface import patched
+from genfix.engine.problems import one_line
+from genfix.verify.comparison import Output
+from genfix.verify.loading import Checkpoint
 from genfix.verify.prompts import Prompt
+from genfix.verify.trials import trial
 
 _NO_LIMIT = 10**9  # A tokenizer without a length limit gives a far larger number.
 
 
-class Output(NamedTuple):
-    """What one prompt gave, with an entry for each returned sequence; or an error."""
-
-    texts: tuple[str, ...] = ()
-    ids: tuple[list[int], ...] = ()
-    unpadded_ids: tuple[list[int], ...] = ()
-    error: str | None = None
-
-
 class Model:
-    def __init__(self, name: str, device: str, dtype: str | None, trust_remote_code: bool) -> None:
-        try:
-            self._device = torch.empty(0, device=device).device
-        except Exception as error:
-            raise UsageError(f"cannot use --device {device}: {one_line(error):.200}") from None
-        if name.startswith((".", "/", "~")) and not Path(name).is_dir():
-            raise UsageError(f"cannot load the model {name}: there is no such folder")
-        self._trusts_remote_code = trust_remote_code
-        try:
-            self._model, self._tokenizer = _load(name, dtype, trust_remote_code)
-            self._model.to(self._device)
-        except Exception as error:
-            needs_flag = "trust_remote_code" in str(error) and not trust_remote_code
-            cause = "it has code of its own; pass --trust-remote-code" if needs_flag else f"{one_line(error):.300}"
-            raise UsageError(f"cannot load the model {name}: {cause}") from None
-
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._tokenizer, self._model = checkpoint.tokenizer(), checkpoint.model()
+        self._device, self._trusts_remote_code = self._model.device, checkpoint.trust_remote_code
         config = self._model.config
         config = getattr(config, "text_config", None) or config
         limits = (getattr(config, "max_position_embeddings", None), self._tokenizer.model_max_length)
@@ -61,8 +38,7 @@ class Model:
     ) -> list[Output]:
         options = self._complete(options)
         inputs = self._pad(prompts, options["pad_token_id"])
-        with patched(only=patches):
-            torch.manual_seed(seed)
+        with trial(patches, seed):
             try:
                 result = self._model.generate(**inputs, **options)
             except Exception as error:
@@ -127,24 +103,3 @@ class Model:
 def _without_trailing(pad_id: int, ids: list[int]) -> list[int]:
     """After a stop string, padding follows with no EOS before it."""
     return list(dropwhile(lambda index: index == pad_id, reversed(ids)))[::-1]
-
-
-def _load(name: str, dtype: str | None, trust_remote_code: bool) -> tuple[Any, Any]:
-    loading: dict[str, Any] = {"trust_remote_code": trust_remote_code}
-    config = transformers.AutoConfig.from_pretrained(name, **loading)
-    tokenizer = _load_tokenizer(name, loading)
-    if dtype is not None:
-        key = "dtype" if Version(transformers.__version__).release >= (4, 56) else "torch_dtype"
-        loading[key] = dtype if dtype == "auto" else getattr(torch, dtype)
-    family = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-    return family.from_pretrained(name, **loading).eval(), tokenizer
-
-
-def _load_tokenizer(name: str, loading: dict[str, Any]) -> Any:
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **loading)
-    except Exception as error:
-        raise OSError(f"its tokenizer is missing or unreadable ({one_line(error)})") from None
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # From 5.0, missing files give an empty vocabulary.
-        raise OSError("its tokenizer is missing")
-    return tokenizer

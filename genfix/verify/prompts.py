@@ -1,97 +1,137 @@
-"""Reads a file of prompts as a stream."""
+"""Reads a file of prompts: text, JSON Lines, a JSON array, CSV or TSV."""
 
-import codecs
-import io
 import json
 import re
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any, NamedTuple
 
 from genfix.engine.problems import UsageError
+from genfix.verify import tables
+from genfix.verify.text_files import TextFile, open_text
 
-MAX_LINE_BYTES = 10_000_000
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
-# The decoder reads ahead, so a bad byte is marked, and reported when its line comes up.
-codecs.register_error("genfix-mark", lambda error: ("\udcff", error.end))
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_MAX_ARRAY_BYTES = 10**9  # An array may be one line.
+_BETWEEN_ITEMS = re.compile(r"\s*[\[,]\s*")
 
 
 class Prompt(NamedTuple):
     line: int
     content: str | list[dict[str, Any]]  # text, or chat messages
+    others: dict[str, Any]  # an object's other keys; a table's other columns have the value `...`
 
 
 class PromptFile:
     """Can be read several times, one pass after another."""
 
-    def __init__(self, stream: IO[bytes], name: str, form: str | None) -> None:
-        self.name = name
-        self._form = form or ("jsonl" if name.lower().endswith(_JSON_SUFFIXES) else None)
-        self._text = io.TextIOWrapper(stream, json.detect_encoding(stream.read(4)), errors="genfix-mark")
+    def __init__(self, file: TextFile, form: str | None) -> None:
+        self._file, self.name, self.error = file, file.name, file.error
+        self.notice: str | None = None
+        self._form = form or self._guess_form()
 
     def __iter__(self) -> Iterator[Prompt]:
-        form = self._form
-        for number, line in self._lines():
-            form = form or self._guess_form(line)
-            yield Prompt(number, self._parse(number, line) if form == "jsonl" else line)
+        if self._form in ("csv", "tsv"):
+            return self._from_a_table()
+        if self._form == "json":
+            return self._from_an_array()
+        if self._form == "jsonl":
+            return (self._from_a_json_line(number, line) for number, line in self._filled_lines())
+        return (Prompt(number, line, {}) for number, line in self._filled_lines())
 
-    def error(self, line: int, cause: str) -> UsageError:
-        return UsageError(f"{self.name}, line {line}: {cause}")
+    def _filled_lines(self) -> Iterator[tuple[int, str]]:
+        return ((number, line[:-1]) for number, line in enumerate(self._file.lines(), start=1) if line.strip())
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        self._text.seek(0)
-        for number, line in enumerate(iter(lambda: self._text.readline(MAX_LINE_BYTES + 2), ""), start=1):
-            line = line.removesuffix("\n").removeprefix("\ufeff")  # Files that were joined have several BOMs.
-            if found := _NOT_TEXT.search(line):
-                what = "it has a NUL" if found[0] == "\x00" else "it has bytes of another encoding"
-                raise self.error(
-                    number, f"cannot decode it, as {what}; save the file as UTF-8, or as UTF-16 with a BOM"
-                )
-            if len(line.encode()) > MAX_LINE_BYTES:
-                raise self.error(number, "it is longer than 10 MB")
-            if line.strip():
-                yield number, line
-
-    def _guess_form(self, first_line: str) -> str:
-        try:
-            value = json.loads(first_line)
-        except (ValueError, RecursionError):
-            value = None
-        if isinstance(value, dict) and ("prompt" in value or "messages" in value):
+    def _guess_form(self) -> str:
+        name = self.name.lower()
+        number, first = next(
+            ((n, line) for n, line in enumerate(self._file.lines(_MAX_ARRAY_BYTES), 1) if line.strip()), (0, "")
+        )
+        value = _parsed(first)
+        if first.lstrip().startswith("[") and (name.endswith(_JSON_SUFFIXES) or self._is_an_array(value)):
+            return "json"
+        if name.endswith(_JSON_SUFFIXES) or (isinstance(value, dict) and ("prompt" in value or "messages" in value)):
             return "jsonl"
-        looks_like_json = isinstance(value, str) or re.match(r'\s*\{\s*"', first_line)
-        return "jsonl" if looks_like_json and not self.name.lower().endswith(".txt") else "text"
+        if name.endswith(_TABLE_SUFFIXES):
+            if tables.find_header(self._file.lines) or any(map(tables.has_marks, self._file.lines())):
+                return "csv"
+            self.notice = f"{self.name} has no prompt column, so each line is a prompt, also the first"
+            return "text"
+        header = tables.find_header(lambda: islice(self._file.lines(), number))
+        if header and len(header.names) > 1 and all(cell == cell.strip() for cell in header.names):
+            return "csv"
+        looks_like_json = isinstance(value, str) or re.match(r'\s*\{\s*"', first)
+        return "jsonl" if looks_like_json and not name.endswith(".txt") else "text"
 
-    def _parse(self, number: int, line: str) -> str | list[dict[str, Any]]:
+    def _is_an_array(self, first_line: Any) -> bool:
+        """Text may begin with a bracket too, and a line of a .txt file is taken as it stands."""
+        if first_line is not None and self.name.lower().endswith(".txt"):
+            return False
+        with suppress(UsageError):  # A late line's fault is reported when it comes up.
+            whole = _parsed("".join(self._file.lines(_MAX_ARRAY_BYTES)))
+            return isinstance(whole, list) and all(isinstance(item, str | dict) or _is_chat(item) for item in whole)
+        return False
+
+    def _from_a_table(self) -> Iterator[Prompt]:
+        if (header := tables.find_header(self._file.lines)) is None:
+            raise UsageError(f"{self.name} has no column called prompt; for a prompt on each line, pass --format text")
+        try:
+            for number, prompt, columns in tables.read_rows(self._file.lines, header):
+                yield self._prompt(number, prompt)._replace(others=dict.fromkeys(columns, ...))
+        except tables.BadRow as error:
+            raise self.error(error.line, str(error)) from None
+
+    def _from_an_array(self) -> Iterator[Prompt]:
+        text = "".join(self._file.lines(_MAX_ARRAY_BYTES))
+        if not isinstance(items := self._json(None, text), list):
+            raise UsageError(f"{self.name} is not a JSON array; for an object on each line, pass --format jsonl")
+        number, start, end = 1, 0, 0
+        for item in items:
+            gap: Any = _BETWEEN_ITEMS.match(text, end)
+            number, start = number + text.count("\n", start, gap.end()), gap.end()
+            end = json.JSONDecoder().raw_decode(text, start)[1]
+            yield self._prompt(number, {"messages": item} if _is_chat(item) else item)
+
+    def _from_a_json_line(self, number: int, line: str) -> Prompt:
         if line.lstrip().startswith("["):
             raise self.error(number, "a JSON array is not valid JSON Lines; put each prompt on a line of its own")
+        return self._prompt(number, self._json(number, line))
+
+    def _json(self, number: int | None, text: str) -> Any:
         try:
-            value = json.loads(line)
+            return json.loads(text)
+        except (ValueError, RecursionError) as error:
+            cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+            line = number or getattr(error, "lineno", 1)
+            raise self.error(line, f"not valid JSON ({cause}); for plain text, pass --format text") from None
+
+    def _prompt(self, number: int, value: Any) -> Prompt:
+        try:
             json.dumps(value, ensure_ascii=False).encode()
         except UnicodeEncodeError:
             raise self.error(number, "it has a \\u escape that is half a character") from None
-        except (ValueError, RecursionError) as error:
-            cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-            raise self.error(number, f"not valid JSON ({cause}); for plain text, pass --format text") from None
-
+        others = {}
         if isinstance(value, dict):
             if ("prompt" in value) == ("messages" in value):
                 raise self.error(number, 'an object needs either "prompt" or "messages"')
+            others = {key: part for key, part in value.items() if key not in ("prompt", "messages")}
             if "messages" in value:
                 if not _is_chat(value["messages"]):
                     raise self.error(number, '"messages" must be a list of objects with "role" and "content"')
-                return list(value["messages"])
+                return Prompt(number, list(value["messages"]), others)
             value = value["prompt"]
         if not isinstance(value, str):
             raise self.error(number, 'a prompt must be a string, or an object with a "prompt" string or "messages"')
         if not value:
             raise self.error(number, "the prompt is empty")
-        return value
+        return Prompt(number, value, others)
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def _is_chat(messages: Any) -> bool:
@@ -102,18 +142,5 @@ def _is_chat(messages: Any) -> bool:
 
 @contextmanager
 def open_prompts(path: str, form: str | None = None) -> Iterator[PromptFile]:
-    name = "standard input" if path == "-" else path
-    if path == "-" and sys.stdin is None:
-        raise UsageError("cannot read standard input: it is closed")
-    with ExitStack() as stack:
-        try:
-            stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            if path == "-" or not stream.seekable():  # It is read once to check it, and again to generate.
-                copy = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(stream, copy)
-                copy.seek(0)
-                stream = copy
-            prompts = PromptFile(stream, name, form)
-        except OSError as error:
-            raise UsageError(f"cannot read {name}: {error.strerror or error}") from None
-        yield prompts
+    with open_text(path) as file:
+        yield PromptFile(file, form)

@@ -143,7 +143,24 @@ def test_a_late_failure_keeps_the_results_before_it(compare, tmp_path):
 
 
 def test_a_selection_that_cannot_change_anything_is_pointed_out(compare):
-    assert "none of the selected patches acts on generate()" in compare("yes", "--only", "pipeline-metadata")[2]
+    exit_status, out, err = compare("yes", "--only", "pipeline-metadata", "--check")
+    assert (exit_status, "Not reached, and so not compared: pipeline-metadata." in out) == (1, True)
+    assert "none of the selected patches acts on generate()" in err
+
+
+def test_a_lines_options_apply_to_that_line_and_other_keys_are_named(compare):
+    lines = [{"prompt": "three", "max_new_tokens": 1, "id": 1}, {"prompt": "three", "num_beam": 2, "top_k": None}]
+    lines.append({"prompt": "three", "id": 3, "options": {"max_new_tokens": 1}})
+    _, out, err = compare("\n".join(map(json.dumps, lines)), "--json")
+    assert [entry["patched"] for entry in json.loads(out)["results"]] == ["four", "four five", "four"]
+    first, second = err.splitlines()
+    assert first.endswith("line 1: the key 'id' is not used")
+    assert second.endswith("line 2: the key 'num_beam' is not used; did you mean 'num_beams'?")
+
+
+def test_a_long_run_logs_its_progress_where_there_is_no_terminal(compare, monkeypatch):
+    monkeypatch.setattr("genfix.cli.comparing_output._SECONDS_BETWEEN_LOG_LINES", -1)
+    assert "genfix: 1/2 prompts, 0 changed" in compare("one\ntwo\n", "--batch-size", "1")[2]
 
 
 def test_a_stock_that_does_not_repeat_itself_is_reported(compare, monkeypatch):
@@ -180,6 +197,7 @@ def test_standard_input(folder, capsys, monkeypatch):
     ("prompts", "settings", "cause"),
     [
         ('"yes"\n\n{"prompt"\n', {"model": "./missing"}, "line 3: not valid JSON"),
+        ('{"prompt": "a", "do_sample": "false"}', {"model": "./missing"}, "line 1: it gives do_sample as the string"),
         ("\n \n", {"model": "./missing"}, "is empty"),
         ("yes", {"model": "./missing", "options": "{num_beams: 2}"}, "--options is not valid JSON"),
         ("yes", {"model": "./missing", "options": "[]"}, "must be a JSON object"),

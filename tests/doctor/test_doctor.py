@@ -12,6 +12,8 @@ from genfix.faults.processors.renormalize_mask import fix as renormalize_mask
 from genfix.verify.doctor import examine
 from tests.support import RELEASE, needs
 
+MET_BY_EVERY_CALL = ("asr-num-frames", "whisper-no-speech-input", "pipeline-audio-tokens")  # on their releases
+
 
 def doctor(capsys, *arguments):
     exit_status = main(["doctor", "--json", *arguments])
@@ -26,7 +28,9 @@ def test_each_patch_alone_does_what_the_catalogue_says(name):
     expected = "not-covered" if gap and releases.includes(gap.releases, RELEASE) else "not affected"
     genfix.apply("renormalize-mask")
     before, random_state = genfix.status()["renormalize-mask"], torch.get_rng_state()
-    (finding,) = examine(frozenset([name]))
+    hits = genfix.hits()[name]
+    (finding,) = examine(frozenset([name]), beside=frozenset(MET_BY_EVERY_CALL) - {name})
+    assert (genfix.hits()[name] > hits) == needs(name)
     assert finding.verdict == ("fixed" if needs(name) else expected), finding
     assert genfix.status()["renormalize-mask"] == before
     assert torch.equal(torch.get_rng_state(), random_state)

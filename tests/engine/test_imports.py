@@ -23,7 +23,9 @@ def test_apply_waits_for_each_target_and_imports_none():
         assert set(toys.answers(model, *[":"] * 20, generation_config=config)) == {"yes"}
         toys.pipeline(model)
         from transformers import TextStreamer
-        assert "pending" not in {status.state for status in genfix.status().values()}
+        waiting = [status.reason for status in genfix.status().values() if status.state == "pending"]
+        assert all("transformers.models." in reason or "transformers.pipelines." in reason for reason in waiting)
+        assert genfix.status()["pipeline-stop-strings"].state == "applied"  # though its other pipelines may wait
     """)
 
 
@@ -39,3 +41,17 @@ def test_apply_while_another_thread_imports_a_target():
         importer.join()
         assert hasattr(sys.modules[name].LogitNormalization.__call__, "__wrapped__")
     """)
+
+
+def test_a_text_program_imports_no_other_pipeline_or_model_because_of_genfix():
+    program = """
+        import sys, genfix
+        from genfix.verify import toys
+        {}
+        toys.completion("yes", "yes ! </s>")
+        print(sorted(name for name in sys.modules if name.startswith(("transformers.pipelines.", "transformers.models."))))
+    """
+    assert (
+        python(program.format("genfix.apply(strict=True); genfix.require()")).stdout
+        == python(program.format("")).stdout
+    )

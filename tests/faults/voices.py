@@ -1,10 +1,15 @@
 """Toys of the models that the text-to-audio pipeline runs through generate()."""
 
+import pytest
 import torch
 import transformers
 
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import built, make
+from tests.support import needs
+
+SPEAKING = ["pipeline-audio-tokens"]  # the patch without which one release gives no audio at all
+stock_speaks = pytest.mark.skipif(needs(SPEAKING[0]), reason="on this release, stock raises at every call")
 
 
 def music_model():
@@ -52,4 +57,4 @@ def speech_t5():
         resblock_dilation_sizes=[[1]],
     )
     vocoder = built(transformers.SpeechT5HifiGan, vocoder, spread=0.2)
-    return make("text-to-audio", model, tokenizer=toys.tokenizer(padding_side="right"), vocoder=vocoder)
+    return transformers.TextToAudioPipeline(model, toys.tokenizer(padding_side="right"), vocoder=vocoder, device="cpu")

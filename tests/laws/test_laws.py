@@ -100,3 +100,13 @@ def test_each_law_fails_without_genfix(law, case):
     law(case)
     genfix.revert()
     assert fails(law, case)
+
+
+@each_kind
+@examples(8)
+@given(data=st.data())
+def test_if_no_count_rose_the_result_is_stocks(kind, data):
+    case = data.draw(cases(kind, (*REPEATABLE_MODES, *RANDOM_MODES)))
+    before, result = genfix.hits(), outcome(case.generate)
+    risen = [name for name, count in genfix.hits().items() if count > before[name]]
+    assert_identical(outcome(case.generate, only=risen), result)

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
 from genfix.engine.problems import UsageError
-from genfix.verify.prompts import MAX_LINE_BYTES, open_prompts
+from genfix.verify.prompts import open_prompts
+from genfix.verify.text_files import MAX_LINE_BYTES
 
 PROMPTS = ["  indented ", "größer 中文 😀", "a\u2028b\x0cc"]
 CHAT = [{"role": "user", "content": "hi"}]
@@ -62,3 +65,54 @@ def test_a_broken_line_is_named(read, second_line, cause):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UsageError, match=r"cannot read .*nothing"), open_prompts(str(tmp_path / "nothing")):
         pass
+
+
+@pytest.mark.parametrize("name", ["prompts.json", "prompts"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array(read, name, indent):
+    items = ["a, [b]", {"prompt": "c", "id": 1}, {"messages": CHAT}, CHAT]
+    assert read("\ufeff" + json.dumps(items, indent=indent), name) == ["a, [b]", "c", CHAT, CHAT]
+
+
+def test_text_that_begins_with_a_bracket_or_is_called_json(read):
+    assert read("[INST] hi [/INST]\n[1, 2]", "prompts") == ["[INST] hi [/INST]", "[1, 2]"]
+    assert read('["a", "b"]') == ['["a", "b"]']
+    assert read('"a"\n"b"', "prompts.json") == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["prompts.csv", "PROMPTS.TSV"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("top", ["", "\ufeff", "Prompts; June, 2026\r\n\r\n", "Prompt||\r\n||\r\n", "sep=|\r\n"])
+def test_tables_as_people_save_them(read, name, delimiter, top):
+    table = top + 'id| PROMPT |note\r\n1|"a, b; ""c""\r\n\r\nd"|\r\n||\r\n\r\n2|größer|x\r\n3|prompt\r\n'
+    assert read(table.replace("|", delimiter), name) == ['a, b; "c"\n\nd', "größer", "prompt"]
+
+
+def test_a_table_of_one_column_and_one_with_no_suffix(read):
+    assert read('Prompt\nHello, world\n"a; b"\n', "prompts.csv") == ["Hello, world", "a; b"]
+    assert read("id\tPrompt\n1\ta\n".encode("utf-16"), "prompts.txt") == read("id,prompt\n1,a", "prompts") == ["a"]
+
+
+def test_text_that_looks_like_a_table(read):
+    assert read("prompt\nHello, world") == ["prompt", "Hello, world"]
+    assert read("Be quick, prompt, and kind\nb", "prompts") == ["Be quick, prompt, and kind", "b"]
+    assert read("one\ntwo", "prompts.csv") == ["one", "two"]
+    assert read("a,b\nc", "prompts.csv", form="text") == ["a,b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "cause"),
+    [
+        ("id,text\n1,a", "p.csv", "no column called prompt; .* --format text"),
+        ("prompt,Prompt\na,b", "p.csv", "line 1: 2 columns are called prompt"),
+        ("title\nid,prompt\n1,a\n2,Hello, world", "p.csv", "line 4: it has 3 cells.*double quotes"),
+        ('id,prompt\n1,"a\n2,b', "p.csv", "line 2: its quotes are not closed"),
+        ("id,prompt\n1,a\n2,", "p.csv", "line 3: the prompt is empty"),
+        ('[\n"a",\n\n5\n]', "p.json", "line 4: a prompt must be a string"),
+        ('[\n"a"\n"b"]', "p.json", "line 3: not valid JSON"),
+        ('["a"]\n["b"]', "p.jsonl", "line 2: not valid JSON"),
+    ],
+)
+def test_an_ambiguous_or_broken_file_is_named(read, data, name, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(data, name)

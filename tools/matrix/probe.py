@@ -21,8 +21,11 @@ def ask_the_doctor(name):
     from tests.support import forced
 
     everything = frozenset(genfix.status())
+    before = genfix.hits()[name]
     (finding,) = examine(frozenset([name]), beside=everything)
     found, problems = {"verdict": finding.verdict.value}, []
+    if finding.verdict == "fixed" and genfix.hits()[name] == before:
+        problems.append("it changed a result, and counted no hit")
     if _AGREEING_VERDICT.get(finding.status.state) != finding.verdict:
         problems.append(f"it is {finding.status.state}, but the doctor says {finding.verdict.value}")
     if finding.status.state is State.NOT_NEEDED:

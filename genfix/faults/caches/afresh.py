@@ -10,10 +10,13 @@ from genfix.faults.caches.filling import has_other_inputs, prompt_length
 _PLACEHOLDERS = ("image_token_id", "image_token_index", "video_token_id", "audio_token_id")
 
 
-def drop_chunks(call: dict[str, Any]) -> None:
-    if getattr(call["generation_config"], "prefill_chunk_size", None) is not None:
-        call["generation_config"] = copy.copy(call["generation_config"])
-        call["generation_config"].prefill_chunk_size = None
+def drop_chunks(call: dict[str, Any]) -> bool:
+    """Whether the call had any."""
+    if getattr(call["generation_config"], "prefill_chunk_size", None) is None:
+        return False
+    call["generation_config"] = copy.copy(call["generation_config"])
+    call["generation_config"].prefill_chunk_size = None
+    return True
 
 
 def whole_length(input_ids: Tensor, call: dict[str, Any]) -> int:

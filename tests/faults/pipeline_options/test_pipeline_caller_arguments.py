@@ -16,6 +16,7 @@ from tests.support import assert_same_as_stock, close, mends, within
 PATCH = "pipeline-caller-arguments"
 
 
+@voices.stock_speaks
 def test_near_miss_the_audio_itself():
     assert_same_as_stock(
         lambda: pipeline_toys.voice()("yes", forward_params={"speaker_id": 1})["audio"].tolist(), PATCH

@@ -2,6 +2,7 @@ import pytest
 
 from genfix.verify import pipeline_toys
 from genfix.verify.pipeline_toys import chat, texts
+from tests.faults import voices
 from tests.faults.pipelines import (
     ANY_TO_ANY,
     CHATS,
@@ -20,11 +21,12 @@ def spoken(speaker):
 
 
 @pytest.mark.parametrize("constructor", [{}, {"forward_params": {"speaker_id": 0}}])
+@voices.stock_speaks
 def test_near_miss_the_call_gives_the_option(constructor):
     assert_same_as_stock(lambda: pipeline_toys.voice(**constructor)("yes", **SECOND)["audio"].tolist(), PATCH)
 
 
-@mends(PATCH)
+@mends(PATCH, helped_by=voices.SPEAKING)
 def test_the_constructors_speaker():
     close(pipeline_toys.voice(**SECOND)("yes")["audio"].flatten(), spoken(1))
 

@@ -56,7 +56,7 @@ def test_a_prefix_does_not_count():
 
 
 @each(SUMMARY, *CHATS, CAPTIONS)
-@mends(PATCH)
+@mends(PATCH, faulty=within("4.54.0"))
 def test_the_siblings(task):
     options = {"max_length": 14, "num_beams": 1}
     assert task.answers(options, 1) == task.right(options, 1)

@@ -60,7 +60,7 @@ def test_the_constructors_config_holds_and_is_not_changed():
 
 
 @each(TEXT_TO_TEXT, IMAGE_TEXT, CAPTIONS)
-@mends(PATCH, faulty=not within("5.16.0"))
+@mends(PATCH, faulty=within("4.54.0", "5.16.0"))
 def test_the_siblings_take_the_checkpoints_limit_and_beams(task):
     options = {"max_new_tokens": 3, "num_beams": 2}
     assert texts(task.call(task.build(standing=options), task.items(1))) == task.right(options, 1)

@@ -15,12 +15,13 @@ def audio(pipe, sentences, **options):
 
 
 @pytest.mark.parametrize(("sentences", "size"), [(SENTENCES, 1), (["yes", "yes"], 2)])
+@voices.stock_speaks
 def test_near_miss_no_batch_or_no_padding(sentences, size):
     assert_same_as_stock(lambda: audio(pipeline_toys.voice(), sentences, batch_size=size), PATCH)
 
 
 @pytest.mark.parametrize("params", [{}, {"speaker_id": 1}])
-@mends(PATCH)
+@mends(PATCH, helped_by=voices.SPEAKING)
 def test_vits(params):
     pipe = pipeline_toys.voice()
     batched = audio(pipe, SENTENCES, batch_size=3, forward_params=params)
@@ -29,7 +30,7 @@ def test_vits(params):
         close(samples.flatten(), pipe.model(**pipe.tokenizer(sentence, return_tensors="pt"), **params).waveform[0])
 
 
-@mends(PATCH, helped_by=["pipeline-caller-arguments"])
+@mends(PATCH, helped_by=["pipeline-caller-arguments", *voices.SPEAKING])
 def test_speech_t5():
     pipe, params = voices.speech_t5(), {"speaker_embeddings": torch.ones(1, 4), "threshold": 1.9, "maxlenratio": 4}
     pipe.model.speech_decoder_postnet.prob_out.register_forward_hook(stop_the_first_row_early())

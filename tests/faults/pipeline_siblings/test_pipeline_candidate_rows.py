@@ -19,13 +19,13 @@ def test_near_miss_one_candidate(task):
 
 
 @each(*CHATS, CAPTIONS)
-@mends(PATCH)
+@mends(PATCH, helped_by=["pipeline-image-padding"])
 def test_two_candidates_in_a_full_batch_and_a_short_one(task):
     assert task.answers(TWO_BEST, batch_size=2) == task.right(TWO_BEST)
 
 
 @each(*CHATS)
-@mends(PATCH)
+@mends(PATCH, helped_by=["pipeline-image-padding"])
 def test_one_input_with_two_prompts(task):
     prompts = [f"<unk> {question}:" for question in QUESTIONS]
     inputs = {"images": [picture(0), picture(1)], "text": prompts}

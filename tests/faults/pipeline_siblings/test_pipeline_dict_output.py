@@ -39,7 +39,7 @@ def test_step_scores(task):
     close(record["scores"], [step.max() for step in output.scores])
 
 
-@mends(PATCH, faulty=not within("5.0.0"), helped_by=["pipeline-caller-arguments"])
+@mends(PATCH, faulty=not within("5.0.0"), helped_by=["pipeline-caller-arguments", *voices.SPEAKING])
 def test_music_comes_back_as_audio():
     audio = voices.music()("yes", generate_kwargs={"return_dict_in_generate": True})["audio"]
     close(audio.flatten(), voices.music_alone("yes"))

@@ -6,11 +6,12 @@ from tests.faults.pipelines import (
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import assert_same_as_stock, mends
+from tests.support import assert_same_as_stock, mends, since, within
 
 PATCH = "pipeline-image-padding"
 
 
+@since("4.48.0")
 @each(IMAGE_TEXT)
 def test_near_miss_padding_on_the_left(task):
     assert_same_as_stock(lambda: task.answers(GREEDY, batch_size=3), PATCH)
@@ -31,7 +32,7 @@ def test_a_tokenizer_that_pads_right(task):
 
 
 @each(VISUAL_QUESTIONS)
-@mends(PATCH)
+@mends(PATCH, faulty=not within("5.0.0"))
 def test_blip_reads_no_padding(task):
     pipe = task.with_options(GREEDY)[0]
     questions = [{"image": picture(0), "question": text} for text in ("yes", " ".join(QUESTIONS * 2), "no", "sky")]

@@ -5,7 +5,7 @@ from tests.faults.pipelines import (
     GREEDY,
     each,
 )
-from tests.support import assert_same_as_stock, mends, since
+from tests.support import assert_same_as_stock, mends
 
 PATCH = "pipeline-prefill-string"
 
@@ -22,16 +22,14 @@ def test_near_miss_a_text_chat():
     assert_same_as_stock(lambda: pipe([{"role": "assistant", "content": "yes"}], **GREEDY), PATCH)
 
 
-@since("5.0.0")
 @each(*CHATS)
-def test_near_miss_parts_or_the_new_text_alone(task):
+def test_near_miss_parts(task):
     assert_same_as_stock(lambda: answer(task, [{"type": "text", "text": "maybe"}])[-1], PATCH)
-    assert_same_as_stock(lambda: answer(task, "maybe", return_full_text=False), PATCH)
 
 
-@since("5.0.0")
 @each(*CHATS)
 @mends(PATCH)
 def test_a_string_goes_on_as_a_part_does(task):
     (part,) = answer(task, [{"type": "text", "text": "maybe"}])[-1]["content"]
     assert answer(task, "maybe")[-1] == {"role": "assistant", "content": part["text"]}
+    assert "maybe" + answer(task, "maybe", return_full_text=False) == part["text"]

@@ -13,6 +13,7 @@ ENGLISH, FRENCH = {"the": 0, "sky": 2}, {"mer": 1, "bleue": 3}
 LONG = {"the": 1, "sky": 20, "shines": 35}
 # The patches for what any call, and any threshold, meets on some release.
 BASICS = ["asr-num-frames", "whisper-no-speech-input"]
+BATCHING = [*BASICS, "asr-long-batch"]
 
 
 def clips():

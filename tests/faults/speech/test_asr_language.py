@@ -7,7 +7,7 @@ from genfix.verify.speech_toys import (
     transcribe,
     transcriber,
 )
-from tests.faults.speech.listening import BASICS, ENGLISH, clips, said, texts
+from tests.faults.speech.listening import BATCHING, ENGLISH, clips, said, texts
 from tests.support import assert_same_as_stock, mends, since, within
 
 PATCH = "asr-language"
@@ -21,9 +21,9 @@ def test_near_miss_without_the_option():
     assert_same_as_stock(lambda: transcribe(clips()[1], return_timestamps=True, chunk_length_s=30), PATCH)
 
 
-@since("4.41.0")
+@since("4.42.0")
 @pytest.mark.parametrize("timed", [True, "word"])
-@mends(PATCH, helped_by=BASICS, faulty=within("4.48.0"))
+@mends(PATCH, helped_by=BATCHING, faulty=within("4.48.0"))
 def test_each_file_of_a_batch_has_its_own_and_nothing_else_changes(timed):
     results = transcribe(clips(), return_language=True, return_timestamps=timed, batch_size=2)
     assert list(map(languages, results)) == [["english"] * 2, ["french"] * 2]
@@ -36,6 +36,7 @@ def test_a_long_file_with_the_constructors_option():
     assert set(languages(result)) == {"french"}
 
 
+@since("4.42.0")
 @mends(PATCH, faulty=False)
 def test_a_language_that_changes_between_chunks():
     audio = recording(50, the=1, mer=40)

@@ -10,7 +10,7 @@ from genfix.verify.speech_toys import (
     whisper,
 )
 from tests.faults.speech.listening import BASICS, clips, true_timeline
-from tests.support import assert_same_as_stock, mends
+from tests.support import assert_same_as_stock, mends, since, within
 
 PATCH = "asr-long-times"
 
@@ -53,6 +53,7 @@ def test_a_window_that_ends_inside_a_word():
     assert timeline(result) == true_timeline(words)
 
 
+@since("4.43.0")
 @mends(PATCH, faulty=False)
 def test_word_times_stay_in_their_window():
     first, second = timeline(transcribe(recording(40, the=1, sky=35), return_timestamps="word"))

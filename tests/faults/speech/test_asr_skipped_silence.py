@@ -8,8 +8,8 @@ from genfix.verify.speech_toys import (
     transcribe,
     whisper,
 )
-from tests.faults.speech.listening import BASICS, ENGLISH, said
-from tests.support import assert_same_as_stock, mends
+from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
+from tests.support import assert_same_as_stock, mends, since
 
 PATCH = "asr-skipped-silence"
 ENGLISH_OR_SILENCE = {**SKIPPING_SILENCE, "language": "en"}
@@ -19,8 +19,8 @@ def test_near_miss_nothing_is_skipped():
     assert_same_as_stock(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
 
 
-@pytest.mark.parametrize("timed", [True, "word"])
-@mends(PATCH, helped_by=[*BASICS, "asr-long-batch"])
+@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=since("4.43.0"))])
+@mends(PATCH, helped_by=BATCHING, faulty=False)
 def test_long_silence_alone_and_beside_speech(timed):
     files = [recording(33), recording(33, **ENGLISH)]
     for size in (1, 2):

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from genfix.faults.beams import PLACEHOLDER_SCORE
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _DEAD_BELOW = PLACEHOLDER_SCORE / 2
@@ -18,6 +19,7 @@ def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
     result = stock(self, **call)
     if call["early_stopping"] is not True:  # Then scores decide, and any live beam beats a dead one.
         return result
+    hit(__name__)
     sequences, scores, beam_indices, finished = result
     step = call["cur_len"] - call["decoder_prompt_len"]
     just_ended_dead = (beam_indices[:, :, step] >= 0) & (scores < _DEAD_BELOW / (step + 1) ** call["length_penalty"])

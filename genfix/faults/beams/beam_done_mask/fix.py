@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from genfix.faults.beams import PLACEHOLDER_SCORE
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 # The flags ride on the `is_sent_finished` tensor that the search hands from step to step. So they
@@ -20,6 +21,7 @@ def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
     stopped = call["next_token_hits_stopping_criteria"]
     if stopped.shape[0] == 1:  # A lone input's search ends when it is done.
         return stock(self, **call)
+    hit(__name__)
     was_open = getattr(call["is_sent_finished"], _STILL_OPEN, None)
     if was_open is not None:
         call["next_token_hits_stopping_criteria"] = stopped & was_open

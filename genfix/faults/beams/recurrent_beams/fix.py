@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.beams.parents import Parents
+from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock, is_unwatched
 
@@ -19,6 +20,7 @@ def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     kind = self.config.model_type
     if not (kind in _MAMBAS or (kind.startswith("lfm2") and is_before("5.0"))) or call.get("use_cache") is False:
         return stock(self, input_ids, **call)
+    hit(__name__)
     if not is_unwatched(stock):
         return stock(self, input_ids, **{**call, "use_cache": False})
     return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)

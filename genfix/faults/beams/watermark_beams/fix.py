@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.beams.parents import Parents
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -15,6 +16,7 @@ def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     processors = call["logits_processor"]
     # A subclass may follow the beams by itself.
     if marks := [one for one in processors if type(one).__name__ == "SynthIDTextWatermarkLogitsProcessor"]:
+        hit(__name__)
         call["logits_processor"] = type(processors)([_Reorder(marks, call["generation_config"].num_beams), *processors])
     return stock(self, input_ids, **call)
 

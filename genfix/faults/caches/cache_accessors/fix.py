@@ -5,10 +5,13 @@ The trigger is a call of one, which on stock raises an AttributeError.
 
 from typing import Any
 
+from genfix.faults.hits import hit
+
 
 def get_max_length(self: Any) -> int | None:
     from transformers import DynamicCache
 
+    hit(__name__)
     if isinstance(self, DynamicCache):  # Its sliding layers give their window, which is no limit to the length.
         return None
     length: int | None = self.get_max_cache_shape()
@@ -17,6 +20,7 @@ def get_max_length(self: Any) -> int | None:
 
 def get_usable_length(self: Any, new_seq_length: int, layer_idx: int = 0) -> Any:
     """How much of the past fits beside the new tokens."""
+    hit(__name__)
     _keep_the_whole_past(self, layer_idx)
     past, limit = self.get_seq_length(layer_idx), self.get_max_length()
     return past if limit is None else min(past, limit - new_seq_length)
@@ -28,6 +32,7 @@ class _SeenTokens:
     def __get__(self, cache: Any, owner: type | None = None) -> Any:
         if cache is None:
             return self
+        hit(__name__)
         return cache._seen_tokens if hasattr(cache, "_seen_tokens") else cache.get_seq_length()
 
 

@@ -23,6 +23,7 @@ from genfix.faults.caches.filling import (
     is_mendable,
     prompt_length,
 )
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _padded_cache: ContextVar[Any] = ContextVar("genfix_chunked_prefill", default=None)
@@ -35,9 +36,11 @@ def fill_all_but_one(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
         return stock(self, input_ids, **call)
     # Chunks overwrite a static cache from its start, which is right.
     if input_ids.shape[1] < 2 or call.get("inputs_embeds") is not None or (is_dynamic(past) and past.get_seq_length()):
+        hit(__name__)
         return {name: value for name, value in call.items() if name != "generation_config"}
     if mask is None or mask.all():
         return stock(self, input_ids, **call)
+    hit(__name__)
     token = _padded_cache.set(past)
     try:
         return stock(self, input_ids, **call)
@@ -58,6 +61,7 @@ def prefill(
     if size is None or not is_mendable(self, generation_config) or not _stock_fails(self, model_kwargs):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
+    hit(__name__)
     unchunked = copy.copy(generation_config)
     unchunked.prefill_chunk_size = None
     can_be_cut = not has_other_inputs(model_kwargs) and self._supports_default_dynamic_cache()

@@ -16,6 +16,7 @@ from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.caches import afresh
 from genfix.faults.caches.filling import cache_in, first_tokens, has_other_inputs, is_mendable, prompt_length
 from genfix.faults.caches.recurrent_turn.models import forgets, is_recurrent, keeps_rejected_drafts
+from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
 
@@ -38,19 +39,24 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if len(input_ids) > 1 or not keeps_rejected_drafts(self):
         return decode(stock, self, input_ids, **call)
+    hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
 
 
 def count_layers(stock: Stock, self: Any) -> Any:
     """These models note that their cache has a state only if it is true, and stock gives it no length."""
-    return len(self.key_cache) if type(self).__name__ == "HybridMambaAttentionDynamicCache" else stock(self)
+    if type(self).__name__ != "HybridMambaAttentionDynamicCache":
+        return stock(self)
+    hit(__name__)
+    return len(self.key_cache)
 
 
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     key = next((key for key in (*CACHE_KEYS, "cache_params") if call.get(key) is not None), "")
     cached = _cached_length(call[key], input_ids) if key else 0
-    if forgets(model) or (cached and is_before("5.21")):  # Until then, chunks fed the cached tokens again.
-        afresh.drop_chunks(call)
+    # Until 5.21, chunks fed the cached tokens again.
+    if (forgets(model) or (cached and is_before("5.21"))) and afresh.drop_chunks(call):
+        hit(__name__)
     if not cached:
         return stock(model, input_ids, **call)
 
@@ -58,6 +64,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     can_go_on = cached < length and _count(call[key]) is not None and _rows(call[key]) in (None, len(input_ids))
     if can_go_on and (length == cached + 1 or not forgets(model)):
         return stock(model, input_ids, **call)
+    hit(__name__)
     if can_go_on and _is_for_steps(model, input_ids, call, cached, length):
         call.pop("cache_position", None)
         _feed_all_but_the_last(model, input_ids, call, cached)

@@ -19,6 +19,7 @@ from genfix.faults.caches.filling import (
     is_mendable,
     prompt_length,
 )
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_transformers_own
 
 _cache_of_drafts: ContextVar[Any] = ContextVar("genfix_reused_cache", default=None)
@@ -36,6 +37,7 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     if not cached or len(input_ids) > 1 or not _gives_the_cached_tokens(input_ids, call, cached):
         return stock(self, input_ids, **call)
     _leave_a_new_token(self, input_ids, call, cached)
+    hit(__name__)
     if counts_new_tokens(self) and hasattr(self, "_get_initial_cache_position"):  # 5.3 would count the cached twice.
         call["cache_position"] = torch.arange(input_ids.shape[1], device=input_ids.device)
     token = _cache_of_drafts.set(cache_in(call))
@@ -91,8 +93,10 @@ def _leave_a_new_token(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     if cached < length or not _gives_the_cached_tokens(input_ids, call, cached):
         return
     if cached == length and is_dynamic(cache) and not _has_dropped_tokens(cache):
+        hit(__name__)
         cache.crop(-1)
     elif _is_silently_wrong(model, call):
+        hit(__name__)
         raise ValueError(
             f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
             f"{', and this cache cannot give one back' if cached == length else ''}; pass the whole prompt, and a "
@@ -116,6 +120,7 @@ def _has_dropped_tokens(cache: Any) -> bool:
 def _repeat_rows(cache: Any, rows: int, config: Any) -> None:
     each = max(config.num_beams or 1, config.num_return_sequences or 1)
     if each > 1 and is_dynamic(cache) and _rows_of(cache) * each == rows:
+        hit(__name__)
         cache.batch_repeat_interleave(each)
 
 

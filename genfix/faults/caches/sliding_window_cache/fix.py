@@ -9,6 +9,7 @@ from torch import Tensor
 
 from genfix.faults.caches import afresh
 from genfix.faults.caches.filling import cache_in, is_mendable
+from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.modules import CACHES
 from genfix.faults.ownership import Stock
@@ -22,8 +23,10 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     length, shifts_early = afresh.whole_length(input_ids, call), is_before("4.52")
     if length + shifts_early > size:
-        afresh.drop_chunks(call)
+        if afresh.drop_chunks(call):
+            hit(__name__)
         if _is_filled(cache) and not _has_one_new_token(cache, input_ids, call, length, size):
+            hit(__name__)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
             afresh.require_the_whole_prompt(self, input_ids, call, cause)
             cache.reset()
@@ -32,6 +35,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     steps_to_the_edge = size - 1 - length
     if not shifts_early or input_ids.shape[1] + steps_to_the_edge + 1 >= config.max_length:
         return stock(self, input_ids, **call)
+    hit(__name__)
     counter_shift = _CounterShift(cache, input_ids.shape[1] + steps_to_the_edge)
     call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], counter_shift])
     try:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.caches.filling import cache_in, is_dynamic
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -54,6 +55,7 @@ def _keep_all_keys(cache: Any, reach: float) -> bool:
         return False
     if not cache.get_seq_length() < min(layer.sliding_window for layer in windowed.values()) <= reach:
         return False
+    hit(__name__)
     for index, layer in windowed.items():
         cache.layers[index] = DynamicLayer()
         if layer.get_seq_length():

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -16,6 +17,7 @@ def prepare_draft(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) ->
         for name in ("position_ids", "attention_mask"):
             given = self.assistant_kwargs.get(name)
             if given is not None and 1 < given.shape[-1] < input_ids.shape[1]:  # A single one is broadcast.
+                hit(__name__)
                 del self.assistant_kwargs[name]
     return stock(self, input_ids, **call)
 

@@ -13,10 +13,11 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.caches.filling import cache_in
 from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
+from genfix.faults.hits import hit
 from genfix.faults.outputs import sequences_in
 from genfix.faults.ownership import Stock, is_unwatched
 
@@ -27,7 +28,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     # Stock refuses a batch in its own words, and a list of someone's own class may combine its criteria otherwise.
     if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
         return stock(self, input_ids, **call)
-    cache = CacheRewinder(next((call[key] for key in CACHE_KEYS if key in call), None))
+    hit(__name__)
+    cache = CacheRewinder(cache_in(call))
     stream = None if call.get("streamer") is None else HeldStream(call["streamer"])
     watch = StopWatch(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
     call["stopping_criteria"] = watch.listening_to(call["stopping_criteria"])
@@ -56,6 +58,7 @@ def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
 def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
     # Stock hands the assistant the main model's minimum length twice, and then objects to it.
     if call["generation_config"].min_length and (processors := call.get("logits_processor")):
+        hit(__name__)
         kept = (p for p in processors if type(p).__name__ != "MinLengthLogitsProcessor")
         call["logits_processor"] = type(processors)(kept)
     stock(self, **call)
@@ -65,6 +68,7 @@ def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator = stock(self, **call)
     if not type(generator).__module__.startswith("transformers."):
         return generator
+    hit(__name__)
     config = getattr(generator, "generation_config", None)
     if config is not None and config is not call["generation_config"]:
         # The assistant gets neither the tokenizer nor the source's ids. Its drafts can do without both.

@@ -9,5 +9,13 @@ PATCH = Patch(
     __name__,
     "An encoder-decoder's attention_mask reaches cross-attention.",
     Releases("4.49.0", "4.50.0"),
-    (Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", uses=("attention_mask",)),),
+    (
+        Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", uses=("attention_mask",)),
+        Target(
+            GENERATION,
+            "GenerationMixin._prepare_decoder_input_ids_for_generation",
+            "start_decoder",
+            uses=("model_kwargs",),
+        ),
+    ),
 )

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -22,6 +23,7 @@ def draft(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     # A subclass may have turned sampling back on.
     if not hasattr(self, "_is_judged_by_sampling") or self.generation_config.do_sample or result[1] is None:
         return result
+    hit(__name__)
     ids, logits = result
     drafted = ids[:, -logits.shape[1] :, None].to(logits.device)
     return ids, torch.full_like(logits, -torch.inf).scatter_(2, drafted, 0)

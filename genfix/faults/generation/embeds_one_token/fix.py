@@ -7,6 +7,7 @@ Upstream mended it in 5.0.0.
 
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_transformers_own
 
 _WAS_FED = "was_fed"  # on an alias of the embeddings, which belongs to one call
@@ -17,6 +18,7 @@ def update_model_kwargs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is None or embeds.shape[1] != 1 or self.config.is_encoder_decoder or hasattr(embeds, _WAS_FED):
         return model_kwargs
+    hit(__name__)
     return _without_the_prompt(self, model_kwargs)
 
 

@@ -8,6 +8,7 @@ import copy
 from typing import Any
 
 from genfix.faults.generation.chosen_values import WHOLE_DUMP, chosen_defaults, forget, is_default, note, noted_values
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -46,6 +47,7 @@ def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     # An assistant's config is the library's work, and other drafts would take other random draws.
     if getattr(config, "is_assistant", False) or not (values := chosen_defaults(config, models_config)):
         return stock(self, **call)
+    hit(__name__)
     # As arguments, the values win. The copy agrees with the model, so that stock does not warn of replacing them.
     call["generation_config"] = copy.copy(config)
     vars(call["generation_config"]).update({name: getattr(models_config, name) for name in values})
@@ -59,5 +61,6 @@ def prepare_length(stock: Stock, self: Any, /, **call: Any) -> Any:
     config = call["generation_config"]
     is_ambiguous = config.max_new_tokens is None and is_default("max_length", config.max_length)
     if is_ambiguous and "max_length" in noted_values(config):
+        hit(__name__)
         call["has_default_max_length"] = False
     return stock(self, **call)

@@ -7,6 +7,7 @@ its tables from a spelling with one character for each byte. Upstream mended it 
 from contextvars import ContextVar
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.token_bytes import TokenBytes
 
@@ -28,6 +29,7 @@ def init_criteria(stock: Stock, self: Any, tokenizer: Any, stop_strings: Any) ->
     if not (needs_bytes and (token_bytes := TokenBytes(tokenizer)).splits_characters):
         stock(self, tokenizer, stop_strings)
         return
+    hit(__name__)
     token = _spelling.set(token_bytes)
     try:
         stock(self, tokenizer, [_spell(string.encode()) for string in listed])

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -19,6 +20,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         and not any(hasattr(criterion, "eos_token_id") for criterion in criteria)
     )
     if needs_padding and config.pad_token_id is not None and type(criteria).__module__.startswith("transformers."):
+        hit(__name__)
         call["stopping_criteria"] = type(criteria)([*criteria, _NoEos()])
     return stock(self, input_ids, **call)
 

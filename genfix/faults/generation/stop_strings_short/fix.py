@@ -5,6 +5,7 @@ That is the trigger (upstream report 31435).
 
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _NO_PLACE = -1  # what stock fills its table with
@@ -14,4 +15,5 @@ def find_overlaps(stock: Stock, /, *args: Any, **kwargs: Any) -> Any:
     inside, at_the_end = found = stock(*args, **kwargs)
     if any(inside.values()):
         return found
+    hit(__name__)
     return {string: {0: [_NO_PLACE]} for string in inside}, at_the_end

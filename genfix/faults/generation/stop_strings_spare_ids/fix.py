@@ -9,12 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _NO_MATCH = -1  # what stock fills its table with
 
 
 def match(stock: Stock, self: Any, /, input_ids: Tensor, *args: Any, **kwargs: Any) -> Any:
+    hit(__name__)
     if getattr(self, "_blank_row", None) != len(self.embedding_vec) - 1:
         table = torch.nn.functional.pad(self.embedding_vec, (0, 0, 0, 1), value=_NO_MATCH)
         self.embedding_vec, self._blank_row = table, len(table) - 1

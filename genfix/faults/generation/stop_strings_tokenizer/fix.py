@@ -6,11 +6,13 @@ T5, BART and other models without `**kwargs` then raise a TypeError. From 5.0.0 
 import inspect
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_transformers_own
 
 
 def decode(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if "tokenizer" in kwargs and not _may_use_it(self):
+        hit(__name__)
         del kwargs["tokenizer"]  # The stopping criteria have been built by now.
     return stock(self, *args, **kwargs)
 

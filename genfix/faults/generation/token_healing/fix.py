@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.token_bytes import TokenBytes
 
@@ -22,6 +23,7 @@ def heal(stock: Stock, self: Any, input_ids: Tensor, tokenizer: Any = None) -> A
     except (AttributeError, KeyError, TypeError, ValueError):
         if not hasattr(tokenizer, "get_vocab"):  # The caller is at fault.
             raise
+        hit(__name__)
         if self.config.is_encoder_decoder:
             raise ValueError("token_healing cannot be used with an encoder-decoder model") from None
     return _healed(self, input_ids, tokenizer)

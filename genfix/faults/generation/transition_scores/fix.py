@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -22,6 +23,7 @@ def transition_scores(
     if sizes == {None, scores[0].shape[1]}:
         with contextlib.suppress(AttributeError):
             return stock(self, sequences, scores, beam_indices, normalize_logits)
+    hit(__name__)
     return _picked(sequences, scores, beam_indices, normalize_logits)
 
 

@@ -7,11 +7,13 @@ with what the last one left. A batch of empty prompts counts as one input. Upstr
 import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
+from math import inf
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader
 
+from genfix.faults.hits import hit
 from genfix.faults.modules import TEXT_PIPELINE
 from genfix.faults.ownership import Stock
 from genfix.faults.pipeline.options import generation_option
@@ -19,12 +21,16 @@ from genfix.faults.pipeline.options import generation_option
 
 def start_pass(stock: Stock, self: Any) -> Any:
     if not _resumes(self.loader):
+        index, size = self._loader_batch_index, self.loader_batch_size
+        if index is not None and (index < size or size < vars(self).get("_full_batch_size", size)):
+            hit(__name__)
         _forget_batch(self)
         return stock(self)
     # A generator goes on where it was, so what has been taken from it and not yet given out must stay.
     chunks = getattr(self, "subiterator", None)
     iterator = stock(self)
     if chunks is not None:
+        hit(__name__)
         self.subiterator = chunks
     return iterator
 
@@ -33,7 +39,14 @@ def next_item(stock: Stock, self: Any) -> Any:
     if self.loader_batch_size is not None:
         index = self._loader_batch_index
         if index is None or index >= self.loader_batch_size:
+            stocks_size = self._lowest_batch_size = min(
+                self.loader_batch_size, vars(self).get("_lowest_batch_size", inf)
+            )
             _forget_batch(self)
+            item = stock(self)
+            if stocks_size < self.loader_batch_size:
+                hit(__name__)
+            return item
     return stock(self)
 
 
@@ -70,6 +83,7 @@ def _collate(collate: Stock, start_token: int | None, items: list[Any]) -> Any:
     for position, item in enumerate(items):
         ids = item.get("input_ids") if isinstance(item, Mapping) and "prompt_text" in item else None
         if isinstance(ids, torch.Tensor) and ids.shape[-1] == 0:
+            hit(__name__)
             if start_token is None:
                 raise ValueError(
                     f"prompt {item.get('prompt_text')!r}, number {position + 1} in its batch, is empty, "

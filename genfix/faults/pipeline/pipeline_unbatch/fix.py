@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.views import Detour
 
@@ -30,6 +31,7 @@ def take_item(stock: Stock, self: Any) -> Any:
     misread_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count, rows))
     if not (keys := misread_keys & batch.keys()):
         return stock(self)
+    hit(__name__)
     self._loader_batch_data = _replaced(batch, dict.fromkeys(keys, range(count)))
     try:
         item = stock(self)
@@ -54,6 +56,7 @@ class Measurable(Detour):
         if first is None or isinstance(first, Mapping | tuple):
             count = count or _count(batch) or next((len(array) for array in _arrays(batch)), None)
             if count:  # A list with one entry for each input is what stock counts and splits rightly.
+                hit(__name__)
                 return _replaced(batch, {key: [_cut(first, index, count) for index in range(count)]})
         return batch
 
@@ -62,6 +65,7 @@ def _refuse_padded_decoder_prompts(inputs: Any) -> None:
     """Stock pads them with zeros and gives no mask. Its crash on such a batch is all that hides the wrong answers."""
     prompts: Any = inputs.get("decoder_input_ids") if isinstance(inputs, Mapping) else None
     if _is_array(prompts) and "decoder_attention_mask" not in inputs and 0 < (prompts[:, -1] == 0).sum() < len(prompts):
+        hit(__name__)
         raise ValueError(
             "the decoder prompts of this batch (a document pipeline's questions) differ in length, and the model "
             "would read their padding as text; pass batch_size=1, or batch questions of one length"

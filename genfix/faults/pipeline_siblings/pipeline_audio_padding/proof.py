@@ -3,10 +3,11 @@ from genfix.verify.demonstration import demonstrates
 from genfix.verify.pipeline_toys import QUESTIONS
 
 
-def _lengths(batch_size: int) -> list[int]:
-    return [result["audio"].size for result in pipeline_toys.voice()(list(QUESTIONS), batch_size=batch_size)]
+def _alone() -> list[int]:
+    pipe = pipeline_toys.voice()
+    return [pipe.model(**pipe.tokenizer(text, return_tensors="pt")).waveform.numel() for text in QUESTIONS]
 
 
-@demonstrates("the samples of two sentences in a batch", lambda: _lengths(1))
+@demonstrates("the samples of two sentences in a batch", _alone)
 def two_sentences() -> list[int]:
-    return _lengths(2)
+    return [result["audio"].size for result in pipeline_toys.voice()(list(QUESTIONS), batch_size=2)]

@@ -8,19 +8,18 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
 from genfix.faults.pipeline.calls import tokenizer_of
 from genfix.faults.pipeline.groups import by_groups
 from genfix.faults.pipeline.left_padding import is_padded_on_the_right, padded_on_the_left
-
-_READ_PADDING = ("blip", "git")
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     mask, config = model_inputs.get("attention_mask"), self.model.config
     if not isinstance(mask, Tensor) or len(mask) == 1 or config.is_encoder_decoder or not self.model.can_generate():
         return stock(self, model_inputs, **params)
-    if config.model_type in _READ_PADDING and not mask.all():
+    if _reads_padding(config.model_type) and not mask.all():
         hit(__name__)
 
         def unpadded(inputs: dict[str, Any], length: int) -> Any:
@@ -37,3 +36,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
 
 def _is_like(value: Any, mask: Tensor) -> bool:
     return isinstance(value, Tensor) and value.shape == mask.shape
+
+
+def _reads_padding(model_type: str) -> bool:
+    return model_type in ("blip", "git") or ("llava" in model_type and is_before("4.48"))

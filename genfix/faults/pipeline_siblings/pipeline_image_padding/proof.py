@@ -3,10 +3,10 @@ from genfix.verify.demonstration import demonstrates
 from genfix.verify.pipeline_toys import QUESTIONS, chat, picture, texts
 
 
-@demonstrates("two chats, padded on the right, get the answers that they get alone", True, needs=("PIL",))
+@demonstrates("four chats, padded on the right, get the answers that they get alone", True, needs=("PIL",))
 def image_text() -> bool:
     pipe = pipeline_toys.image_text(side="right")
-    batched, alone = (texts(pipe(text=[chat(0), chat(1)], max_new_tokens=5, batch_size=size)) for size in (2, 1))
+    batched, alone = (texts(pipe(text=list(map(chat, range(4))), max_new_tokens=5, batch_size=size)) for size in (4, 1))
     return bool(batched == alone)
 
 

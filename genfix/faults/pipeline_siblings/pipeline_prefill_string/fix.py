@@ -10,6 +10,18 @@ from genfix.faults.ownership import Stock
 from genfix.faults.views import altered
 
 
+def preprocess(stock: Stock, self: Any, /, inputs: Any = None, **params: Any) -> Any:
+    try:
+        return stock(self, inputs, **params)
+    except TypeError:  # Older processors look for pictures among the string's characters.
+        if not _continues_a_string(inputs, params.get("continue_final_message")):
+            raise
+    hit(__name__)
+    model_inputs = stock(self, _in_parts(inputs), **params)
+    model_inputs["text"] = inputs
+    return model_inputs
+
+
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -> Any:
     prompts = model_outputs.get("prompt_text")
     chats = prompts if isinstance(prompts, list) else [prompts]

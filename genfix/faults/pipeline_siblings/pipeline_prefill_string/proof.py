@@ -7,6 +7,5 @@ from genfix.verify.pipeline_toys import chat, texts
 
 @demonstrates('how an answer begins that was started with "maybe"', "maybe", needs=("PIL",))
 def prefill() -> Any:
-    pipeline_toys.require("5.0")
     messages = [*chat(0), {"role": "assistant", "content": "maybe"}]
     return texts(pipeline_toys.image_text()(text=messages, max_new_tokens=2))[0][:5]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.processors.built import built_by_stock, rows_for_each_input
 from genfix.faults.views import altered
@@ -33,6 +34,7 @@ def penalize(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
     if expected is not None and rows != expected * source_count:
         # The model lays its rows out in another way: RAG has a source for each document, Dia a row for each channel.
         return stock(self, input_ids, scores)
+    hit(__name__)
     if rows % source_count:
         raise ValueError(
             f"encoder_repetition_penalty got {rows} rows of scores for {source_count} sources; "

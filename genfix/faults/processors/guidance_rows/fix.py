@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.padding import padding_first
 from genfix.faults.views import altered
@@ -50,6 +51,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: its key in pickles of 0.1.0
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
+    hit(__name__)
     if history is None:
         history = context[_HISTORY] = _new_history(self, context["attention_mask"] is not None)
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.views import altered
 
@@ -19,6 +20,7 @@ def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any
     if length <= self.regulation_start or self.eos_token_id is None:
         return stock(self, input_ids, scores)
 
+    hit(__name__)
     if isinstance(self.eos_token_id, Tensor):  # Stock keeps them there too, so that only the first step copies.
         self.eos_token_id = self.eos_token_id.to(scores.device)
     eos_ids = torch.as_tensor(self.eos_token_id, device=scores.device).reshape(-1)

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_unwatched
 from genfix.faults.processors.built import built_by_stock, rows_for_each_input
 from genfix.faults.processors.penalty_padding.prompt_padding import PromptPadding, note_padding, padding_of
@@ -39,11 +40,14 @@ def build_processors(stock: Stock, self: Any, /, **call: Any) -> Any:
     prompt_key = "decoder_attention_mask" if self.config.is_encoder_decoder else "attention_mask"
     for kind, processor in built_by_stock(processors, call.get("logits_processor")):
         if kind in _SOURCE_READERS and (mask := mask_over("attention_mask", sources.shape[-1])) is not None:
+            hit(__name__)
             _SOURCE_READERS[kind](processor, sources, mask)
         if kind in _PROMPT_READERS:
             if isinstance(getattr(processor, "prompt_ignore_length", None), Tensor):
+                hit(__name__)
                 processor.prompt_ignore_length = None  # upstream's fix, which this one replaces
             if (mask := mask_over(prompt_key, call.get("input_ids_seq_length"))) is not None:
+                hit(__name__)
                 note_padding(processor, PromptPadding.of(mask))
     return processors
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.processors.built import built_by_stock
 from genfix.faults.views import Detour
@@ -31,6 +32,7 @@ def build_processors(stock: Stock, self: Any, /, **call: Any) -> Any:
             counts_rows = processor._num_beams == 1 and (config.num_beams or 1) == 1
             samples = (config.num_return_sequences or 1) if counts_rows else 1
             if samples > 1 or call.get("input_ids_seq_length") == 0:
+                hit(__name__)
                 processor._prefix_allowed_tokens_fn = by_input = ByInput(processor._prefix_allowed_tokens_fn)
                 by_input.samples = samples
     return processors

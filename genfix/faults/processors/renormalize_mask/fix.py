@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 # Above the minimum of fp32 and bf16, since a temperature may have scaled the mask.
@@ -16,6 +17,7 @@ _MASKED = -1e30
 
 
 def normalize(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
+    hit(__name__)
     normalized = stock(self, input_ids, scores)
     if normalized is scores or normalized.requires_grad:
         normalized = normalized.clone()

@@ -11,13 +11,14 @@ import torch
 from torch.utils.data import DataLoader
 
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
 from genfix.faults.pipeline.groups import by_groups, padded_to_one_width
 from genfix.faults.pipeline.options import truthy_option
 from genfix.faults.speech.overhearing import is_whisper
 
 _OWN = "genfix_unpadded"
-_BY_FRAME = ("input_features", "attention_mask", "num_frames")
+_BY_FRAME = ("input_features", "attention_mask", "num_frames", "segment_size")
 
 
 @dataclass
@@ -56,7 +57,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
 def _collate(collate: Stock, window: int, items: list[Any]) -> Any:
     widths = {getattr(item.get("input_features"), "shape", (0,))[-1] for item in items}
     lacks_a_mask = len(items) > 1 and max(widths) > window and "attention_mask" not in items[0]  # before 4.45
-    if len(widths) == 1 and not lacks_a_mask:
+    if len(widths) == 1 and not lacks_a_mask and not ("num_frames" in items[0] and is_before("4.44")):
         return collate(items)
     own = [_Unpadded({name: item[name] for name in _BY_FRAME if name in item}) for item in items]
     return {**collate([{name: item[name] for name in item.keys() - _BY_FRAME} for item in items]), _OWN: own}
@@ -65,12 +66,13 @@ def _collate(collate: Stock, window: int, items: list[Any]) -> Any:
 def _stacked(files: list[dict[str, Any]], window: int) -> dict[str, Any]:
     features = [file["input_features"] for file in files]
     if features[0].shape[-1] <= window:
-        return {
-            name: None if value is None else torch.cat([file[name] for file in files])
-            for name, value in files[0].items()
-        }
+        return {name: _joined([file[name] for file in files]) for name in files[0]}
     masks = [torch.ones(1, frames.shape[-1], dtype=torch.int32) for frames in features]
     return {
         "input_features": torch.cat(padded_to_one_width(features, 0)),
         "attention_mask": torch.cat(padded_to_one_width(masks, 0)),
     }
+
+
+def _joined(values: list[Any]) -> Any:
+    return torch.cat(values) if isinstance(values[0], torch.Tensor) else values[0] and values

@@ -48,7 +48,7 @@ def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
     files, by_file, segments = call["batch_idx_map"], call["do_condition_on_prev_tokens"], call["current_segments"]
     if len(by_file) == 1 or not any(by_file):
         return stock(**call)
-    histories = [segments[file] if by_file[file] else [] for file in files]
+    histories: list[Any] = [segments[file] if by_file[file] else [] for file in files]
     if all(histories) and segments[0]:
         return stock(**call)
     hit(__name__)

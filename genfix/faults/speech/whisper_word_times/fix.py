@@ -13,6 +13,8 @@ from genfix.faults.ownership import Stock
 
 
 def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, **call: Any) -> Any:
+    if "beam_indices" in generate_outputs and is_before("4.53"):
+        generate_outputs = _with_paths_as_wide_as_the_rows(generate_outputs)
     steps = _steps_by_row(self, generate_outputs) if len(generate_outputs.sequences) > 1 else [0]
     reads_the_first_row = len(steps) > 1 and "beam_indices" in generate_outputs and is_before("4.54")  # for the prompt
     if len(set(steps)) == 1 and not reads_the_first_row:
@@ -46,3 +48,16 @@ def _row_alone(outputs: Any, row: int, steps: int, most: int) -> Any:
     # A search goes on after its best beam has ended, and stock may read a step of that.
     kept = outputs.cross_attentions if "beam_indices" in outputs else outputs.cross_attentions[:steps]
     return type(outputs)(**cut, cross_attentions=tuple(tuple(layer[own] for layer in step) for step in kept))
+
+
+def _with_paths_as_wide_as_the_rows(outputs: Any) -> Any:
+    """The alignment needs them so, and one step more than the tokens took. From 4.50, beam search gives neither."""
+    missing = outputs.sequences.shape[1] - outputs.beam_indices.shape[1]
+    if missing <= 0 or is_before("4.50"):
+        return outputs
+    hit(__name__)
+    last_step = tuple(layer[:, :, -1:] for layer in outputs.cross_attentions[-1])
+    paths = torch.nn.functional.pad(outputs.beam_indices, (0, missing), value=-1)
+    return type(outputs)(
+        sequences=outputs.sequences, beam_indices=paths, cross_attentions=(*outputs.cross_attentions, last_step)
+    )

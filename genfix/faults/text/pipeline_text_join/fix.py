@@ -8,6 +8,7 @@ import inspect
 from functools import lru_cache, partial
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _CONTEXT_TOKENS = 8
@@ -46,8 +47,11 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> 
             continue
         # Any other text than one of stock's two is the work of someone else's wrapper, and stays.
         if holder.get(key) == lead + decode(new_ids):
-            holder[key] = holder[key] if needs_no_space else right
+            if not needs_no_space:
+                hit(__name__)
+                holder[key] = right
         elif holder.get(key) == lead + decode(sequence)[len(decode(prompt_ids)) :]:
+            hit(__name__)
             holder[key] = right
     return records
 

@@ -9,6 +9,7 @@ import string
 import sys
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 # What clean-up may yet join to the word before: " .", " n't", " 've" and the like.
@@ -21,6 +22,7 @@ def put(stock: Stock, self: Any, value: Any) -> Any:
     settled = _settled_text(self, value)
     if settled is None:
         return stock(self, value)
+    hit(__name__)
     printed = self.print_len
     self.print_len = sys.maxsize  # Stock takes the tokens in, and gives out "".
     try:

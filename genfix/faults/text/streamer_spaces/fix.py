@@ -6,6 +6,7 @@ which is not enough if that one is skipped.
 
 from typing import Any
 
+from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 
@@ -13,6 +14,7 @@ def put(stock: Stock, self: Any, value: Any) -> Any:
     line = self.token_cache  # Stock extends this list, and replaces it after a newline.
     result = stock(self, value)
     if line and self.token_cache is not line and not self.print_len:
+        hit(__name__)
         # Keep just the end of the line, as already printed, so that the cost of a token stays bounded.
         for start in reversed(range(len(line))):
             text = self.tokenizer.decode(line[start:], **self.decode_kwargs)

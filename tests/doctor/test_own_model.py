@@ -1,0 +1,55 @@
+"""`genfix doctor --model`"""
+
+import json
+
+import pytest
+import transformers
+
+from genfix.cli import main
+from genfix.verify import toys
+from genfix.verify.pipeline_toys import built
+from tests.faults.caches.calls import model_of
+
+
+@pytest.fixture
+def doctor(tmp_path, capsys):
+    def run(model, *flags):
+        model.save_pretrained(tmp_path)
+        capsys.readouterr()
+        exit_status, out = main(["doctor", "--model", str(tmp_path), *flags]), capsys.readouterr().out
+        return exit_status, json.loads(out)["laws"] if "--json" in flags else out
+
+    return run
+
+
+def test_a_jamba_is_corrected_and_without_genfix_is_silently_wrong(doctor, monkeypatch):
+    exit_status, out = doctor(model_of("jamba"))
+    assert (exit_status, "second turn: corrected by recurrent-turn" in out) == (0, True)
+    monkeypatch.setenv("GENFIX_SKIP", "all")
+    exit_status, laws = doctor(model_of("jamba"), "--json")
+    assert (exit_status, laws["second turn"]["verdict"], laws["cache"]["verdict"]) == (1, "silently wrong", "right")
+
+
+def test_an_rwkv_ignores_padding_and_the_doctor_says_what_to_avoid(doctor):
+    config = transformers.RwkvConfig(vocab_size=24, hidden_size=16, num_hidden_layers=2)
+    exit_status, out = doctor(built(transformers.RwkvForCausalLM, config))
+    assert (exit_status, "batch: silently wrong" in out, "Send prompts one at a time." in out) == (1, True, True)
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("gpt2", "float32"), ("llama", "bfloat16"), ("t5", "float32")])
+def test_a_sound_model_passes_whatever_its_generation_config_says(doctor, kind, dtype):
+    model = toys.random_model(kind)
+    model.generation_config.update(do_sample=True, temperature=0.5, repetition_penalty=2.0)
+    exit_status, laws = doctor(model, "--json", "--dtype", dtype)
+    assert exit_status == 0
+    assert {law["verdict"] for law in laws.values()} <= {"right", "corrected", "not applicable"}
+
+
+def test_a_model_that_does_not_load_gets_one_line_and_its_code_does_not_run(tmp_path, capsys):
+    config = {"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    assert main(["doctor", "--model", str(tmp_path)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert ("--trust-remote-code" in line, (tmp_path / "ran").exists()) == (True, False)
+    assert main(["doctor", "--dtype", "float16"]) == 2

@@ -1,0 +1,14 @@
+from genfix.verify import pipeline_toys, toys
+from tests.support import assert_same_as_stock, close, mends
+
+PATCH = "pipeline-audio-tokens"
+
+
+def test_near_miss_tokens_that_move_to_a_device():
+    assert_same_as_stock(lambda: toys.tokenizer()("yes", return_tensors="pt").to("cpu"), PATCH)
+
+
+@mends(PATCH)
+def test_the_audio_is_the_models():
+    pipe = pipeline_toys.voice()
+    close(pipe("yes")["audio"].flatten(), pipe.model(**pipe.tokenizer("yes", return_tensors="pt")).waveform[0])
