@@ -26,11 +26,16 @@ def run_module(session, *arguments, **options):
     session.run(str(Environment().prepare().python), "-m", *arguments, **options)
 
 
+def releases_and_others(session, releases, others):
+    """From the session's arguments, or else these."""
+    named = [argument for argument in session.posargs if argument[0].isdigit()]
+    return named or releases, [argument for argument in session.posargs if argument not in named] or others
+
+
 def pytest_on_each(session, releases, paths, *, environment=None, **extras):
     """Two releases at a time. Arguments that are no release go to pytest, in place of `paths`."""
     environment = (environment or Environment()).prepare()
-    chosen = [argument for argument in session.posargs if argument[0].isdigit()] or releases
-    paths = [argument for argument in session.posargs if not argument[0].isdigit()] or paths
+    chosen, paths = releases_and_others(session, releases, paths)
     variables = [environment.variables(release, **extras) for release in chosen]
 
     def run(release, env):
@@ -80,8 +85,7 @@ def architectures(session):
 def combinations(session):
     """Caches, drafts, chunks, beams and padding in every set of up to three, on the releases named or on four."""
     environment = Environment().prepare()
-    flags = [argument for argument in session.posargs if not argument[0].isdigit()]
-    releases = [argument for argument in session.posargs if argument[0].isdigit()] or COMBINATION_RELEASES
+    releases, flags = releases_and_others(session, COMBINATION_RELEASES, [])
     command = [environment.python, "-m", "tools.combinations", *flags]
     if failed := [r for r in releases if subprocess.run(command, env=environment.variables(r), check=False).returncode]:
         session.error(f"silently wrong on transformers {', '.join(failed)}")
@@ -91,6 +95,12 @@ def combinations(session):
 def models(session):
     """The tests on published models, which they download."""
     pytest_on_each(session, PUBLISHED_MODEL_RELEASES, ["tests/real_models"], with_peft=True)
+
+
+@shared_session
+def media(session):
+    """Whisper on synthetic speech, which needs flite, and SmolVLM."""
+    pytest_on_each(session, ["4.57.6"], ["tests/real_media"])
 
 
 @shared_session

@@ -49,7 +49,7 @@ def test_a_text_program_imports_no_other_pipeline_or_model_because_of_genfix():
         from genfix.verify import toys
         {}
         toys.completion("yes", "yes ! </s>")
-        print(sorted(name for name in sys.modules if name.startswith(("transformers.pipelines.", "transformers.models."))))
+        print(sorted(m for m in sys.modules if m.startswith(("transformers.pipelines.", "transformers.models."))))
     """
     assert (
         python(program.format("genfix.apply(strict=True); genfix.require()")).stdout

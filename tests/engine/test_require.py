@@ -20,15 +20,16 @@ def test_it_names_what_is_needed_and_off_and_switches_nothing():
 def test_the_kill_switch_fails_it(monkeypatch):
     monkeypatch.setenv("GENFIX_SKIP", "renormalize-mask")
     genfix.apply()
-    with pytest.raises(genfix.PatchError, match="renormalize-mask .off: GENFIX_SKIP"):
+    with pytest.raises(genfix.PatchError, match=r"renormalize-mask \(off: GENFIX_SKIP"):
         genfix.require()
 
 
 def test_an_unsupported_patch_fails_it(monkeypatch):
     monkeypatch.setattr(transformers.LogitNormalization, "__call__", lambda self, input_ids, logits: logits)
+    monkeypatch.setattr("genfix.engine.problems._warned", set())
     with pytest.warns(genfix.GenfixWarning):
         genfix.apply()
-    with pytest.raises(genfix.PatchError, match="renormalize-mask .unsupported"):
+    with pytest.raises(genfix.PatchError, match=r"renormalize-mask \(unsupported"):
         genfix.require()
 
 

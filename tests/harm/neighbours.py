@@ -1,7 +1,7 @@
 """Other people's code on every target of every patch: tracers in three styles, and subclasses."""
 
 import functools
-import importlib
+import importlib.util
 import inspect
 from contextlib import ExitStack, contextmanager
 
@@ -20,7 +20,7 @@ def places():
     found = list(_WHOLE_CALLS)
     for target in (target for patch in PATCHES.values() for target in patch.targets):
         class_name, _, attribute = target.path.rpartition(".")
-        module = importlib.import_module(target.module)
+        module = importlib.util.find_spec(target.module) and importlib.import_module(target.module)
         owner = getattr(module, class_name, None) if class_name else module
         if owner and callable(getattr(owner, attribute, None)) and (owner, attribute) not in found:
             found.append((owner, attribute))

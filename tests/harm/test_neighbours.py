@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 from collections import Counter, defaultdict
 
 import pytest
@@ -48,7 +49,8 @@ class Sandwich:
             for key in given.keys() & got.keys():
                 if must_be_real(given[key]) and got[key] is not given[key]:
                     self.problems.add(f"{name} got another object as argument {key}")
-        if args and isinstance(args[0], transformers.Pipeline) and not must_be_real(args[0].model):
+        is_made = args and isinstance(args[0], transformers.Pipeline) and not name.endswith(".__init__")
+        if is_made and not must_be_real(args[0].model):
             self.problems.add(f"{name} got a pipeline with a stand-in for its model")
         return run()
 
@@ -113,19 +115,15 @@ def test_nothing_that_a_call_has_touched_needs_genfix_to_be_unpickled():
 
     def names_genfix(value):
         try:
-            return b"genfix." in pickle.dumps(value)
-        except (
-            AttributeError,
-            TypeError,
-            NotImplementedError,
-            pickle.PicklingError,
-        ):  # a lambda or a lock, as on stock.
+            return re.search(rb"genfix\.(?!verify)", pickle.dumps(value))  # A toy's hooks are no patch's.
+        except (AttributeError, TypeError, RuntimeError, pickle.PicklingError):  # a lambda or a lock, as on stock
             return False
 
     with genfix.patched(), tracers("wraps", collect):
         results(), observations()
     # A list of processors or criteria also holds those that a patch has added for that one call.
-    owned = [value for value in seen.values() if not isinstance(value, list)]
+    # Likewise, an output on its way between a pipeline's stages holds the fields for its records.
+    owned = [value for value in seen.values() if not isinstance(value, list | transformers.utils.ModelOutput)]
     assert any(isinstance(value, transformers.Pipeline) for value in owned)
     assert {type(value).__name__ for value in owned if names_genfix(value)} == set()
 

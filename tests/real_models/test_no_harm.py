@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 
+from genfix.cli import main
 from tests.real_models.published import DISTILGPT2, SMOLLM, generate, model_of, tokenizer_of
 from tests.support import SCORED, assert_same_as_stock, since
 
@@ -40,3 +41,7 @@ def test_a_lora_model(mode):
 def test_a_static_cache():
     options = {"cache_implementation": "static", "max_new_tokens": 4, **SCORED}
     assert_same_as_stock(lambda: generate(SMOLLM, ["Hi", "The capital of France is"], **options))
+
+
+def test_the_doctor_takes_no_rounding_for_a_fault():
+    assert main(["doctor", "--model", SMOLLM, "--dtype", "bfloat16"]) == 0

@@ -13,6 +13,9 @@ RELEASES_BY_BENCHMARK = {
     "growth": ("4.52.4", "4.49.0"),
     "memory": BOTH,
     "cached_prefix": BOTH,
+    "recurrent_turn": BOTH,
+    "pipelines": BOTH,
+    "speech": ("4.57.6",),
     "long_stop": ("4.57.6",),
     "step_scores": ("5.27.1",),
     "startup": ("5.27.1",),
@@ -20,7 +23,7 @@ RELEASES_BY_BENCHMARK = {
 
 # glibc otherwise gives large blocks back at its whim, and the page faults that follow swamp a processor's own cost.
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-WITH_KEPT_HEAP = ("generation", "processors", "encoder_penalty", "flan", "growth", "cached_prefix")
+WITH_KEPT_HEAP = ("generation", "pipelines", "processors", "encoder_penalty", "flan", "growth", "cached_prefix")
 
 
 def main():

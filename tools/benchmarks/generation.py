@@ -1,4 +1,4 @@
-"""Whole calls of generate() and of the pipeline."""
+"""Whole calls of generate()."""
 
 import sys
 from functools import partial
@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from genfix.verify import toys
-from tests.real_models.published import DISTILGPT2, model_of, pipeline_of
+from tests.real_models.published import DISTILGPT2, model_of
 from tools.benchmarks.calls import call_rows
 
 EVEN, PADDED = [2] * 8, [1, 2, 3, 4] * 2
@@ -31,9 +31,6 @@ transformers.logging.set_verbosity_error()
 torch.manual_seed(0)
 real, toy = model_of(DISTILGPT2), toys.random_model(pad=3)
 toy.set_attn_implementation("sdpa")  # Its mask costs least, so that wrappers weigh most.
-piped = partial(
-    pipeline_of(DISTILGPT2), ["The sky"] * 8, batch_size=8, do_sample=False, min_new_tokens=2, max_new_tokens=2
-)
 missed = [
     toy_rows("greedy"),
     toy_rows("4 beams", num_beams=4),
@@ -41,6 +38,5 @@ missed = [
     real_rows("4 beams", 70, 1.01, num_beams=4),
     real_rows("padded batch, two penalties", 45, 1.02, PADDED, repetition_penalty=1.3, no_repeat_ngram_size=3),
     real_rows("renormalize_logits", 25, None, renormalize_logits=True),
-    call_rows("distilgpt2, through the pipeline", real, piped, 25),
 ]
 sys.exit(any(missed))

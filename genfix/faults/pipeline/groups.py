@@ -12,15 +12,15 @@ def by_groups(run: Callable[[dict[str, Any], Any], Any], batch: Any, labels: Seq
     pieces: dict[int, Any] = {}
     for label in dict.fromkeys(labels):
         members = [index for index, other in enumerate(labels) if other == label]
-        inputs = {name: _join([_share(value, i, len(labels)) for i in members], pad) for name, value in batch.items()}
+        inputs = {name: _join([share_of(value, i, len(labels)) for i in members], pad) for name, value in batch.items()}
         outputs = run(inputs, label)
-        pieces.update({index: _share(outputs, place, len(members)) for place, index in enumerate(members)})
+        pieces.update({index: share_of(outputs, place, len(members)) for place, index in enumerate(members)})
     return _join([pieces[index] for index in range(len(labels))], pad)
 
 
-def _share(value: Any, index: int, count: int) -> Any:
+def share_of(value: Any, index: int, count: int) -> Any:
     if isinstance(value, Mapping):
-        return {name: _share(part, index, count) for name, part in value.items()}
+        return {name: share_of(part, index, count) for name, part in value.items()}
     if isinstance(value, list) or (isinstance(value, Tensor) and value.dim()):
         rows = len(value) // count
         return value[index * rows : (index + 1) * rows]

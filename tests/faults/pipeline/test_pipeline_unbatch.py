@@ -3,12 +3,13 @@ from collections import namedtuple
 import numpy as np
 import pytest
 import torch
-import transformers
-from PIL import Image
 from transformers.pipelines.pt_utils import PipelineIterator
 from transformers.utils import ModelOutput
 
+import genfix
 from genfix.verify import toys
+from genfix.verify.pipeline_toys import asked
+from tests.faults.pipelines import DOCUMENTS, GREEDY
 from tests.support import SCORED, assert_identical, assert_same_as_stock, mends, since, within
 
 PATCH = "pipeline-unbatch"
@@ -83,32 +84,10 @@ def test_the_text_pipeline_no_longer_raises():
     assert [len(records) for records in results] == [1, 1]
 
 
-def donut():
-    tags = ["<s_docvqa>", "<s_question>", "</s_question>", "<s_answer>", "</s_answer>"]
-    tokenizer = toys.tokenizer(padding_side="right")
-    tokenizer.add_tokens(tags)
-    eyes = transformers.DonutSwinConfig(
-        image_size=8, patch_size=4, embed_dim=8, depths=[1], num_heads=[1], window_size=2
-    )
-    sizes = {"d_model": 8, "decoder_layers": 2, "decoder_attention_heads": 1, "decoder_ffn_dim": 8, "init_std": 1.0}
-    mouth = transformers.MBartConfig(vocab_size=len(tokenizer), is_decoder=True, add_cross_attention=True, **sizes)
-    mouth.is_encoder_decoder = False
-    parts = {"encoder": transformers.DonutSwinModel(eyes), "decoder": transformers.MBartForCausalLM(mouth)}
-    model = transformers.VisionEncoderDecoderModel(**parts).eval()
-    closing = {"forced_eos_token_id": len(tokenizer) - 1, "suppress_tokens": list(range(31, len(tokenizer) - 1))}
-    model.generation_config.update(decoder_start_token_id=1, pad_token_id=0, max_new_tokens=4, **closing)
-    parts = {"tokenizer": tokenizer, "image_processor": transformers.ViTImageProcessor(size={"height": 8, "width": 8})}
-    pipe = transformers.pipeline("document-question-answering", model, **parts, device="cpu")
-    getattr(pipe, "generation_config", model.generation_config).max_new_tokens = 4
-    return pipe
-
-
 @since("4.49.0")
-@pytest.mark.skipif(within("5.4.0", "5.5.0"), reason="this release cannot build an MBartConfig")
-@mends(PATCH, faulty=False)
-def test_a_donut_batch_is_right_or_says_why_not():
-    pipe, pages = donut(), [Image.new("RGB", (8, 8), colour) for colour in ("red", "blue")]
-    even = [{"image": page, "question": "the sky"} for page in pages]
-    assert pipe(even, batch_size=2) == pipe(even, batch_size=1)
+def test_without_its_own_patch_a_donut_batch_is_right_or_says_why_not():
+    genfix.apply(PATCH)
+    pipe = DOCUMENTS.with_options(GREEDY)[0]
+    assert pipe([asked(0), asked(2)], batch_size=2) == pipe([asked(0), asked(2)], batch_size=1)
     with pytest.raises(ValueError, match=r"differ in length.*batch_size=1"):
-        pipe([even[0], {"image": pages[1], "question": "the sky is blue"}], batch_size=2)
+        pipe([asked(0), asked(1)], batch_size=2)

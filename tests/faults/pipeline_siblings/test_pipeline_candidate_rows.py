@@ -3,11 +3,12 @@ from tests.faults.pipelines import (
     CAPTIONS,
     CHATS,
     GREEDY,
+    IMAGE_TEXT,
     TWO_BEST,
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import assert_same_as_stock, mends
+from tests.support import as_subclass, assert_same_as_stock, mends
 
 PATCH = "pipeline-candidate-rows"
 IMAGES = each(*CHATS, CAPTIONS, VISUAL_QUESTIONS)
@@ -16,6 +17,16 @@ IMAGES = each(*CHATS, CAPTIONS, VISUAL_QUESTIONS)
 @IMAGES
 def test_near_miss_one_candidate(task):
     assert_same_as_stock(lambda: task.answers({**GREEDY, "num_beams": 2}, batch_size=2), PATCH)
+
+
+@each(IMAGE_TEXT, CAPTIONS)
+def test_near_miss_a_subclass_that_reads_the_rows_itself(task):
+    def postprocess(_, outputs, **__):
+        return (outputs["generated_sequence"] if isinstance(outputs, dict) else outputs).tolist()
+
+    assert_same_as_stock(
+        lambda: task.call(as_subclass(task.build(), postprocess=postprocess), task.items(1), TWO_BEST), PATCH
+    )
 
 
 @each(*CHATS, CAPTIONS)

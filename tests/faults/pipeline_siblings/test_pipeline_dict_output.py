@@ -7,10 +7,11 @@ from tests.faults.pipelines import (
     GREEDY,
     IMAGE_TEXT,
     TEXT_TO_TEXT,
+    TWO_BEST,
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import SCORED, assert_same_as_stock, close, mends, within
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, mends, within
 
 PATCH = "pipeline-dict-output"
 
@@ -43,3 +44,14 @@ def test_step_scores(task):
 def test_music_comes_back_as_audio():
     audio = voices.music()("yes", generate_kwargs={"return_dict_in_generate": True})["audio"]
     close(audio.flatten(), voices.music_alone("yes"))
+
+
+@each(IMAGE_TEXT._replace(exists=within("4.47.0", "5.20.0")), CAPTIONS)
+def test_a_subclass_that_reads_the_output_itself_still_can(task):
+    def postprocess(_, outputs, **__):
+        return outputs.get("generated_sequence", outputs)["sequences_scores"].tolist()
+
+    def scores():
+        return task.call(as_subclass(task.build(), postprocess=postprocess), task.items(1), TWO_BEST | SCORED)
+
+    assert_same_as_stock(scores)

@@ -3,14 +3,15 @@ Patched, VITS (also MMS) and SpeechT5 give each sentence the length and the end 
 stock has them.
 """
 
-from genfix.faults.pipeline.kinds import AUDIO, lending_the_model, on
+from genfix.faults.modules import PIPELINE
+from genfix.faults.pipeline.kinds import AUDIO, lending_the_model
 from genfix.faults.pipeline_siblings import pipeline_dict_output
-from genfix.faults.record import Patch, Releases
+from genfix.faults.record import Patch, Releases, Target
 
 PATCH = Patch(
     __name__,
     "A sentence's audio is as long in a batch as it is alone.",
     Releases("4.40.0"),
-    (*on((AUDIO,), "_forward", "forward"), *on((AUDIO,), "postprocess", "postprocess"), *lending_the_model(AUDIO)),
+    (Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)), *lending_the_model(AUDIO)),
     around=(pipeline_dict_output.PATCH,),
 )

@@ -2,14 +2,19 @@
 candidates of another, or only one. Patched, each input gets a record for each of its own.
 """
 
-from genfix.faults.pipeline.kinds import BARE_ROWS, CHATS, on
+from genfix.faults.modules import PIPELINE
+from genfix.faults.pipeline import pipeline_lost_inputs
+from genfix.faults.pipeline.kinds import CHATS, on
 from genfix.faults.pipeline_options import pipeline_caller_arguments
-from genfix.faults.record import Patch, Releases
+from genfix.faults.record import Patch, Releases, Target
 
 PATCH = Patch(
     __name__,
     "Each input of an image pipeline gets its own candidates.",
     Releases("4.40.0", "5.23.0"),
-    (*on((*CHATS, *BARE_ROWS), "_forward", "forward"), *on((*CHATS, *BARE_ROWS), "postprocess", "postprocess")),
-    around=(pipeline_caller_arguments.PATCH,),
+    (
+        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)),
+        *on(CHATS, "postprocess", "postprocess"),
+    ),
+    around=(pipeline_caller_arguments.PATCH, pipeline_lost_inputs.PATCH),
 )

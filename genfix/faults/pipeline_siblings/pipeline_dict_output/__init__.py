@@ -3,10 +3,11 @@ the fields, and on 4.x text-to-audio raises. Patched, their records have the fie
 and they take `step_scores`. Text-to-audio returns its audio alone.
 """
 
+from genfix.faults.modules import PIPELINE
 from genfix.faults.pipeline.kinds import AUDIO, TEXT_SIBLINGS, lending_the_model, on
 from genfix.faults.pipeline_options import pipeline_constructor_options
 from genfix.faults.pipeline_siblings import pipeline_candidate_rows
-from genfix.faults.record import Patch, Releases
+from genfix.faults.record import Patch, Releases, Target
 
 _OLD_AUDIO = AUDIO._replace(releases=Releases("4.40.0", "5.0.0"))
 
@@ -15,6 +16,7 @@ PATCH = Patch(
     "The records of the other text and image pipelines carry the fields of generate().",
     Releases("4.40.0"),
     (
+        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)),
         *on(TEXT_SIBLINGS, "_sanitize_parameters", "sanitize_parameters"),
         *on(TEXT_SIBLINGS, "_forward", "forward"),
         *on(TEXT_SIBLINGS, "postprocess", "postprocess"),

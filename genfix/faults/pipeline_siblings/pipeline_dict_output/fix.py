@@ -3,6 +3,7 @@
 The trigger is `return_dict_in_generate`. From 5.20.0 upstream switches it off in part, which loses the fields.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.pipeline import stand_in
 from genfix.faults.pipeline.calls import is_kind, is_torch, options_in
-from genfix.faults.pipeline.kinds import DOCUMENTS
+from genfix.faults.pipeline.kinds import BARE_ROWS, CHATS, DOCUMENTS
 from genfix.faults.pipeline.options import generation_option, truthy_option
 from genfix.faults.pipeline.pipeline_metadata.candidates import InputFields, split_by_input
 from genfix.faults.pipeline.pipeline_metadata.carrying import (
@@ -20,8 +21,8 @@ from genfix.faults.pipeline.pipeline_metadata.carrying import (
     generate_with_fields,
     sanitize_step_scores,
 )
+from genfix.faults.pipeline.sharing_out import share_out
 
-_ROWS = "genfix_rows"  # for what `_forward` returns as a bare tensor
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
 MODEL = stand_in.MODEL
@@ -34,6 +35,14 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
     return sanitize_step_scores(stock, self, args, options)
 
 
+def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
+    results = stock(self, **call)
+    is_ours = is_kind(self, *CHATS, *BARE_ROWS) and self.model.can_generate()
+    if is_ours and truthy_option(self, options_in(self, call["forward_params"]), "return_dict_in_generate"):
+        share_out(results)
+    return results
+
+
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     form, options = params.pop("step_scores", "list"), options_in(self, params)
     is_donut = is_kind(self, DOCUMENTS)  # It always asks for a dict.
@@ -42,6 +51,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
         return stock(self, model_inputs, **params)
     hit(__name__)
     carried: list[InputFields] = []
+    passed_on = []
     if is_donut:  # From 5.20, the constructor's would be a second one.
         model_inputs = {name: value for name, value in model_inputs.items() if name != "return_dict_in_generate"}
 
@@ -53,12 +63,20 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
             return output
         each, beams = (generation_option(self, call, name) or 1 for name in ("num_return_sequences", "num_beams"))
         carried.extend(split_by_input(fields, len(output.sequences) // each, _prompt_length(fields), beams, form))
+        if call.get("return_dict_in_generate") is not False:  # From 5.20, stock may have switched it off.
+            passed_on.append(output)
         return {"sequences": output.sequences} if is_donut else output.sequences
 
     outputs = stand_in.forward_with(sequences_only, stock, self, model_inputs, params)
     if not carried:
         return outputs
-    return {**({_ROWS: outputs} if isinstance(outputs, Tensor) else outputs), CARRIED: carried}
+    # Where stock passes the whole output on, it stays, as a subclass's own `postprocess` may read it.
+    if isinstance(outputs, Tensor):
+        outputs = passed_on[0] if passed_on else {"sequences": outputs}
+    elif passed_on and "generated_sequence" in outputs:
+        outputs["generated_sequence"] = passed_on[0]
+    outputs[CARRIED] = carried
+    return outputs
 
 
 def forward_audio(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
@@ -76,9 +94,13 @@ def forward_audio(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, *args: Any, **params: Any) -> Any:
     is_chunked = isinstance(model_outputs, list) and len(model_outputs) == 1
     outputs = model_outputs[0] if is_chunked else model_outputs
-    if type(outputs) is not dict or (carried := outputs.get(CARRIED)) is None:
+    if not isinstance(outputs, Mapping) or (carried := outputs.get(CARRIED)) is None:
         return stock(self, model_outputs, *args, **params)
-    records = stock(self, outputs.get(_ROWS, model_outputs), *args, **params)
+    if is_kind(self, *BARE_ROWS):
+        model_outputs = outputs["sequences"]
+    elif isinstance(whole := outputs.get("generated_sequence"), Mapping):
+        model_outputs = {**outputs, "generated_sequence": whole["sequences"]}
+    records = stock(self, model_outputs, *args, **params)
     if is_chunked:  # Donut answers with the best candidate alone.
         fields = carried[0] if isinstance(carried, list) else carried
         carried = InputFields(fields.candidates[:1], fields.as_lists)
