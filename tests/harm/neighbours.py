@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 from contextlib import ExitStack, contextmanager
 
+import torch
 import transformers
 import wrapt
 
@@ -102,7 +103,8 @@ def subclasses(around):
     def adopt(_, run, args, kwargs):
         run()
         made.append(args[0])
-        if type(args[0]).__module__ != __name__:
+        is_a_part = isinstance(args[0], torch.nn.Module) and not isinstance(args[0], transformers.GenerationMixin)
+        if type(args[0]).__module__ != __name__ and not is_a_part:  # Stock finds a part's outputs by its class.
             args[0].__class__ = subclass_of(type(args[0]))
 
     constructors = [(transformers.PreTrainedModel, "post_init"), (transformers.Pipeline, "__init__")]

@@ -32,18 +32,20 @@ class Chats(torch.utils.data.Dataset):
 
 def peak_kib(results):
     gc.collect()
+    gc.freeze()
     tracemalloc.start()
-    for _ in results():
-        gc.collect(0)
+    for index, _ in enumerate(results()):
+        if index % 16 == 0:
+            gc.collect()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1024
 
 
 def grows(name, call, chat):
-    _, few, many = (peak_kib(partial(call, Chats(count, chat))) for count in (16, 64, 640))
+    _, few, many = (peak_kib(partial(call, Chats(count, chat))) for count in (64, 200, 2000))
     missed = many > few * 1.25
-    print(f"| {name}, 64 and 640 chats | {few:.0f} and {many:.0f} KiB | {verdict(1.25, missed)} |", flush=True)
+    print(f"| {name}, 200 and 2,000 chats | {few:.0f} and {many:.0f} KiB | {verdict(1.25, missed)} |", flush=True)
     return missed
 
 
