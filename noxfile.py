@@ -104,6 +104,12 @@ def media(session):
 
 
 @shared_session
+def rollout(session):
+    """The recipes of docs/deployment.md: torchrun, DataLoader workers and a local Ray cluster."""
+    pytest_on_each(session, ["4.57.6"], ["tests/rollout"], with_ray=True)
+
+
+@shared_session
 def mistral(session):
     """The pipeline's stop with a mistral-common tokenizer."""
     pytest_on_each(session, ["4.57.6", "5.18.0"], ["tests/real_models", "-k", "mistral"], with_mistral=True)
@@ -142,7 +148,7 @@ def latest(session):
 
 @shared_session
 def docs(session):
-    """Writes docs/patches.md from the faults' records."""
+    """Writes docs/patches.md and docs/symptoms.md from the faults' records."""
     run_module(session, "tools.manual")
 
 

@@ -40,7 +40,7 @@ class Environment:
             stamp.write_text(wanted)
         return self
 
-    def variables(self, release, *, with_peft=False, with_mistral=False):
+    def variables(self, release, *, with_peft=False, with_mistral=False, with_ray=False):
         """The environment variables under which this Python imports that release, and genfix from the checkout."""
         numpy = ["numpy<2"] if self.needs_numpy_1 or release.startswith("4.42.") else []
         folders = [self._lay(release + "-numpy1" * self.needs_numpy_1, f"transformers=={release}", *numpy), ROOT]
@@ -48,6 +48,8 @@ class Environment:
             folders.append(self._lay("adapters", "--no-deps", *_ADAPTERS))
         if with_mistral:
             folders.append(self._lay("mistral-common", "mistral-common[sentencepiece]==1.13.1"))
+        if with_ray:
+            folders.append(self._lay("ray", "ray==2.61.0"))
         # Without bytecode, each process takes seconds longer to import transformers.
         bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(HOME / "bytecode")}
         return {**os.environ, **bytecode, "PYTHONPATH": os.pathsep.join(map(str, folders)), "OMP_NUM_THREADS": "1"}

@@ -1,15 +1,32 @@
-"""Writes docs/patches.md from the faults' records: `nox -s docs`."""
+"""Writes docs/patches.md and docs/symptoms.md from the faults' records: `nox -s docs`."""
 
 import sys
 
 from genfix.engine.catalog import PATCHES, by_subject
-from tools.environments import ROOT
+from tools.environments import ROOT, numbers
 
-PAGE = ROOT / "docs" / "patches.md"
 _FRAME = ROOT / "tools" / "patches.md.in"
+_SYMPTOM = "\n\nSymptom: "  # the last paragraph of a record's docstring
+_LAST_OF_4 = "4.57.6"
 
 
-def render():
+def pages():
+    return {"patches.md": _entries(), "symptoms.md": _symptoms()}
+
+
+def span(releases):
+    if releases.fixed_in is None:
+        return f"{_series(releases.first)} on"
+    major, minor, patch = numbers(releases.fixed_in)
+    last = f"{major}.{minor}.{patch - 1}" if patch else f"{major}.{minor - 1}" if minor else _LAST_OF_4
+    return " to ".join(dict.fromkeys((_series(releases.first), last)))
+
+
+def _series(release):
+    return release.removesuffix(".0")
+
+
+def _entries():
     sections = []
     for title, names in by_subject(PATCHES).items():
         sections += [f"## {title}", *(_entry(PATCHES[name]) for name in names)]
@@ -17,9 +34,31 @@ def render():
 
 
 def _entry(patch):
-    gap = f" Not covered: {patch.not_covered.releases}." if patch.not_covered else ""
-    return f"### `{patch.name}`\n\nReleases: {patch.releases}.{gap}\n\n{sys.modules[patch.home].__doc__.strip()}"
+    gap = f" Not covered on {span(patch.not_covered.releases)}." if patch.not_covered else ""
+    return f"### `{patch.name}`\n\nReleases: {span(patch.releases)}.{gap}\n\n{_text_and_symptom(patch)[0]}"
+
+
+def _symptoms():
+    lines = [
+        "<!-- `nox -s docs` writes this page from the docstrings under genfix/faults/. -->",
+        "",
+        "# From symptom to patch",
+    ]
+    for title, names in by_subject(PATCHES).items():
+        lines += ["", f"## {title}", "", "| You see | Releases | Patch |", "|---|---|---|"]
+        for name in names:
+            symptom = " ".join(_text_and_symptom(PATCHES[name])[1].split())
+            lines.append(f"| {symptom} | {span(PATCHES[name].releases)} | [`{name}`](patches.md#{name}) |")
+    return "\n".join(lines) + "\n"
+
+
+def _text_and_symptom(patch):
+    text, separator, symptom = sys.modules[patch.home].__doc__.strip().rpartition(_SYMPTOM)
+    if not separator:
+        raise ValueError(f"the docstring of {patch.home} must end with a paragraph that begins with 'Symptom: '")
+    return text, symptom
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render(), encoding="utf-8")
+    for name, text in pages().items():
+        (ROOT / "docs" / name).write_text(text, encoding="utf-8")

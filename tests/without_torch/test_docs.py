@@ -8,6 +8,7 @@ from packaging.version import Version
 from genfix.engine import releases
 from genfix.engine.catalog import PATCHES
 from genfix.engine.supported import NEWEST_SERIES
+from genfix.faults.record import Releases
 from tests.processes import ROOT
 from tools import manual
 from tools.matrix import support_page
@@ -18,19 +19,25 @@ def page(name):
 
 
 def test_the_manual_is_not_stale():
-    assert page("patches.md") == manual.render(), "run `nox -s docs`"
+    assert {name: page(name) for name in manual.pages()} == manual.pages(), "run `nox -s docs`"
 
 
 def test_the_table_of_releases_is_what_the_evidence_says():
     assert page("support.md") == support_page.render(), "run `nox -s matrix`"
 
 
-def test_each_patch_has_an_entry_with_its_releases():
-    entries = dict(re.findall(r"^### `(.+)`\n\nReleases: (.+)$", page("patches.md"), re.MULTILINE))
-    assert entries == {
-        name: f"{patch.releases}." + (f" Not covered: {patch.not_covered.releases}." if patch.not_covered else "")
-        for name, patch in PATCHES.items()
-    }
+@pytest.mark.parametrize(
+    ("first", "fixed_in", "words"),
+    [
+        ("4.41.0", "4.50.0", "4.41 to 4.49"),
+        ("4.57.1", "5.0.0", "4.57.1 to 4.57.6"),
+        ("5.0.0", "5.1.0", "5.0"),
+        ("4.54.0", "4.55.4", "4.54 to 4.55.3"),
+        ("4.40.0", None, "4.40 on"),
+    ],
+)
+def test_a_range_names_its_last_release(first, fixed_in, words):
+    assert manual.span(Releases(first, fixed_in)) == words
 
 
 @pytest.mark.parametrize("name", PATCHES)

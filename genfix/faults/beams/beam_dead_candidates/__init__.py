@@ -2,6 +2,8 @@
 search before the best answer is complete. Patched, they count only once no live beam is left.
 
 The beam scorer of 4.49 and earlier has the fault too. There, use `early_stopping=False`.
+
+Symptom: Constrained beam search with `early_stopping=True` misses the best answer.
 """
 
 from genfix.faults.beams import FINISHED_BEAMS, beam_done_mask

@@ -1,5 +1,7 @@
 """An input that is done keeps taking hypotheses while a batch-mate runs, and comes out long and repetitive.
 Patched, done is per input and permanent, and the search ends when every input is done.
+
+Symptom: With beams, an answer is long and repetitive in a batch, and short alone.
 """
 
 from genfix.faults.beams import FINISHED_BEAMS

@@ -2,6 +2,8 @@
 Patched, they are filled with the pad token.
 
 The beam scorer of 4.49 and earlier pads rightly after EOS, but ends no single beam at a stop string.
+
+Symptom: Short rows of a beam search end in repeated EOS, or in -1.
 """
 
 from genfix.faults.modules import GENERATION

@@ -2,6 +2,8 @@
 score. The draws are the same.
 
 4.40 ranks them, but draws from duplicate beams and so can miss the best one too.
+
+Symptom: Beam sampling drops its best finished candidate.
 """
 
 from genfix.faults.modules import GENERATION

@@ -1,5 +1,7 @@
 """In beam search, a SynthID watermark keys each token on the context of the beam that had the row before, so a
 detector finds little of it. Patched, the context and its history follow the beams.
+
+Symptom: A SynthID detector finds little watermark in text from beams.
 """
 
 from genfix.faults.generation import stop_strings_tokenizer

@@ -6,6 +6,8 @@ Such code masks a sliding window itself and expects every past token in the cach
 takes an empty cache for a later step still fails on a prompt of `inputs_embeds`.
 
 5.0 also dropped the tuple form of the cache that such code converts to, so the patch does not apply there.
+
+Symptom: `'DynamicCache' object has no attribute 'get_max_length'`, `'seen_tokens'` or `'get_usable_length'`.
 """
 
 from genfix.faults.modules import CACHES

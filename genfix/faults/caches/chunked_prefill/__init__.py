@@ -4,6 +4,8 @@ it does without chunks.
 
 On 4.x, what a filled cache lacks is read in one pass, and so are `inputs_embeds`. On 5.x that is so only beside other
 tensors, such as a picture. An assistant's own chunks stay as stock has them. Recurrent models have `recurrent-turn`.
+
+Symptom: `prefill_chunk_size` changes the text, or raises.
 """
 
 from genfix.faults.caches import reused_cache

@@ -8,6 +8,8 @@ A turn of at most one token for 32 cached ones goes in token by token. After a l
 again into your cache, so a `ValueError` asks for it if you passed only the new tokens. Chunks and drafts are not used.
 Where stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not know its length: it is corrected
 from 5.0, if `generate()` returned that very object and the prompt begins with the tokens of that call.
+
+Symptom: Jamba or another hybrid model forgets the chat in its second turn.
 """
 
 from genfix.faults.caches import sliding_window_cache

@@ -8,6 +8,8 @@ it with a row for each beam or sample: pass a `copy.deepcopy` to keep the origin
 From 5.3, a `ValueError` takes the place of other text where the cache is longer than the prompt, or holds all of it and
 cannot give its last token back (a static cache, a full sliding window). Cache all but the last token.
 Before 4.53, a call that can pass the window of Gemma 2 or a model like it stays as stock has it.
+
+Symptom: A cached prompt raises with beams or samples, or changes the text.
 """
 
 from genfix.faults.beams import beam_pad_fill

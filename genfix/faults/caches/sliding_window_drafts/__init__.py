@@ -3,6 +3,8 @@ the model's sliding window. Patched, a call that can get so far keeps all its ke
 like that of a model with no window.
 
 A cache that you pass is changed in the same way. One that has already passed the window still raises.
+
+Symptom: "Cannot `crop` a `DynamicSlidingWindowLayer`".
 """
 
 from genfix.faults.caches import reused_cache

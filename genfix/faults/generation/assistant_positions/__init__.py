@@ -1,5 +1,7 @@
 """An assistant with another tokenizer gets the main model's positions, and raises where it needs more tokens for the
 prompt. Patched, it then counts its own.
+
+Symptom: An assistant with another tokenizer raises about a tensor's size.
 """
 
 from genfix.faults.modules import DRAFTERS

@@ -5,6 +5,8 @@ Patched, the sequences, scores, cache and stream end where plain decoding ends t
 as stock has them.
 
 Before 4.43, stop strings and prompt lookup were unfinished.
+
+Symptom: Prompt lookup or an assistant runs past a stop string or `max_new_tokens`, or returns nothing.
 """
 
 from genfix.faults.modules import CACHES, DRAFTERS, GENERATION

@@ -1,5 +1,7 @@
 """An encoder-decoder's `attention_mask` never reaches cross-attention, so padding changes the answer. Patched, it
 does. PEFT keeps its own reference to the patched method, so apply genfix before you make a PEFT model.
+
+Symptom: T5 or BART answers differently in a padded batch.
 """
 
 from genfix.faults.modules import GENERATION

@@ -1,4 +1,7 @@
-"""An `inputs_embeds` prompt of one position is fed again at every step. Patched, it is fed once."""
+"""An `inputs_embeds` prompt of one position is fed again at every step. Patched, it is fed once.
+
+Symptom: An `inputs_embeds` prompt of one position gives nonsense.
+"""
 
 from genfix.faults.generation import cross_attention_mask
 from genfix.faults.modules import GENERATION

@@ -5,6 +5,8 @@ saved files do not change. Values that the library filled in are nobody's choice
 defaults in a whole `to_dict()`. In a dump of the model's own config, a value that you changed holds.
 
 genfix can only note values that are set while the patch is on, so apply it before you make configs and pipelines.
+
+Symptom: `GenerationConfig(do_sample=False)` samples, or `temperature=1.0` is ignored.
 """
 
 from genfix.faults.modules import CONFIG, GENERATION

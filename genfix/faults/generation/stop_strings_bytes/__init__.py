@@ -1,5 +1,7 @@
 """A stop string does not match, or raises, if one of its characters is split over byte tokens. Patched, stop strings
 are matched byte by byte.
+
+Symptom: A stop string with an emoji or a CJK character never matches.
 """
 
 from genfix.faults.modules import CRITERIA

@@ -1,5 +1,7 @@
 """If neither the model nor the call has an EOS token, a row that meets a stop string runs on until its batch-mates have
 stopped too. Patched, it is filled with the pad token, as it is with an EOS. With no pad token, it still runs on.
+
+Symptom: A row goes on after its stop string while its batch-mates run.
 """
 
 from genfix.faults.generation import stop_strings_tokenizer

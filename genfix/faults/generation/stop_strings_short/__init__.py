@@ -1,5 +1,7 @@
 """`stop_strings` raises "max() arg is an empty sequence" if no token can begin a stop string that another token ends,
 as with a single letter. Patched, such a string stops like any other.
+
+Symptom: `stop_strings` raises "max() arg is an empty sequence".
 """
 
 from genfix.faults.modules import CRITERIA

@@ -1,5 +1,7 @@
 """Many models have more ids than their tokenizer. With `stop_strings`, one such id raises an `IndexError`, or a device
 assertion on a GPU. Patched, it is part of no stop string.
+
+Symptom: `stop_strings` raises `IndexError`, or a device assertion.
 """
 
 from genfix.faults.modules import CRITERIA

@@ -1,5 +1,7 @@
 """The `tokenizer` that `stop_strings` needs is passed on to the model, and T5 and BART raise a `TypeError`. Patched,
 it is not passed on.
+
+Symptom: `stop_strings` raises `TypeError` about `tokenizer` on T5 or BART.
 """
 
 from genfix.faults.beams import beam_pad_fill

@@ -6,6 +6,8 @@ stock, the prompt's own token has a head start of one logit. The rest of the pro
 padding, and so does a prompt that ends in a special token. An encoder-decoder raises a `ValueError`.
 
 Where stock's healing does not raise, it stays. It encodes the prompt anew, without a chat's special tokens.
+
+Symptom: `token_healing=True` raises.
 """
 
 from genfix.faults.modules import GENERATION

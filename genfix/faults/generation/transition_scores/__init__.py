@@ -1,6 +1,8 @@
 """`compute_transition_scores` takes the vocabulary's size from the config. It raises where that has none, as for LLaVA
 before 4.52, and reads other rows' scores where the model's output has another size. Patched, the size is that of the
 scores.
+
+Symptom: `compute_transition_scores` raises about `vocab_size`, or gives other rows' scores.
 """
 
 from genfix.faults.modules import GENERATION

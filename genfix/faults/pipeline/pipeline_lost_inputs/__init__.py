@@ -2,6 +2,8 @@
 peek replays them. In text generation, a batch of empty prompts gives one result. Patched, n inputs give n results,
 in order, on every pass; a generator goes on where it was. An empty prompt in a batch starts from `bos_token_id`, as
 it does alone. If the model has none, a `ValueError` names the prompt.
+
+Symptom: A pipeline returns fewer results than it got inputs.
 """
 
 from genfix.faults.modules import ITERATORS, PIPELINE

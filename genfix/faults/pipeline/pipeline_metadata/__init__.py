@@ -1,6 +1,8 @@
 """With `return_dict_in_generate=True`, fields crash the call, vanish or reach the wrong candidate. Patched, each record
 has its own candidate's fields in one shape. [Pipeline records](pipeline.md) gives the shape, the three values that
 change, and the `step_scores` option.
+
+Symptom: `output_scores` crashes the text-generation pipeline, or the scores are missing.
 """
 
 from genfix.faults.modules import TEXT_PIPELINE

@@ -1,5 +1,7 @@
 """A tokenizer that pads on the right corrupts batched prompts. Patched, the padding that the attention mask marks is
 moved to the left. Your tokenizer is not changed.
+
+Symptom: Batched prompts get nonsense, with a tokenizer that pads on the right.
 """
 
 from genfix.faults.modules import TEXT_PIPELINE

@@ -9,6 +9,8 @@ steps.
 
 Donut's document pipeline would read the padding of a shorter question as text. Without `pipeline-donut-batch`, a
 batch of questions that differ in length raises a `ValueError` there.
+
+Symptom: `KeyError: 0` with `batch_size` above 1.
 """
 
 from genfix.faults.modules import ITERATORS

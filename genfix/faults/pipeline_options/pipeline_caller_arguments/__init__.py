@@ -1,6 +1,8 @@
 """An image-text call writes into your `generate_kwargs`, so that a second call raises or differs, and on 4.x into your
 chat. Making a text-to-audio pipeline copies the generation config into the model's config, after which, from 5.0,
 the model's own `generate()` raises. Patched, your dicts, your chat and the model's config stay as they were.
+
+Symptom: A second call raises "'max_new_tokens' is defined twice", or gets the first call's picture.
 """
 
 from genfix.faults.pipeline.kinds import AUDIO, CHATS, IMAGE_TEXT, on

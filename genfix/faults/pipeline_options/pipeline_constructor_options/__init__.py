@@ -1,6 +1,8 @@
 """The image-text and text-to-audio pipelines lose the constructor's `generate_kwargs` and `forward_params`, in every
 call or in one that gives any such option. Any-to-any also loses `return_full_text` and `generation_mode`. Patched, each
 holds unless the call gives that very option. A call with a `generation_config` takes none of the constructor's.
+
+Symptom: The constructor's `generate_kwargs` or `forward_params` have no effect.
 """
 
 from genfix.faults.pipeline.kinds import AUDIO, CHATS, on

@@ -1,5 +1,7 @@
 """An empty list or generator raises `IndexError` or `StopIteration` in the text and image-text pipelines, and from 5.0
 in every pipeline. Patched, no inputs give an empty list.
+
+Symptom: An empty list of inputs raises `IndexError`.
 """
 
 from genfix.faults.modules import PIPELINE

@@ -1,6 +1,8 @@
 """Chats from a `Dataset` or a generator fail in the text and image-text pipelines, as does a list of `images` and
 `text` dicts, and a tuple or an iterator of prompts. Patched, each gives the results of a list. A `Dataset`, a generator
 and an iterator are read as the results are taken, except that 5.0 to 5.13 read the last two at once.
+
+Symptom: Chats from a `Dataset` or a generator raise.
 """
 
 from genfix.faults.pipeline.kinds import CHATS, IMAGE_TEXT, TEXT, on

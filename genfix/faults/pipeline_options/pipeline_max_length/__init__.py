@@ -2,6 +2,8 @@
 the constructor. Patched, that `max_length` holds. So gpt2 stops at its task's 50 tokens, and a t5-small summary at 200,
 as they did before 4.52. If the prompt leaves no room under `max_length`, the 256 stay. A `max_new_tokens` that you or
 the checkpoint gave still wins, as in `generate()`; pass `max_new_tokens=256` to keep the old results.
+
+Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """
 
 from genfix.faults.modules import PIPELINE

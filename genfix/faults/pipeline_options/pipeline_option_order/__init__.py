@@ -15,6 +15,8 @@ first of these that gives it: the call, the constructor, the task parameters, th
 To keep the old results, set `GENFIX_SKIP=pipeline-option-order`, or pass the value of the stock column in the call.
 The options are settled in the constructor, so apply genfix first. On 4.x, a value that equals the library's default,
 such as `do_sample=False`, needs `explicit-config` too if it is in the checkpoint, or if the checkpoint says otherwise.
+
+Symptom: A pipeline samples despite `do_sample=False`, or ignores the checkpoint's settings.
 """
 
 from genfix.faults.modules import PIPELINE

@@ -1,5 +1,7 @@
 """`return_tensors=False` returns token ids in the text and image-text pipelines, or raises beside `return_full_text`.
 Patched, it returns text.
+
+Symptom: `return_tensors=False` returns token ids.
 """
 
 from genfix.faults.pipeline import pipeline_metadata

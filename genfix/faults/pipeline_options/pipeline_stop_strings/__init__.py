@@ -1,5 +1,7 @@
 """`stop_strings` raises in a pipeline, from the call, the constructor or the checkpoint, as `generate()` gets no
 tokenizer. Patched, it gets the pipeline's, unless you passed one.
+
+Symptom: In a pipeline, `stop_strings` raises "we could not locate a tokenizer".
 """
 
 from genfix.faults.pipeline import pipeline_padding_side

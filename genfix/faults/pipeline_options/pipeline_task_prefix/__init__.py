@@ -1,5 +1,7 @@
 """The constructor takes the task's `prefix`, such as T5's "summarize: ", out of the model's config. A second pipeline
 on that model, and the config that it saves, lack it. Patched, the config keeps it.
+
+Symptom: A second T5 pipeline on one model no longer summarises or translates.
 """
 
 from genfix.faults.modules import PIPELINE

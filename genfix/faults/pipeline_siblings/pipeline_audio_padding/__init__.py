@@ -1,6 +1,8 @@
 """In a batch of the text-to-audio pipeline, a short sentence's audio is as long as its batch-mate's, and ends in noise.
 Patched, VITS (also MMS) and SpeechT5 give each sentence the length and the end that it has alone. Other models stay as
 stock has them.
+
+Symptom: Batched speech ends in noise or silence.
 """
 
 from genfix.faults.modules import PIPELINE

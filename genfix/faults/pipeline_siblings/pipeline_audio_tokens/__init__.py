@@ -1,5 +1,7 @@
 """On 5.17.0, the text-to-audio pipeline raises a `TypeError` about `dtype` for every model that has a tokenizer and no
 processor, such as VITS and MusicGen. Patched, it speaks.
+
+Symptom: `BatchEncoding.to() got an unexpected keyword argument 'dtype'`.
 """
 
 from genfix.faults.record import Patch, Releases, Target

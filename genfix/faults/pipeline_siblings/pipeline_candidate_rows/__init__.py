@@ -1,5 +1,7 @@
 """With `num_return_sequences` above 1, the image-text, image-to-text and visual question pipelines give an input the
 candidates of another, or only one. Patched, each input gets a record for each of its own.
+
+Symptom: With `num_return_sequences`, one picture gets another's caption or answer.
 """
 
 from genfix.faults.modules import PIPELINE

@@ -1,6 +1,8 @@
 """With `return_dict_in_generate=True`, the text-to-text, image-text, image-to-text and question pipelines raise or drop
 the fields, and on 4.x text-to-audio raises. Patched, their records have the fields of [Pipeline records](pipeline.md),
 and they take `step_scores`. Text-to-audio returns its audio alone.
+
+Symptom: `return_dict_in_generate` crashes a summary, caption or image-text call.
 """
 
 from genfix.faults.modules import PIPELINE

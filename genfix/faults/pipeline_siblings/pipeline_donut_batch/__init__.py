@@ -1,5 +1,7 @@
 """A batch of Donut's document pipeline raises, or reads the padding of a shorter question as text. Patched, questions
 of one length run together, and each gets the answer that it gets alone.
+
+Symptom: Donut raises with `batch_size` above 1.
 """
 
 from genfix.faults.pipeline.kinds import DOCUMENTS, on

@@ -1,6 +1,8 @@
 """A tokenizer that pads on the right corrupts a batch of the image-text and visual question pipelines. Patched, the
 padding is moved to the left, and your tokenizer is not changed. BLIP, GIT and on 4.47 LLaVA read padding on either side
 as text, so their batch runs in groups of one length.
+
+Symptom: An image question is answered differently in a batch.
 """
 
 from genfix.faults.pipeline.kinds import CHATS, VISUAL_QUESTIONS, on

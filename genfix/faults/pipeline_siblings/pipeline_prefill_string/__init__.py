@@ -1,5 +1,7 @@
 """An image-text chat that ends with the start of the assistant's answer raises if that is a string, and not a list of
 parts. Patched, the answer goes on from it, and comes back as a string.
+
+Symptom: An image-text chat that ends with an assistant's string raises.
 """
 
 from genfix.faults.pipeline.kinds import CHATS, on

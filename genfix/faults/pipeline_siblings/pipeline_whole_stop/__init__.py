@@ -1,5 +1,7 @@
 """In the text-to-text and image-text pipelines, `stop_sequence` stops at its first token, and EOS no longer stops. With
 no `generate_kwargs`, an image-text call raises. Patched, it works as `pipeline-stop-sequence` describes.
+
+Symptom: `stop_sequence` raises in an image-text pipeline, or stops a summary at its first word.
 """
 
 from genfix.faults.pipeline.kinds import IMAGE_TEXT, TEXT_TO_TEXT, lending_the_model, on

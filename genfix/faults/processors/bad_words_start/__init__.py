@@ -1,5 +1,7 @@
 """`bad_words_ids` and `sequence_bias` pass over a sequence whose prefix is the whole context, as at T5's first
 step. Patched, it applies there too.
+
+Symptom: A banned word appears as the first token.
 """
 
 from genfix.faults.modules import PROCESSORS

@@ -2,6 +2,8 @@
 later rows unpenalised. Patched, each row gets its own input's source. A model that lays out its rows in another way, as
 RAG and Dia do, stays as stock has it. Called directly, the processor raises a `ValueError` if the row count is no
 multiple of the source count.
+
+Symptom: `encoder_repetition_penalty` has little effect with beams or several samples.
 """
 
 from genfix.faults.modules import GENERATION, PROCESSORS

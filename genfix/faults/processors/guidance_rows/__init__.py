@@ -1,6 +1,8 @@
 """With `guidance_scale`, the negative prompt's history does not follow the beams or a rejected draft, one negative
 prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
 history. Give one negative prompt, or one for each input; another number raises a `ValueError`.
+
+Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a batch.
 """
 
 from genfix.faults.modules import GENERATION, PROCESSORS

@@ -2,6 +2,8 @@
 lifts a mask that `remove_invalid_values` made finite, and overflows. Patched, a masked EOS stays masked. The boosted
 score stops at 6,400 in fp16 and at 1/65,536 of the maximum in other dtypes, which leaves room for a temperature
 of 0.1 after it. Scores below that ceiling keep their bits.
+
+Symptom: `exponential_decay_length_penalty` gives NaN, or ends before the minimum length.
 """
 
 from genfix.faults.modules import PROCESSORS

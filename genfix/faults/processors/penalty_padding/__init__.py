@@ -3,6 +3,8 @@
 row cannot stop, or stops at once. From 5.23, `repetition_penalty` also passes over the first new tokens of a padded
 `inputs_embeds` prompt. Patched, the attention mask says what is padding. Processors that you pass in
 `logits_processor` are left as they are.
+
+Symptom: With a repetition penalty or an n-gram ban, a padded prompt never stops, or stops at once.
 """
 
 from genfix.faults.modules import GENERATION, PROCESSORS

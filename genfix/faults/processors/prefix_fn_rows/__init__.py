@@ -1,5 +1,7 @@
 """When sampling several sequences, `prefix_allowed_tokens_fn` gets the row's number as `batch_id`. Patched, it gets
 the input's number, and it also works with `inputs_embeds`, which fails before 4.50.
+
+Symptom: `prefix_allowed_tokens_fn` gets a `batch_id` beyond the batch.
 """
 
 from genfix.faults.modules import GENERATION, PROCESSORS

@@ -1,5 +1,7 @@
 """`renormalize_logits` turns a beam with no allowed token into NaN, and that beam wins with a forbidden token.
 Patched, the row stays masked.
+
+Symptom: With `renormalize_logits`, a forbidden token wins, or a score is NaN.
 """
 
 from genfix.faults.modules import PROCESSORS

@@ -1,5 +1,7 @@
 """A call takes the samples and the rate out of your audio dict, so that a second call, or a second pass over your list,
 raises. Patched, the dict stays as it was.
+
+Symptom: An audio dict is empty after a call.
 """
 
 from genfix.faults.record import Patch, Releases

@@ -1,5 +1,7 @@
 """With `num_return_sequences` above 1, the second file of a batch gets a text of the first. Patched, each gets its own
 best text, as it does alone.
+
+Symptom: With `num_return_sequences`, one file gets another's transcript.
 """
 
 from genfix.faults.pipeline_options import pipeline_stop_strings

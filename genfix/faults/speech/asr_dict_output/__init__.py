@@ -1,5 +1,7 @@
 """`return_dict_in_generate=True`, from the call or the checkpoint, makes the pipeline raise. Patched, it returns the
 text, and no other field, as stock does from 5.7.
+
+Symptom: `return_dict_in_generate` crashes a transcription.
 """
 
 from genfix.faults.pipeline.kinds import SPEECH, lending_the_model

@@ -1,5 +1,7 @@
 """With `chunk_length_s`, an empty file raises, or ends the results, so that three files give one. Patched, its text is
 empty. Without chunks, it counts as a tenth of a second of silence, where CTC models and word times raised.
+
+Symptom: A list of files gives too few transcripts.
 """
 
 from genfix.faults.record import Patch, Releases

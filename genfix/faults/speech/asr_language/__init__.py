@@ -1,6 +1,8 @@
 """`return_language=True` gives `None`. From 5.7 it gives each file of a batch the first one's language or raises, and
 shifts the words' times. Patched, each chunk has the language that it was decoded in, and the text and times are those
 of a call without the option. As on stock, knowing the language splits Chinese and Japanese into shorter words.
+
+Symptom: `return_language=True` gives `None`, or raises in a batch.
 """
 
 from genfix.faults.record import Patch, Releases

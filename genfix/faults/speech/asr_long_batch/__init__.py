@@ -1,6 +1,8 @@
 """Files of different lengths cannot share a batch if one is over 30 s and there is no `chunk_length_s`; on 4.42 and
 4.43, no files can. Patched, the long ones run together and the short ones together, and each gets what it gets alone.
 With `condition_on_prev_tokens`, which Whisper decides for a whole batch, the long ones run one by one.
+
+Symptom: "The expanded size of the tensor" or "different keys" for a batch with a file over 30 s.
 """
 
 from genfix.faults.modules import PIPELINE

@@ -1,5 +1,7 @@
 """On 5.0.0, every call of the pipeline with Whisper and no `chunk_length_s` raises `KeyError: 'num_frames'`, unless the
 audio is over 30 s. Patched, it transcribes.
+
+Symptom: `KeyError: 'num_frames'`.
 """
 
 from genfix.faults.record import Patch, Releases, Target

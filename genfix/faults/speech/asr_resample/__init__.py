@@ -1,5 +1,7 @@
 """Audio at another rate than the model's, such as a telephone's 8 kHz, is not resampled, so its transcript is silently
 wrong. Patched, a copy is resampled. That needs torchaudio, and without it the `ImportError` says so.
+
+Symptom: Audio that is not at 16 kHz gets a nonsense transcript.
 """
 
 from genfix.faults.record import Patch, Releases

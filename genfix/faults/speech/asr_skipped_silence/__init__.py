@@ -1,5 +1,7 @@
 """When `no_speech_threshold` skips a whole clip, `generate()` returns floats for tokens, and the pipeline raises.
 Patched, the tokens are integers, and that clip's text is empty.
+
+Symptom: A silent clip raises with `no_speech_threshold`.
 """
 
 from genfix.faults.pipeline.kinds import SPEECH, lending_the_model

@@ -1,6 +1,8 @@
 """When some rows of a batch are tried again at a higher temperature, or have ended, the others move up, and get their
 neighbours' verdicts: speech is skipped, and silence gets words. One retry also ends beam search for the whole batch and
 all later windows. Patched, each row is skipped, retried, conditioned and timed by its own verdict.
+
+Symptom: With several temperatures, speech is skipped or silence gets words, in a batch only.
 """
 
 from genfix.faults.record import Patch, Releases

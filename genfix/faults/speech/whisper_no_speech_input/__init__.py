@@ -1,4 +1,7 @@
-"""`no_speech_threshold` raises a `TypeError` about `input_ids`. Patched, silence is skipped."""
+"""`no_speech_threshold` raises a `TypeError` about `input_ids`. Patched, silence is skipped.
+
+Symptom: `no_speech_threshold` raises `TypeError` about `input_ids`.
+"""
 
 from genfix.faults.modules import PROCESSORS
 from genfix.faults.record import Patch, Releases, Target

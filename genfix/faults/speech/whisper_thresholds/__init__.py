@@ -1,6 +1,8 @@
 """`logprob_threshold` raises without a `temperature`, or if it comes from the generation config, and
 `no_speech_threshold` raises without it. Patched, no temperature means greedy, and the config's threshold holds. Without
 `logprob_threshold`, a window is skipped on its probability of silence alone, as in OpenAI's Whisper.
+
+Symptom: `logprob_threshold` or `no_speech_threshold` raises.
 """
 
 from genfix.faults.record import Patch, Releases

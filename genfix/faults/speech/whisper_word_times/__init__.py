@@ -1,6 +1,8 @@
 """A row that has ended goes on with padding while its batch-mates speak, and that padding takes part in its alignment,
 so its word times depend on the batch. On 4.50 to 4.52, word times with beams raise. Patched, each row is aligned with
 its own tokens, as it is alone.
+
+Symptom: Word timestamps change with the batch, or raise with beams.
 """
 
 from genfix.faults.record import Patch, Releases

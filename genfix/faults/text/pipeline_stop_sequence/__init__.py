@@ -5,6 +5,8 @@ the tokenizer normalises it, and waits for `min_new_tokens` and `min_length`.
 A stop that one token holds is that call's EOS, as on stock. In group or constrained beam search, and in all beam search
 before 4.50, an EOS follows a longer stop. A `stop_sequence` given to the constructor is read then, so apply genfix
 first. A pickled pipeline keeps it, and stops as stock does where genfix is missing.
+
+Symptom: `stop_sequence` stops at a part of the string, or EOS no longer stops.
 """
 
 from genfix.faults.modules import TEXT_PIPELINE

@@ -1,6 +1,8 @@
 """From 5.9, SentencePiece tokenizers lose the space before the first new word: "The sky isblue". To 5.8, clean-up
 can cut off the first new character. Patched, both stay, also after a prefilled chat reply. A new chat reply gains
 no leading space.
+
+Symptom: A space or a character is missing after the prompt: "The sky isblue".
 """
 
 from genfix.faults.modules import TEXT_PIPELINE

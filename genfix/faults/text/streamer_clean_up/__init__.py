@@ -1,6 +1,8 @@
 """With `clean_up_tokenization_spaces`, T5's default, `TextStreamer` and its iterator and async forms lose characters:
 "Hello ." streams without its full stop. Patched, a space is held back for as long as clean-up may yet remove it. The
 streamer may have a tokenizer or a processor.
+
+Symptom: A stream lacks a full stop or another character that `decode()` has.
 """
 
 from genfix.faults.modules import STREAMERS

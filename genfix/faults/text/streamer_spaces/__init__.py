@@ -1,6 +1,8 @@
 """`TextStreamer` and its iterator and async forms lose a space after each newline, which breaks indented code. Patched,
 the joined stream equals `decode()` of the same tokens. From 5.24, stock loses the space only where a skipped special
 token comes between the newline and the next word.
+
+Symptom: Streamed code loses a space after each newline.
 """
 
 from genfix.faults.modules import STREAMERS
