@@ -46,7 +46,7 @@ def test_the_default_cache_reaches_the_window(window, beams):
     assert_as_in_one_pass(gemma(window), LONG, num_beams=beams)
 
 
-@since("4.45.0")
+@since("4.46.0")  # 4.45 cannot build one.
 @mends(PATCH, faulty=SHIFTS_EARLY)
 def test_a_sliding_window_cache_reaches_the_window():
     model = model_of("mistral", sliding_window=len(LONG) + 2)

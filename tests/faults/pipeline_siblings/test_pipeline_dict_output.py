@@ -46,7 +46,7 @@ def test_music_comes_back_as_audio():
     close(audio.flatten(), voices.music_alone("yes"))
 
 
-@each(IMAGE_TEXT._replace(exists=within("4.47.0", "5.20.0")), CAPTIONS)
+@each(IMAGE_TEXT._replace(exists=within("4.47.0", "5.13.0")), CAPTIONS)
 def test_a_subclass_that_reads_the_output_itself_still_can(task):
     def postprocess(_, outputs, **__):
         return outputs.get("generated_sequence", outputs)["sequences_scores"].tolist()
@@ -55,3 +55,9 @@ def test_a_subclass_that_reads_the_output_itself_still_can(task):
         return task.call(as_subclass(task.build(), postprocess=postprocess), task.items(1), TWO_BEST | SCORED)
 
     assert_same_as_stock(scores)
+
+
+@each(IMAGE_TEXT, CAPTIONS)
+@mends(PATCH)
+def test_every_batch_has_its_fields(task):
+    assert [len(record["scores"]) for (record,) in task.records(GREEDY | SCORED, batch_size=2)] == [4] * 3

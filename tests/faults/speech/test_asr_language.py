@@ -22,7 +22,7 @@ def test_near_miss_without_the_option():
 
 
 @since("4.42.0")
-@pytest.mark.parametrize("timed", [True, "word"])
+@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=since("4.43.0"))])  # Words had none before.
 @mends(PATCH, helped_by=BATCHING, faulty=within("4.48.0"))
 def test_each_file_of_a_batch_has_its_own_and_nothing_else_changes(timed):
     results = transcribe(clips(), return_language=True, return_timestamps=timed, batch_size=2)

@@ -1,6 +1,6 @@
 """These pipelines take what generate() returns for a tensor (upstream reports 21185 and 22164).
 
-The trigger is `return_dict_in_generate`. From 5.20.0 upstream switches it off in part, which loses the fields.
+The trigger is `return_dict_in_generate`. From 5.13.0 upstream switches it off in part, which loses the fields.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from torch import Tensor
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 from genfix.faults.pipeline import stand_in
-from genfix.faults.pipeline.calls import is_kind, is_torch, options_in
+from genfix.faults.pipeline.calls import is_kind, is_torch, options_in, with_options
 from genfix.faults.pipeline.kinds import BARE_ROWS, CHATS, DOCUMENTS
 from genfix.faults.pipeline.options import generation_option, truthy_option
 from genfix.faults.pipeline.pipeline_metadata.candidates import InputFields, split_by_input
@@ -63,11 +63,12 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
             return output
         each, beams = (generation_option(self, call, name) or 1 for name in ("num_return_sequences", "num_beams"))
         carried.extend(split_by_input(fields, len(output.sequences) // each, _prompt_length(fields), beams, form))
-        if call.get("return_dict_in_generate") is not False:  # From 5.20, stock may have switched it off.
+        if call.get("return_dict_in_generate") is not False:  # From 5.13, stock may have switched it off.
             passed_on.append(output)
         return {"sequences": output.sequences} if is_donut else output.sequences
 
-    outputs = stand_in.forward_with(sequences_only, stock, self, model_inputs, params)
+    # A copy, or stock would switch the option off for the later batches too.
+    outputs = stand_in.forward_with(sequences_only, stock, self, model_inputs, with_options(self, params))
     if not carried:
         return outputs
     # Where stock passes the whole output on, it stays, as a subclass's own `postprocess` may read it.

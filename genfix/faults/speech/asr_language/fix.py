@@ -24,7 +24,10 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
     standing = vars(self).get("_postprocess_params")  # The constructor has none.
     if standing is not None and {**standing, **postprocess_params}.get("return_language"):
         hit(__name__)
-        forward_params = {"return_segments": _ForTheLanguage(), **forward_params}
+        forward_params = {
+            **forward_params,
+            "return_segments": forward_params.get("return_segments") or _ForTheLanguage(),
+        }
     return preprocess_params, forward_params, postprocess_params
 
 
