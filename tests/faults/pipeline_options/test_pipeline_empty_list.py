@@ -1,4 +1,5 @@
 import pytest
+from transformers.pipelines.pt_utils import KeyDataset
 
 import genfix
 from genfix.verify import pipeline_toys, toys
@@ -24,9 +25,11 @@ def test_near_miss_an_error_of_the_callers_generator():
 
 @each(TEXT, *CHATS)
 @mends(PATCH)
-def test_a_list_and_a_generator(task):
+def test_a_list_a_generator_and_a_dataset(task):
     pipe = task.build()
-    assert task.call(pipe, []) == task.call(pipe, (item for item in ())) == []
+    assert (
+        task.call(pipe, []) == task.call(pipe, (item for item in ())) == task.call(pipe, KeyDataset([], "text")) == []
+    )
 
 
 @mends(PATCH, faulty=within("5.0.0"))

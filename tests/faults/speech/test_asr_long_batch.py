@@ -37,3 +37,9 @@ def test_the_long_files_share_their_passes():
     files = [recording(seconds, **words) for seconds, words in FILES[::2]]
     transcriber(model)(files, batch_size=2, return_timestamps=True, generate_kwargs={"language": "en"})
     assert rows == [2, 2]
+
+
+@mends(PATCH, helped_by=BASICS, faulty=False)
+def test_a_file_that_is_a_few_samples_over_30_s():
+    files = [recording(30, the=0), recording(30.001, sky=0)]
+    assert texts(transcribe(files, batch_size=2, return_timestamps=True)) == [" the", " sky"]

@@ -50,17 +50,25 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
         stacked = _stacked([file.inputs for file in inputs.pop(_OWN)], window)
         return stock(self, {**inputs, **self._ensure_tensor_on_device(stacked, self.device)}, **params)
 
-    labels = [is_long and 1 + row * bool(is_each_alone) for row, is_long in enumerate(are_long)]
+    labels = [
+        row * bool(is_each_alone) if is_long else _form(file.inputs)
+        for row, (file, is_long) in enumerate(zip(model_inputs[_OWN], are_long, strict=True))
+    ]
     return by_groups(run, model_inputs, labels, self.tokenizer.pad_token_id)
 
 
 def _collate(collate: Stock, window: int, items: list[Any]) -> Any:
-    widths = {getattr(item.get("input_features"), "shape", (0,))[-1] for item in items}
-    lacks_a_mask = len(items) > 1 and max(widths) > window and "attention_mask" not in items[0]  # before 4.45
-    if len(widths) == 1 and not lacks_a_mask and not ("num_frames" in items[0] and is_before("4.44")):
+    is_long = getattr(items[0].get("input_features"), "shape", (0,))[-1] > window
+    lacks_a_mask = len(items) > 1 and is_long and "attention_mask" not in items[0]  # before 4.45
+    if len(set(map(_form, items))) == 1 and not lacks_a_mask and not ("num_frames" in items[0] and is_before("4.44")):
         return collate(items)
     own = [_Unpadded({name: item[name] for name in _BY_FRAME if name in item}) for item in items]
     return {**collate([{name: item[name] for name in item.keys() - _BY_FRAME} for item in items]), _OWN: own}
+
+
+def _form(item: Any) -> tuple[Any, ...]:
+    """A file that is a few samples over 30 s has a short one's features, but not its other inputs."""
+    return tuple((name, getattr(item[name], "shape", None)) for name in _BY_FRAME if name in item)
 
 
 def _stacked(files: list[dict[str, Any]], window: int) -> dict[str, Any]:
