@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Lines = Callable[[], Iterator[str]]  # all of the file's lines, from its start, with their ends
 _DELIMITERS = "\t,;"
@@ -29,7 +29,7 @@ def find_header(lines: Lines) -> Header | None:
     found = []
     for delimiter in _DELIMITERS:
         with suppress(BadRow):  # With the wrong delimiter, a later row may not parse.
-            for line, cells in islice(_rows(lines, delimiter, strict=False), _MOST_TITLE_ROWS):
+            for line, cells in islice(_rows(lines(), delimiter, 1), _MOST_TITLE_ROWS):
                 if "prompt" in map(_folded, cells):
                     found.append(Header(line, delimiter if len(cells) > 1 else _ONE_COLUMN, cells))
     return max(found, key=lambda header: (sum(map(bool, header.names)), -header.line), default=None)
@@ -40,7 +40,10 @@ def read_rows(lines: Lines, header: Header) -> Iterator[tuple[int, str, list[str
     columns = [index for index, name in enumerate(header.names) if _folded(name) == "prompt"]
     if len(columns) > 1:
         raise BadRow(header.line, f"{len(columns)} columns are called prompt; rename all but one")
-    for line, cells in _rows(lambda: islice(lines(), header.line - 1, None), header.delimiter, first=header.line):
+    # A prompt keeps its spaces, unless the header shows that a space follows each delimiter.
+    is_spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
+    rest = islice(lines(), header.line - 1, None)
+    for line, cells in _rows(rest, header.delimiter, header.line, strict=True, skipinitialspace=is_spaced):
         if line == header.line or cells == header.names:  # Files that were joined repeat it.
             continue
         if any(cell.strip() for cell in cells[len(header.names) :]):
@@ -56,9 +59,9 @@ def has_marks(line: str) -> bool:
     return line.startswith('"') or any(delimiter in line for delimiter in _DELIMITERS)
 
 
-def _rows(lines: Lines, delimiter: str, *, first: int = 1, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _rows(lines: Iterator[str], delimiter: str, first: int, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(2**31 - 1)
-    reader, line = csv.reader(lines(), delimiter=delimiter, strict=strict), first
+    reader, line = csv.reader(lines, delimiter=delimiter, **dialect), first
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):

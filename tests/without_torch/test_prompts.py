@@ -93,6 +93,11 @@ def test_a_table_of_one_column_and_one_with_no_suffix(read):
     assert read("id\tPrompt\n1\ta\n".encode("utf-16"), "prompts.txt") == read("id,prompt\n1,a", "prompts") == ["a"]
 
 
+def test_a_space_after_each_delimiter_is_no_part_of_the_prompt(read):
+    assert read('id, prompt\n1, a\n2, "b, c"', "p.csv") == ["a", "b, c"]
+    assert read("id,prompt\n1, a", "p.csv") == [" a"]
+
+
 def test_text_that_looks_like_a_table(read):
     assert read("prompt\nHello, world") == ["prompt", "Hello, world"]
     assert read("Be quick, prompt, and kind\nb", "prompts") == ["Be quick, prompt, and kind", "b"]
