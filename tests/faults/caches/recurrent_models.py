@@ -51,6 +51,8 @@ _SOUND_FROM = {
     "mamba2": "4.48.0",
 }
 RECURRENT = [k for k in LAYOUTS if k in transformers.CONFIG_MAPPING and within(_SOUND_FROM.get(k, "4.40.0"))]
+if within("5.4.0", "5.5.0"):
+    RECURRENT.remove("falcon_h1")  # Its config cannot be built there.
 
 
 def recurrent_model(kind):

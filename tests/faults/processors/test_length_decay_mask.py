@@ -4,8 +4,9 @@ import pytest
 import torch
 from transformers import ExponentialDecayLengthPenalty
 
+import genfix
 from genfix.verify.toys import answers, scripted_model
-from tests.support import assert_same_as_stock, close, mends
+from tests.support import as_subclass, assert_same_as_stock, close, mends
 
 PATCH = "length-decay-mask"
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -25,6 +26,27 @@ def test_near_miss_ordinary_scores_keep_their_bits(dtype, factor):
     for steps in (0, 1, 6):
         assert_same_as_stock(lambda steps=steps: decayed(scores, factor, steps), [PATCH])
     assert torch.equal(scores, before)
+
+
+@each_dtype
+@pytest.mark.parametrize("factor", [0.7, 1.0, 1.3, 10.0])
+def test_a_subclass_gets_the_same_scores(dtype, factor):
+    limits = torch.finfo(dtype)
+    scores = torch.tensor([-math.inf, limits.min, -3, 0, 2, limits.max, math.inf], dtype=dtype)[:, None].repeat(1, 4)
+    own = as_subclass(ExponentialDecayLengthPenalty((2, factor), [1, 3], 1))
+    with genfix.patched(only=PATCH):
+        for steps in (1, 6, 5000):
+            result = decayed(scores, factor, steps)
+            assert torch.equal(result, own(torch.zeros(7, 3 + steps, dtype=torch.long), scores))
+            assert torch.equal(result[[0, 1, 5, 6]], scores[[0, 1, 5, 6]])
+
+
+def test_near_miss_gradients_flow():
+    def gradient():
+        scores = torch.randn(2, 5, requires_grad=True)
+        return torch.autograd.grad(decayed(scores, 1.5, 3).sum(), scores)
+
+    assert_same_as_stock(gradient, [PATCH])
 
 
 @each_dtype

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock, is_private
-from genfix.faults.views import altered
 
 
 def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
@@ -21,37 +20,45 @@ def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any
         return stock(self, input_ids, scores)
 
     hit(__name__)
-    if isinstance(self.eos_token_id, Tensor):  # Stock keeps them there too, so that only the first step copies.
-        self.eos_token_id = self.eos_token_id.to(scores.device)
-    eos_ids = torch.as_tensor(self.eos_token_id, device=scores.device).reshape(-1)
-    before = scores[:, eos_ids]
+    eos_ids = _eos_columns(self, scores)
+    before = scores.index_select(1, eos_ids)
     # Past this length, factor ** steps is more than torch can multiply by.
-    longest = self.regulation_start + _most_steps(self.regulation_factor, scores.dtype)
-    ids = input_ids if length <= longest else input_ids[..., : max(int(longest), 0)]
+    end = min(length, self.regulation_start + _most_steps(self.regulation_factor, scores.dtype))
     if is_private(stock, self):
-        # Stock works on the EOS columns alone, which saves it two passes over the vocabulary.
-        count = eos_ids.shape[0]
-        columns = torch.arange(count, device=scores.device) if isinstance(self.eos_token_id, Tensor) else range(count)
-        after = stock(altered(self, eos_token_id=columns), ids, before)
+        # Only the EOS columns change. Stock's operators, even on those alone, would take as long as its whole call.
         boosted = scores + 0  # not clone(): stock's addition turns -0.0 into 0.0
+        after = before - _negative_size(before) * (self.regulation_factor ** (end - self.regulation_start) - 1)
     else:
+        ids = input_ids if length == end else input_ids[..., : max(int(end), 0)]
         boosted = stock(self, ids, scores).clone()
-        after = boosted[:, eos_ids]
+        after = torch.where(before.abs() < torch.finfo(scores.dtype).max, boosted.index_select(1, eos_ids), before)
+    return boosted.index_copy_(1, eos_ids, _capped(after, before))
 
-    ceiling = _ceiling(scores.dtype)
-    # For fp16 on the CPU, old torch lacks clamp(), and rounds a large multiple to inf, so that a score of 0 turns NaN.
-    after = torch.minimum(after.nan_to_num(0.0), before.masked_fill(before < ceiling, ceiling))
-    boosted[:, eos_ids] = torch.where(before.abs() < torch.finfo(scores.dtype).max, after, before)
-    return boosted
+
+def _eos_columns(processor: Any, scores: Tensor) -> Tensor:
+    ids = processor.eos_token_id
+    if isinstance(ids, Tensor):  # Stock keeps them there too, so that only the first step copies.
+        processor.eos_token_id = ids = ids.to(scores.device)
+        return ids.flatten().long()
+    return torch.tensor([range(scores.shape[1])[i] for i in ids], dtype=torch.long, device=scores.device)
+
+
+def _negative_size(scores: Tensor) -> Tensor:
+    """-|score|, and 0 for a mask or an infinity."""
+    if scores.dtype == torch.float16:  # Old torch lacks threshold() and clamp() for it on the CPU.
+        return torch.threshold(-scores.abs().float(), torch.finfo(torch.float16).min, 0).half()
+    return torch.threshold(-scores.abs(), torch.finfo(scores.dtype).min, 0)
+
+
+def _capped(after: Tensor, before: Tensor) -> Tensor:
+    """The ceiling leaves room for a temperature of 0.1 in fp16, and of 2e-5 otherwise."""
+    if before.dtype == torch.float16:  # Old torch rounds a large multiple to inf, so that a score of 0 turns NaN.
+        return torch.minimum(torch.where(after.isnan(), before, after), before.masked_fill(before < 6400, 6400))
+    return torch.minimum(after, before.clamp_min(torch.finfo(before.dtype).max / 2**16))
 
 
 def _most_steps(factor: float, dtype: torch.dtype) -> float:
     limit = torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).max / 2
     if isinstance(factor, int):  # torch refuses an int of more than 64 bits
         limit = 2.0**62
-    return max(math.log(limit) // math.log(factor), 1) if factor > 1 else math.inf
-
-
-def _ceiling(dtype: torch.dtype) -> float:
-    """The highest boosted score. It leaves room for a temperature of 0.1 in fp16, and of 2e-5 otherwise."""
-    return 6400.0 if dtype == torch.float16 else torch.finfo(dtype).max / 2**16
+    return max(int(math.log(limit) / math.log(factor)), 1) if factor > 1 else math.inf
