@@ -1,11 +1,14 @@
 """Which transformers releases genfix knows, and which of them a patch is for."""
 
+from functools import cache
+
 from packaging.version import Version
 
 from genfix.engine.supported import NEWEST_SERIES, OLDEST_RELEASE
 from genfix.faults.record import Releases
 
 
+@cache  # Each import of a target asks again, for every patch.
 def includes(releases: Releases, version: Version) -> bool:
     """A development build or release candidate at either end counts as inside."""
     return Version(version.base_version) >= Version(releases.first) and (
