@@ -110,6 +110,18 @@ def rollout(session):
 
 
 @shared_session
+def examples(session):
+    """The install commands and the examples of the README and the docs, in fresh environments."""
+    run_module(session, "pytest", "-q", "tests/examples", *session.posargs)
+
+
+@shared_session
+def clients(session):
+    """TRL, PEFT, langchain-huggingface and lm-eval, with and without GENFIX=1. docs/clients.md has the results."""
+    run_module(session, "pytest", "-q", "tests/clients", *session.posargs)
+
+
+@shared_session
 def mistral(session):
     """The pipeline's stop with a mistral-common tokenizer."""
     pytest_on_each(session, ["4.57.6", "5.18.0"], ["tests/real_models", "-k", "mistral"], with_mistral=True)

@@ -8,7 +8,7 @@ BOTH = ("4.57.6", "5.27.1")
 RELEASES_BY_BENCHMARK = {
     "generation": BOTH,
     "processors": BOTH,
-    "encoder_penalty": ("4.57.6",),
+    "renormalization": ("5.27.1",),
     "flan": ("4.53.3",),
     "growth": ("4.52.4", "4.49.0"),
     "memory": BOTH,
@@ -19,11 +19,12 @@ RELEASES_BY_BENCHMARK = {
     "long_stop": ("4.57.6",),
     "step_scores": ("5.27.1",),
     "startup": ("5.27.1",),
+    "applying": BOTH,
 }
 
 # glibc otherwise gives large blocks back at its whim, and the page faults that follow swamp a processor's own cost.
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-WITH_KEPT_HEAP = ("generation", "pipelines", "processors", "encoder_penalty", "flan", "growth", "cached_prefix")
+WITH_KEPT_HEAP = ("generation", "pipelines", "processors", "renormalization", "flan", "growth", "cached_prefix")
 
 
 def main():

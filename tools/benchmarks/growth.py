@@ -1,11 +1,14 @@
-"""Patched over stock at a base size, at ten times the batch, and at ten times the length.
+"""Time and peak memory, patched over stock, at a base size, at ten times the batch, and at ten times the length.
 
 A wrapper's cost grows no faster than stock's if the ratio does not rise.
 """
 
+import copy
 import statistics
 import sys
+import tracemalloc
 from functools import partial
+from itertools import accumulate
 
 import torch
 import transformers
@@ -40,9 +43,20 @@ def one_embedding(rows, length, _):
     return partial(NEVER_ENDING.generate, inputs_embeds=embeds, max_new_tokens=length // 16)
 
 
-def stop_sequence(rows, length, _):
-    options = {"stop_sequence": "one two three", "min_new_tokens": 4, "max_new_tokens": 4, "do_sample": False}
+def plain_pipeline(rows, length, _):
+    options = {"min_new_tokens": 4, "max_new_tokens": 4, "do_sample": False}
     return partial(PIPELINE, [" sky" * (length // 6)] * (rows // BEAMS), batch_size=rows // BEAMS, **options)
+
+
+def stop_sequence(*size):
+    return partial(plain_pipeline(*size), stop_sequence="one two three")
+
+
+def cached_prompt(rows, length, _):
+    inputs = prompts(rows, length)
+    start = {name: value[:, :-2] for name, value in inputs.items()}
+    cache = NEVER_ENDING.generate(**start, max_new_tokens=1, return_dict_in_generate=True).past_key_values
+    return lambda: NEVER_ENDING.generate(**inputs, past_key_values=copy.deepcopy(cache), max_new_tokens=4)
 
 
 def lookup(_, length, __):
@@ -72,6 +86,8 @@ STEPS_BY_RELEASE = {
         "beam sampling with early stopping": partial(search, NEVER_ENDING, {"do_sample": True, "early_stopping": True}),
         "guidance under beams": partial(search, NEVER_ENDING, {"guidance_scale": 2.0}),
         "a prompt of one embedding": one_embedding,
+        "a cached prompt": cached_prompt,
+        "the pipeline": plain_pipeline,
         "the pipeline's stop_sequence": stop_sequence,
         "prompt lookup": lookup,
         "streamer": stream,
@@ -81,26 +97,40 @@ STEPS_BY_RELEASE = {
 TAKE_ONE_ROW = (lookup, stream)
 
 
-def ratio(step, rows, length):
-    if step in TAKE_ONE_ROW and rows > steps.ROWS:
-        return None
-    # The pipeline's other patches work once for each record, and not at each step.
-    only = "pipeline-stop-sequence" if step is stop_sequence else None
+def peak_bytes(work):
+    """Of tensors, and of Python's own objects."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        work()
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
+    tensors = max(accumulate((event.nbytes() for event in events if event.name() == "[memory]"), initial=0))
+    tracemalloc.start()
+    work()
+    objects = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return tensors + objects
 
-    def measure(selection):
+
+def least_seconds(work):
+    return min(seconds_for(work) for _ in range(3))
+
+
+def time_and_memory(step, rows, length):
+    def measure(cost, selection):
         with genfix.patched(only=selection):
             work = step(rows, length, steps.VOCABULARY)
             work()  # Switching changes classes, which empties the interpreter's caches.
-            return min(seconds_for(work) for _ in range(3))
+            return cost(work)
 
-    return statistics.median(ratios(lambda: measure([]), lambda: measure(only), 4))
+    times = ratios(partial(measure, least_seconds, []), partial(measure, least_seconds, None), 2)
+    return statistics.median(times), measure(peak_bytes, None) / measure(peak_bytes, [])
 
 
 missed = False
 for name, step in STEPS_BY_RELEASE[transformers.__version__].items():
-    found = base, *grown = [ratio(step, *size) for size in SIZES]
-    rises = max(filter(None, grown)) > base * NOISE
+    sizes = [(rows, length) for rows, length in SIZES if rows == steps.ROWS or step not in TAKE_ONE_ROW]
+    costs = list(zip(*(time_and_memory(step, *size) for size in sizes), strict=True))
+    rises = any(max(grown) > base * NOISE for base, *grown in costs)
     missed |= rises
-    cells = " | ".join("one row only" if value is None else f"{value:.2f}" for value in found)
+    cells = " | ".join(", ".join(f"{value:.2f}" for value in cost) for cost in costs)
     print(f"| {name} | {cells} |{' MISSED' if rises else ''}", flush=True)
 sys.exit(missed)

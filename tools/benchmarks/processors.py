@@ -1,11 +1,16 @@
 """Single processors at the size of a large model's vocabulary."""
 
+import os
 import sys
 from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
+
+import torch
 
 import genfix
 from tools.benchmarks import steps
 from tools.benchmarks.pairs import ratios, row, seconds_for
+from tools.environments import Environment
 
 
 def measure(step, length, rows=steps.ROWS):
@@ -18,12 +23,28 @@ def measure(step, length, rows=steps.ROWS):
     return ratios(*timers, 6)
 
 
+def against_upstream(length):
+    """The patched encoder penalty over the class of a release that has mended it."""
+    genfix.apply()
+    patched = steps.encoder_penalty(steps.ROWS, length, steps.VOCABULARY)
+    mended = partial(
+        upstream.EncoderRepetitionPenaltyLogitsProcessor(1.3, patched.func.encoder_input_ids), *patched.args
+    )
+    assert torch.equal(patched(), mended())
+    return ratios(partial(seconds_for, mended), partial(seconds_for, patched), 6)
+
+
+folder = Environment().variables("5.27.1")["PYTHONPATH"].split(os.pathsep)[0]
+spec = spec_from_file_location("transformers.generation.mended", f"{folder}/transformers/generation/logits_process.py")
+spec.loader.exec_module(upstream := module_from_spec(spec))
+
 missed = [
     row("length decay", measure(steps.length_decay, 128), 0.60),
-    row("length decay, one row", measure(steps.length_decay, 128, rows=1)),
-    row("encoder penalty, sources of 32 tokens", measure(steps.encoder_penalty, 32), 1.05),
-    row("encoder penalty, sources of 128 tokens", measure(steps.encoder_penalty, 128), 1.05),
+    row("length decay, one row", measure(steps.length_decay, 128, rows=1), 1.1),
+    row("encoder penalty over upstream's, sources of 32 tokens", against_upstream(32), 1.05),
+    row("encoder penalty over upstream's, sources of 128 tokens", against_upstream(128), 1.05),
     row("n-gram ban, 2,048 tokens", measure(steps.ngram_ban, 2048), 1.00),
-    row("renormalisation", measure(steps.normalization, 128)),
+    # Any pass over the scores misses the goal (see `renormalization`). The bound catches a fourth one.
+    row("renormalisation, short of its goal of 1.1", measure(steps.normalization, 128), 1.8),
 ]
 sys.exit(any(missed))

@@ -1,0 +1,1 @@
+from tests.installs.builds import source, wheel  # noqa: F401
