@@ -31,7 +31,7 @@ def with_pip(folder):
 
 def shell(environment, script, folder=None, **variables):
     path = f"{environment.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    variables = {"PATH": path, "PYTHONPATH": None, **variables}
+    variables = {"PATH": path, "PYTHONPATH": None, "PYTHONDONTWRITEBYTECODE": None, **variables}
     return succeed("sh", "-ec", script, variables=variables, cwd=folder or environment.folder).stdout
 
 

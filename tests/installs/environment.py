@@ -16,6 +16,7 @@ class Environment:
 
     def run(self, program, *arguments, check=True, **variables):
         variables = {"PYTHONPATH": None, "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin", **variables}
+        variables.setdefault("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, each process takes seconds longer.
         return (succeed if check else run)(
             self.folder / "bin" / program, *arguments, variables=variables, cwd=self.folder
         )

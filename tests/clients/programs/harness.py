@@ -6,7 +6,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 PROMPTS = [
-    "Q: What is 2 + 2? A: 4.",
+    "Thank you, goodbye!",
     "A long time ago, in a small town beside the sea, on the day of the fair, there lived",
 ]
 model = HFLM("HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu", batch_size=2, dtype="float32")
@@ -16,8 +16,8 @@ def ask(kind, prompts, argument):
     return getattr(model, kind)([Instance(kind, {}, (prompt, argument), 0) for prompt in prompts])
 
 
-plain = {"until": ["<|im_end|>"], "max_gen_toks": 8, "do_sample": False}
-penalised = {**plain, "repetition_penalty": 1.3}
+plain = {"until": ["<|im_end|>"], "max_gen_toks": 10, "do_sample": False}
+penalised = {**plain, "repetition_penalty": 1.5}
 found = {
     "likelihoods": ask("loglikelihood", PROMPTS, " a man"),
     "greedy": ask("generate_until", PROMPTS, plain),

@@ -2,6 +2,7 @@ import pytest
 import torch
 from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor
 
+import genfix
 from genfix.verify import toys
 from genfix.verify.toys import EOS
 from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
@@ -40,7 +41,8 @@ def test_near_miss_an_assistant_applies_each_processor_once():
     inputs = {"input_ids": torch.tensor([[0, 0, 5, 6, 7]]), "attention_mask": torch.tensor([[0, 0, 1, 1, 1]])}
     options = {"sequence_bias": {(7,): 2.0}, "do_sample": True, "max_new_tokens": 12}
     assert_same_as_stock(
-        lambda: model.generate(**inputs, **options, assistant_model=toys.random_model("llama", eos=None))
+        lambda: model.generate(**inputs, **options, assistant_model=toys.random_model("llama", eos=None)),
+        set(genfix.status()) - {"draft-sampling"},  # That one corrects this call's draws.
     )
 
 
