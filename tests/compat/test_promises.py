@@ -1,14 +1,16 @@
 import copy
 import lzma
 import pickle
+from functools import partial
 
 import pytest
+from transformers import UnbatchedClassifierFreeGuidanceLogitsProcessor as Guidance
 
 import genfix
 from genfix.verify import toys
 from tests.compat import surface
 from tests.compat.stored import PICKLES, RELEASED, use
-from tests.support import assert_identical
+from tests.support import assert_identical, close
 
 with_pickles = pytest.mark.skipif(not PICKLES.is_file(), reason="a pickle opens only on its transformers release")
 
@@ -28,7 +30,10 @@ def test_pipelines_and_processors_give_what_they_gave_also_when_copied_again():
     for data, arguments, expected in stored()[0]:
         assert b"genfix.patches" in data
         for duplicate in (lambda thing: thing, copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))):
-            assert_identical(use(duplicate(pickle.loads(data)), arguments), expected)
+            thing = duplicate(pickle.loads(data))
+            # A model's last bits depend on the CPU that runs it.
+            agree = partial(close, tolerance=1e-5) if isinstance(thing, Guidance) else assert_identical
+            agree(use(thing, arguments), expected)
 
 
 @with_pickles

@@ -17,6 +17,7 @@ from genfix.engine import problems
 from genfix.engine.catalog import PATCHES
 from genfix.engine.planning import targets_on
 from genfix.engine.slots import find_method
+from genfix.faults.modules import is_for_some_programs
 from genfix.faults.processors.guidance_rows import proof as guidance
 from genfix.faults.processors.penalty_padding import proof as penalties
 from genfix.verify import toys
@@ -50,8 +51,10 @@ def every_target():
 def test_apply_switches_on_what_the_release_needs():
     report = genfix.apply(strict=True)
     assert list(report) == list(PATCHES)
-    assert applied() == set(filter(needs, PATCHES))
-    assert {status.state for status in report.values()} <= {"applied", "not-needed", "not-covered"}
+    waiting = {name for name, status in report.items() if status.state == "pending"}
+    assert applied() | waiting == set(filter(needs, PATCHES))
+    assert all(is_for_some_programs(t.module) for name in waiting for t in targets_on(PATCHES[name], RELEASE))
+    assert {status.state for status in report.values()} <= {"applied", "pending", "not-needed", "not-covered"}
     assert genfix.apply() == report
 
 

@@ -25,7 +25,7 @@ def test_the_kill_switch_fails_it(monkeypatch):
 
 
 def test_an_unsupported_patch_fails_it(monkeypatch):
-    monkeypatch.setattr(transformers.LogitNormalization, "__call__", lambda self, input_ids, logits: logits)
+    monkeypatch.setattr(transformers.LogitNormalization, "__call__", lambda self, logits: logits)
     monkeypatch.setattr("genfix.engine.problems._warned", set())
     with pytest.warns(genfix.GenfixWarning):
         genfix.apply()

@@ -29,7 +29,7 @@ def test_near_miss_ordinary_scores_keep_their_bits(dtype, factor):
 
 
 @each_dtype
-@pytest.mark.parametrize("factor", [0.7, 1.0, 1.3, 10.0])
+@pytest.mark.parametrize("factor", [0.7, 1.0, 1.3, 10.0, 1e300])
 def test_a_subclass_gets_the_same_scores(dtype, factor):
     limits = torch.finfo(dtype)
     scores = torch.tensor([-math.inf, limits.min, -3, 0, 2, limits.max, math.inf], dtype=dtype)[:, None].repeat(1, 4)
@@ -53,7 +53,7 @@ def test_near_miss_gradients_flow():
 @mends(PATCH)
 def test_a_masked_eos_stays_masked(dtype):
     scores = torch.tensor([[1, -math.inf, -2, torch.finfo(dtype).min]], dtype=dtype)
-    for factor in (0.5, 1.0, 1.5):
+    for factor in (0.5, 1.0, 1.5, 1e300):
         assert torch.equal(decayed(scores, factor, 4), scores)
 
 

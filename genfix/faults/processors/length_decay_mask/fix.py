@@ -23,15 +23,18 @@ def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any
     eos_ids = _eos_columns(self, scores)
     before = scores.index_select(1, eos_ids)
     # Past this length, factor ** steps is more than torch can multiply by.
-    end = min(length, self.regulation_start + _most_steps(self.regulation_factor, scores.dtype))
+    limit = _largest_multiple(self.regulation_factor, scores.dtype)
+    end = min(length, self.regulation_start + _most_steps(self.regulation_factor, limit))
     if is_private(stock, self):
         # Only the EOS columns change. Stock's operators, even on those alone, would take as long as its whole call.
         boosted = scores + 0  # not clone(): stock's addition turns -0.0 into 0.0
-        after = before - _negative_size(before) * (self.regulation_factor ** (end - self.regulation_start) - 1)
+        multiple = min(self.regulation_factor ** (end - self.regulation_start), limit) - 1
+        after = before - _negative_size(before) * multiple
     else:
         ids = input_ids if length == end else input_ids[..., : max(int(end), 0)]
         boosted = stock(self, ids, scores).clone()
-        after = torch.where(before.abs() < torch.finfo(scores.dtype).max, boosted.index_select(1, eos_ids), before)
+        is_live = before.abs() < torch.finfo(scores.dtype).max
+        after = torch.where(is_live, boosted.index_select(1, eos_ids).nan_to_num(0.0), before)
     return boosted.index_copy_(1, eos_ids, _capped(after, before))
 
 
@@ -57,8 +60,11 @@ def _capped(after: Tensor, before: Tensor) -> Tensor:
     return torch.minimum(after, before.clamp_min(torch.finfo(before.dtype).max / 2**16))
 
 
-def _most_steps(factor: float, dtype: torch.dtype) -> float:
-    limit = torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).max / 2
+def _largest_multiple(factor: float, dtype: torch.dtype) -> float:
     if isinstance(factor, int):  # torch refuses an int of more than 64 bits
-        limit = 2.0**62
+        return 2**62
+    return torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).max / 2
+
+
+def _most_steps(factor: float, limit: float) -> float:
     return max(int(math.log(limit) / math.log(factor)), 1) if factor > 1 else math.inf
