@@ -14,11 +14,12 @@ RELEASES = ("4.49.0", "4.57.6", "5.27.1")
 COMBINATION_RELEASES = ("4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
 SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
+IN_NEW_INTERPRETERS = ("tests/engine/test_imports.py", "tests/engine/test_new_folder.py", "tests/cli/test_status.py")
 HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
 ARCHITECTURES = "tests/harm/test_architectures.py"
 OLD_TORCH = Environment(torch="1.13.1", torchaudio="0.13.1", needs_numpy_1=True)
 
-nox.options.sessions = ["lint", "types", "tests", "harm", "models", "installs", "pythons"]
+nox.options.sessions = ["lint", "types", "tests", "interpreters", "harm", "models", "installs", "pythons"]
 shared_session = nox.session(venv_backend="none")
 
 
@@ -65,8 +66,14 @@ def types(session):
 
 @shared_session
 def tests(session):
-    """All tests on tiny models, on three transformers releases or on those named: nox -s tests -- 4.52.4"""
-    pytest_on_each(session, RELEASES, [*QUICK_TESTS, *SLOWER_TESTS])
+    """The tests on tiny models, on three transformers releases or on those named: nox -s tests -- 4.52.4"""
+    pytest_on_each(session, RELEASES, [*QUICK_TESTS, *SLOWER_TESTS, *(f"--ignore={p}" for p in IN_NEW_INTERPRETERS)])
+
+
+@shared_session
+def interpreters(session):
+    """The tests of imports and of `genfix status`, each of which imports transformers anew."""
+    pytest_on_each(session, RELEASES, IN_NEW_INTERPRETERS)
 
 
 @shared_session
