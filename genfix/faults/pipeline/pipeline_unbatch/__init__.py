@@ -1,7 +1,8 @@
 """A dict inside a batch's outputs raises `KeyError: 0`. From 4.52 to 5.22 the text-generation pipeline makes one
 whenever you ask for scores with `batch_size` above 1; custom pipelines meet it on every release. Patched, dicts, and
 the tuples, lists, arrays and `None` inside them, are cut to each input's own rows. So are tuples of whole-batch
-arrays, and arrays with several rows for each input, at the top level.
+arrays, and arrays with several rows for each input, at the top level. A cache with fewer layers than the batch has
+inputs raised too, and is left out.
 
 A list can mean two things. At the top level, one that is as long as the batch has an entry for each input, as in
 stock. Inside a dict, that is so unless it holds arrays whose rows divide among the inputs. Use tuples for layers and

@@ -6,7 +6,7 @@ rightly. It can go when upstream's iterator descends into containers.
 """
 
 from collections import UserDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
 from genfix.faults.cache_keys import CACHE_KEYS
@@ -50,6 +50,10 @@ class Measurable(Detour):
         batch = self.function(inputs, **options)
         if not isinstance(batch, Mapping) or not batch:
             return batch
+        if len(batch) > 1 and _has_too_few_layers(batch.get("past_key_values"), count or 0):
+            hit(__name__)
+            kind: Any = type(batch)
+            batch = kind({key: value for key, value in batch.items() if key != "past_key_values"})
         if "sequences" in batch and any(_stock_misreads(*item, count or 1, count or 1) for item in batch.items()):
             _refuse_padded_decoder_prompts(inputs)
         key, first = next(iter(batch.items()))
@@ -59,6 +63,11 @@ class Measurable(Detour):
                 hit(__name__)
                 return _replaced(batch, {key: [_cut(first, index, count) for index in range(count)]})
         return batch
+
+
+def _has_too_few_layers(cache: Any, count: int) -> bool:
+    """Before 4.56, stock gives input i layer i of a cache, and raises if there is none. Later it drops the cache."""
+    return hasattr(cache, "get_seq_length") and isinstance(cache, Sized) and len(cache) < count
 
 
 def _refuse_padded_decoder_prompts(inputs: Any) -> None:
