@@ -14,7 +14,7 @@ from genfix.engine.report import PatchStatus, State
 from genfix.engine.shape import mismatch
 from genfix.engine.slots import Place, Slot
 from genfix.engine.supported import OLDEST_RELEASE
-from genfix.faults.modules import is_for_some_programs
+from genfix.faults.modules import TEXT_PIPELINE, is_for_some_programs
 from genfix.faults.record import Patch, Target
 
 SlotAt = Callable[[Place], Slot]
@@ -88,13 +88,16 @@ def failure(error: Exception) -> PatchStatus:
 def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
     places = {}
     awaited = optional = None
-    for target in targets_on(patch, version):
+    targets = targets_on(patch, version)
+    # Where pipelines are imported one by one, a program with another pipeline may never import the text one.
+    has_other_use = any(is_for_some_programs(t.module) and t.module in sys.modules for t in targets)
+    for target in targets:
         module = sys.modules.get(target.module)
         class_name, _, attribute = target.path.rpartition(".")
         is_there = hasattr(module, class_name or attribute)
         if module is None or (not is_there and target.module != just_imported and is_importing(target.module)):
-            if is_for_some_programs(target.module):  # It may never come, so it holds back no other target.
-                optional = optional or target.module
+            if is_for_some_programs(target.module) or (has_other_use and target.module == TEXT_PIPELINE):
+                optional = optional or target.module  # It may never come, so it holds back no other target.
             else:
                 awaited = awaited or target.module
             continue

@@ -55,3 +55,17 @@ def test_a_text_program_imports_no_other_pipeline_or_model_because_of_genfix():
         python(program.format("genfix.apply(strict=True); genfix.require()")).stdout
         == python(program.format("")).stdout
     )
+
+
+def test_a_program_with_no_text_pipeline_gets_the_patches_of_its_own():
+    python("""
+        import sys, genfix
+        from genfix.engine.catalog import PATCHES
+        from genfix.faults.pipeline.kinds import IMAGE_TEXT, SPEECH
+        genfix.apply()
+        import transformers.generation.utils
+        for kind in (SPEECH, IMAGE_TEXT):
+            __import__(kind.module)
+            own = [name for name, patch in PATCHES.items() if any(t.module == kind.module for t in patch.targets)]
+            assert own and not [name for name in own if genfix.status()[name].state == "pending"]
+    """)
