@@ -29,7 +29,7 @@ def test_a_batch_of_two_pictures_is_answered_as_each_alone():
     batched, alone = (
         [
             records[0]["generated_text"]
-            for records in pipe(text=chats, batch_size=size, max_new_tokens=6, return_full_text=False)
+            for records in pipe(text=chats, batch_size=size, max_new_tokens=10, return_full_text=False)
         ]
         for size in (2, 1)
     )
