@@ -54,7 +54,7 @@ class Measurable(Detour):
             hit(__name__)
             kind: Any = type(batch)
             batch = kind({key: value for key, value in batch.items() if key != "past_key_values"})
-        if "sequences" in batch and any(_stock_misreads(*item, count or 1, count or 1) for item in batch.items()):
+        if "sequences" in batch and any(_stock_misreads(k, v, count or 1, count or 1) for k, v in batch.items()):
             _refuse_padded_decoder_prompts(inputs)
         key, first = next(iter(batch.items()))
         if first is None or isinstance(first, Mapping | tuple):
