@@ -1,11 +1,13 @@
 """Single processors at the size of a large model's vocabulary."""
 
+import ast
 import os
 import sys
 from functools import partial
-from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
 
 import torch
+from transformers.generation import logits_process
 
 import genfix
 from tools.benchmarks import steps
@@ -23,20 +25,24 @@ def measure(step, length, rows=steps.ROWS):
     return ratios(*timers, 6)
 
 
+def class_of_release(release, name):
+    """The class alone, as its module does not load beside another release."""
+    folder = Environment().variables(release)["PYTHONPATH"].split(os.pathsep)[0]
+    module = ast.parse(Path(folder, "transformers/generation/logits_process.py").read_bytes())
+    module.body = [node for node in module.body if getattr(node, "name", None) == name]
+    exec(compile(module, name, "exec"), names := dict(vars(logits_process)))
+    return names[name]
+
+
 def against_upstream(length):
-    """The patched encoder penalty over the class of a release that has mended it."""
-    genfix.apply()
+    """The patched encoder penalty over that of a release that has mended it."""
+    genfix.apply(strict=True)
     patched = steps.encoder_penalty(steps.ROWS, length, steps.VOCABULARY)
-    mended = partial(
-        upstream.EncoderRepetitionPenaltyLogitsProcessor(1.3, patched.func.encoder_input_ids), *patched.args
-    )
+    upstream = class_of_release("5.27.1", type(patched.func).__name__)(1.3, patched.func.encoder_input_ids)
+    mended = partial(upstream, *patched.args)
     assert torch.equal(patched(), mended())
     return ratios(partial(seconds_for, mended), partial(seconds_for, patched), 6)
 
-
-folder = Environment().variables("5.27.1")["PYTHONPATH"].split(os.pathsep)[0]
-spec = spec_from_file_location("transformers.generation.mended", f"{folder}/transformers/generation/logits_process.py")
-spec.loader.exec_module(upstream := module_from_spec(spec))
 
 missed = [
     row("length decay", measure(steps.length_decay, 128), 0.60),
