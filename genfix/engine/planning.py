@@ -96,8 +96,9 @@ def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: Sl
         class_name, _, attribute = target.path.rpartition(".")
         is_there = hasattr(module, class_name or attribute)
         if module is None or (not is_there and target.module != just_imported and is_importing(target.module)):
-            if is_for_some_programs(target.module) or (has_other_use and target.module == TEXT_PIPELINE):
-                optional = optional or target.module  # It may never come, so it holds back no other target.
+            may_never_come = is_for_some_programs(target.module) or (has_other_use and target.module == TEXT_PIPELINE)
+            if may_never_come or target.only_observes:
+                optional = optional or target.module  # It holds back no other target.
             else:
                 awaited = awaited or target.module
             continue

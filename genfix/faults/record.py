@@ -26,7 +26,7 @@ class Target(NamedTuple):
     wrapper: str
     # Parameters that the target must have, beyond those that the wrapper lists.
     uses: tuple[str, ...] = ()
-    # A wrapper that only takes notes goes in without waiting for the patch's other modules.
+    # A wrapper that only takes notes neither waits for the patch's other modules nor holds them back.
     only_observes: bool = False
     releases: Releases | None = None  # if not all those of the patch
     # Other attributes that the class must have. A development build may lack what its version promises.

@@ -29,6 +29,16 @@ def test_apply_waits_for_each_target_and_imports_none():
     """)
 
 
+def test_a_processor_used_alone_is_patched_without_generate():
+    python("""
+        import genfix, torch
+        genfix.apply()
+        from transformers import EncoderRepetitionPenaltyLogitsProcessor
+        penalty = EncoderRepetitionPenaltyLogitsProcessor(2.0, torch.tensor([[0], [1]]))
+        assert penalty(torch.zeros(4, 1).long(), torch.ones(4, 2)).tolist() == [[2, 1], [2, 1], [1, 2], [1, 2]]
+    """)
+
+
 def test_apply_while_another_thread_imports_a_target():
     python("""
         import importlib, sys, threading, time, genfix

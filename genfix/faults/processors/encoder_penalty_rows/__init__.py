@@ -19,6 +19,7 @@ PATCH = Patch(
             "GenerationMixin._get_logits_processor",
             "build_processors",
             uses=("generation_config", "logits_processor"),
+            only_observes=True,
         ),
         Target(PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "penalize"),
     ),
