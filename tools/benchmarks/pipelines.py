@@ -37,6 +37,7 @@ def peak_kib(results):
     for index, _ in enumerate(results()):
         if index % 16 == 0:
             gc.collect()
+            sys._clear_type_cache()  # It keeps up to 4,096 attribute names, and takes many calls to fill.
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1024

@@ -26,10 +26,12 @@ def take_item(stock: Stock, self: Any) -> Any:
     if not isinstance(batch, Mapping):
         return stock(self)
     # A value once seen to hold layers or steps still does when a ragged batch happens to match its length.
-    misread_keys = self.__dict__.setdefault("_misread_keys", set())
-    rows = _count(batch) or count  # more than `count` if an earlier short batch has lowered that
-    misread_keys.update(key for key, value in batch.items() if _stock_misreads(key, value, count, rows))
-    if not (keys := misread_keys & batch.keys()):
+    misread_keys = vars(self).get("_misread_keys")
+    if index == 0 or misread_keys is None:
+        rows = _count(batch) or count  # more than `count` if an earlier short batch has lowered that
+        found = {key for key, value in batch.items() if _stock_misreads(key, value, count, rows)}
+        misread_keys = self._misread_keys = found.union(misread_keys or ())
+    if not misread_keys or not (keys := misread_keys & batch.keys()):
         return stock(self)
     hit(__name__)
     self._loader_batch_data = _replaced(batch, dict.fromkeys(keys, range(count)))

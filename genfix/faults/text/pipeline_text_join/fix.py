@@ -31,9 +31,7 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> 
         return records
 
     decode = _stocks_decoding(self.tokenizer, call)
-    context, context_text = _context(decode, prompt_ids)
-    # A reply begins a text of its own; and a space that the tokenizer dropped is in the prompt already.
-    needs_no_space = is_reply or (given[-1:].isspace() and not context_text[-1:].isspace())
+    context, context_text = None, ""
     lead = given if return_type == "FULL_TEXT" else ""
     for record, sequence in zip(records, sequences, strict=True):
         holder, key = record, "generated_text"
@@ -42,12 +40,17 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> 
         if sequence[: len(prompt_ids)] != prompt_ids or not isinstance(holder, dict):
             continue
         new_ids = sequence[len(prompt_ids) :]
+        if _joins_up(decode, given, prompt_ids[-_CONTEXT_TOKENS:] + new_ids, holder.get(key), lead):
+            continue
+        if context is None:
+            context, context_text = _context(decode, prompt_ids)
         right = lead + _continuation(decode, context, context_text, new_ids)
         if holder.get(key) == right:
             continue
         # Any other text than one of stock's two is the work of someone else's wrapper, and stays.
         if holder.get(key) == lead + decode(new_ids):
-            if not needs_no_space:
+            # A reply begins a text of its own; and a space that the tokenizer dropped is in the prompt already.
+            if not is_reply and not (given[-1:].isspace() and not context_text[-1:].isspace()):
                 hit(__name__)
                 holder[key] = right
         elif holder.get(key) == lead + decode(sequence)[len(decode(prompt_ids)) :]:
@@ -82,6 +85,15 @@ def _starts_a_reply(prompt: Any, call: dict[str, Any]) -> bool:
 def _last_content(prompt: Any) -> str | None:
     content = prompt.messages[-1].get("content") if hasattr(prompt, "messages") else None
     return content if isinstance(content, str) else None
+
+
+def _joins_up(decode: Stock, given: str, ids: list[int], text: Any, lead: str) -> bool:
+    """Whether `ids`, which span the join, read as the prompt's end and then stock's text. It takes one decoding."""
+    if not given[-1:].strip() or not isinstance(text, str) or not text.startswith(lead):
+        return False
+    new_text, across = text[len(lead) :], decode(ids)
+    prompts_end = across.removesuffix(new_text)
+    return bool(across.endswith(new_text) and prompts_end and given.endswith(prompts_end))
 
 
 def _context(decode: Stock, prompt_ids: list[int]) -> tuple[list[int], str]:
