@@ -17,7 +17,7 @@ SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
 IN_NEW_INTERPRETERS = ("tests/engine/test_imports.py", "tests/engine/test_new_folder.py", "tests/cli/test_status.py")
 HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
 ARCHITECTURES = "tests/harm/test_architectures.py"
-OLD_TORCH = Environment(torch="1.13.1", torchaudio="0.13.1", needs_numpy_1=True)
+OLD_TORCH = Environment(torch="1.13.1", torchaudio="2.0.2", needs_numpy_1=True)
 
 nox.options.sessions = ["lint", "types", "tests", "interpreters", "harm", "models", "installs", "pythons"]
 shared_session = nox.session(venv_backend="none")

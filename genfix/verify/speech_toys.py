@@ -6,7 +6,7 @@ Only its logits are made up. Whisper's generate(), its tokenizer and the pipelin
 import json
 import math
 import tempfile
-from functools import cache
+from functools import cache, partial, update_wrapper
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -105,8 +105,11 @@ def whisper() -> Any:
         **ids,
     )
     listener = _Listener()
-    model.model.encoder.register_forward_hook(listener.note_the_bands, with_kwargs=True)
-    model.model.decoder.register_forward_pre_hook(listener.read, with_kwargs=True)
+    encoder, decoder = model.model.encoder, model.model.decoder
+    encoder.conv1.register_forward_pre_hook(listener.listen)
+    encoder.register_forward_hook(listener.note_the_bands)
+    # Before torch 2.0, a hook sees no keyword arguments.
+    decoder.forward = update_wrapper(partial(listener.read, decoder.forward), decoder.forward)
     model.proj_out.register_forward_hook(listener.answer)
     return model
 
@@ -116,15 +119,18 @@ class _Listener:
 
     is_timed = False
 
-    def note_the_bands(self, _: Any, args: Any, kwargs: Any, output: Any) -> None:
-        frames = (args[0] if args else kwargs["input_features"])[..., ::2]
-        loudest = frames.max(dim=1)
-        output[0][..., 0] = torch.where(loudest.values - frames.amin(dim=1) > 0.2, loudest.indices, -1) / 8
+    def listen(self, _: Any, args: Any) -> None:
+        self.frames = args[0][..., ::2]
 
-    def read(self, _: Any, args: Any, kwargs: Any) -> None:
+    def note_the_bands(self, _: Any, args: Any, output: Any) -> None:
+        loudest = self.frames.max(dim=1)
+        output[0][..., 0] = torch.where(loudest.values - self.frames.amin(dim=1) > 0.2, loudest.indices, -1) / 8
+
+    def read(self, forward: Any, /, **kwargs: Any) -> Any:
         self.tokens, self.bands = kwargs["input_ids"].tolist(), (kwargs["encoder_hidden_states"][..., 0] * 8).round()
         if _ID["startoftranscript"] in self.tokens[0]:
             self.is_timed = _ID["notimestamps"] not in self.tokens[0]
+        return forward(**kwargs)
 
     def answer(self, _: Any, args: Any, logits: Tensor) -> Tensor:
         logits = torch.full_like(logits, -20)

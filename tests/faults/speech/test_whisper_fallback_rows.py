@@ -46,9 +46,7 @@ def test_beam_search_goes_on_after_a_retry():
 def test_a_hot_retry_ends_the_conditioning_of_its_own_file():
     model, prompts = whisper(), []
     model.generation_config.max_length = 64
-    model.model.decoder.register_forward_pre_hook(
-        lambda _, __, kwargs: prompts.append(kwargs["input_ids"]), with_kwargs=True
-    )
+    model.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, args: prompts.append(args[0]))
     files = [(20, {"the": 0}), (65, {"sky": 0, "very": 31, "shines": 61})]
     heard(
         files,
@@ -65,8 +63,6 @@ def test_a_hot_retry_ends_the_conditioning_of_its_own_file():
 @mends(PATCH, helped_by=BASICS)
 def test_a_file_is_conditioned_though_the_first_one_is_silent():
     model, prompts = whisper(), []
-    model.model.decoder.register_forward_pre_hook(
-        lambda _, __, kwargs: prompts.append(kwargs["input_ids"]), with_kwargs=True
-    )
+    model.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, args: prompts.append(args[0]))
     heard([(20, {}), (33, {"sky": 0, "shines": 31})], model, **RETRYING, condition_on_prev_tokens=True)
     assert speech_toys.WORDS.index("sky") in next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)

@@ -67,6 +67,8 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     if is_private(stock, self):
         return stock(altered(self, model=partial(_call_with_positions, self.model)), input_ids)
+    if not hasattr(self.model, "_forward_pre_hooks_with_kwargs"):  # Before torch 2.0, no hook can add them.
+        return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(_add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
 
