@@ -27,7 +27,7 @@ def timed(model, work):
 
 
 def call_rows(name, model, work, seconds, target=None, *, warm_up=False):
-    """Prints both figures, and returns whether the whole call misses the target."""
+    """Prints both figures, and returns whether either misses the target."""
 
     def measure(selection):
         with genfix.patched(only=selection):
@@ -38,8 +38,6 @@ def call_rows(name, model, work, seconds, target=None, *, warm_up=False):
     found = pairs(lambda: measure([]), lambda: measure(None), seconds)
     assert all(stock.forward_passes == patched.forward_passes for stock, patched in found)
     missed = row(name, [patched.total / stock.total for stock, patched in found], target)
-    row(
-        "  with the model's time held equal",
-        [1 + (patched.outside - stock.outside) / stock.total for stock, patched in found],
-    )
-    return missed
+    held_equal = [1 + (patched.outside - stock.outside) / stock.total for stock, patched in found]
+    # A wrapper always costs something, so a target of 1 can hold for the whole call alone.
+    return missed | row("  with the model's time held equal", held_equal, None if target == 1 else target)

@@ -1,4 +1,4 @@
-"""Alternating pairs, medians and quartiles."""
+"""Alternating pairs, and their medians."""
 
 import gc
 import statistics
@@ -30,13 +30,11 @@ def seconds_for(work):
 
 
 def row(name, values, target=None):
-    """Prints the median, and returns whether it misses the target."""
+    """Prints the median with its 95% interval, and returns whether all of that lies above the target."""
     low, median, high = statistics.quantiles(values, n=4)
-    missed = target is not None and median > target
-    print(
-        f"| {name} | {median:.3f} ({low:.3f} to {high:.3f}) | {len(values)} pairs | {verdict(target, missed)} |",
-        flush=True,
-    )
+    margin = 1.58 * (high - low) / len(values) ** 0.5  # a box plot's notch
+    missed = target is not None and median - margin > target
+    print(f"| {name} | {median:.3f} ± {margin:.3f} | {len(values)} pairs | {verdict(target, missed)} |", flush=True)
     return missed
 
 
