@@ -1,12 +1,8 @@
 import pytest
 
-from genfix.verify.speech_toys import (
-    transcribe,
-    transcriber,
-    whisper,
-)
-from tests.faults.speech.listening import ENGLISH, FRENCH, clips, said, texts
-from tests.support import assert_same_as_stock, mends
+from genfix.verify.speech_toys import SKIPPING_SILENCE, recording, transcribe, transcriber, whisper
+from tests.faults.speech.listening import BASICS, ENGLISH, FRENCH, clips, said, texts
+from tests.support import assert_same_as_stock, mends, since
 
 PATCH = "asr-dict-output"
 
@@ -28,3 +24,11 @@ def test_from_the_checkpoint():
     model = whisper()
     model.generation_config.return_dict_in_generate = True
     assert transcriber(model)(clips()[0], chunk_length_s=30) == {"text": said(ENGLISH)}
+
+
+@since("4.43.0")  # Before it, Whisper has no thresholds for 30 s or less.
+@pytest.mark.parametrize("options", [{}, {"return_dict_in_generate": True}])
+@mends(PATCH, faulty=False, helped_by=[*BASICS, "asr-skipped-silence", "whisper-thresholds"])
+def test_silence_is_skipped_with_and_without_it(options):
+    files = [recording(4), recording(4, **ENGLISH)]
+    assert texts(transcribe(files, {**SKIPPING_SILENCE, **options}, return_timestamps=True)) == ["", said(ENGLISH)]

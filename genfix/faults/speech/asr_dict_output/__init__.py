@@ -1,5 +1,5 @@
 """`return_dict_in_generate=True`, from the call or the checkpoint, makes the pipeline raise. Patched, it returns the
-text, and no other field, as stock does from 5.7.
+text, and no other field, as stock does from 5.7. On 4.43.0 to 4.43.2, `logprob_threshold` has the same fault.
 
 Symptom: `return_dict_in_generate` crashes a transcription.
 """
