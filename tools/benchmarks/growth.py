@@ -114,22 +114,24 @@ def least_seconds(work):
     return min(seconds_for(work) for _ in range(3))
 
 
-def time_and_memory(step, rows, length):
+def time_and_memory(step, rows, length, seconds):
     def measure(cost, selection):
         with genfix.patched(only=selection):
             work = step(rows, length, steps.VOCABULARY)
             work()  # Switching changes classes, which empties the interpreter's caches.
             return cost(work)
 
-    times = ratios(partial(measure, least_seconds, []), partial(measure, least_seconds, None), 2)
+    times = ratios(partial(measure, least_seconds, []), partial(measure, least_seconds, None), seconds)
     return statistics.median(times), measure(peak_bytes, None) / measure(peak_bytes, [])
 
 
 missed = False
 for name, step in STEPS_BY_RELEASE[transformers.__version__].items():
     sizes = [(rows, length) for rows, length in SIZES if rows == steps.ROWS or step not in TAKE_ONE_ROW]
-    costs = list(zip(*(time_and_memory(step, *size) for size in sizes), strict=True))
-    rises = any(max(grown) > base * NOISE for base, *grown in costs)
+    for seconds in (2, 20):  # The median of a few pairs can rise by chance, so a rise is measured again, for longer.
+        costs = list(zip(*(time_and_memory(step, *size, seconds) for size in sizes), strict=True))
+        if not (rises := any(max(grown) > base * NOISE for base, *grown in costs)):
+            break
     missed |= rises
     cells = " | ".join(", ".join(f"{value:.2f}" for value in cost) for cost in costs)
     print(f"| {name} | {cells} |{' MISSED' if rises else ''}", flush=True)
