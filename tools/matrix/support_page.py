@@ -8,6 +8,7 @@ from tools.environments import ROOT, in_order
 from tools.matrix import evidence
 
 PAGE = ROOT / "docs" / "support.md"
+_KNOWN_FAULTS = "patches.md#known-faults-with-no-patch"
 _COLUMNS = ("fixed", "not-covered", "not affected")
 
 
@@ -22,6 +23,9 @@ def render():
         f"| `{name}` | " + " | ".join(_spans(releases, seen[name], verdict) for verdict in _COLUMNS) + " |"
         for name in PATCHES
     )
+    together = evidence.load(evidence.TOGETHER)
+    lacking = ", ".join(release for release in releases if release not in together)
+    exceptions = f"\nIt has not passed on {lacking}: see the [known faults]({_KNOWN_FAULTS})." if lacking else ""
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
     return f"""# Tested releases
@@ -38,7 +42,7 @@ Each cell gives the doctor's verdict, with equal neighbours among the {len(relea
 |---|---|---|---|
 {table}
 
-The law suite, which runs all patches together, passed on {len(evidence.load(evidence.TOGETHER))} releases.
+The law suite, which runs all patches together, passed on {len(together)} releases.{exceptions}
 
 ## Forks and development builds
 
