@@ -3,6 +3,7 @@
 import gc
 import statistics
 import time
+from functools import partial
 
 MIN_PAIRS = 6
 
@@ -21,6 +22,10 @@ def pairs(measure_stock, measure_patched, seconds):
 
 def ratios(measure_stock, measure_patched, seconds):
     return [patched / stock for stock, patched in pairs(measure_stock, measure_patched, seconds)]
+
+
+def time_ratios(base, work, seconds):
+    return ratios(partial(seconds_for, base), partial(seconds_for, work), seconds)
 
 
 def seconds_for(work):

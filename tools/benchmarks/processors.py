@@ -11,18 +11,17 @@ from transformers.generation import logits_process
 
 import genfix
 from tools.benchmarks import steps
-from tools.benchmarks.pairs import ratios, row, seconds_for
+from tools.benchmarks.pairs import row, time_ratios
 from tools.environments import Environment
 
 
 def measure(step, length, rows=steps.ROWS):
     """Each side keeps its own `__call__`, so that no switching comes between the calls to disturb the CPU's cache."""
-    timers = []
+    sides = []
     for switch in (genfix.revert, genfix.apply):
         switch()
-        work = step(rows, length, steps.VOCABULARY)
-        timers.append(partial(seconds_for, partial(type(work.func).__call__, work.func, *work.args)))
-    return ratios(*timers, 6)
+        sides.append(steps.pinned(step(rows, length, steps.VOCABULARY)))
+    return time_ratios(*sides, 6)
 
 
 def class_of_release(release, name):
@@ -41,7 +40,7 @@ def against_upstream(length):
     upstream = class_of_release("5.27.1", type(patched.func).__name__)(1.3, patched.func.encoder_input_ids)
     mended = partial(upstream, *patched.args)
     assert torch.equal(patched(), mended())
-    return ratios(partial(seconds_for, mended), partial(seconds_for, patched), 6)
+    return time_ratios(mended, patched, 6)
 
 
 missed = [

@@ -5,21 +5,17 @@ What a pass costs depends on the CPU, so the patch is held to those passes and n
 
 import math
 import sys
-from functools import partial
 
 import torch
 
 import genfix
 from tools.benchmarks import steps
-from tools.benchmarks.pairs import ratios, row, seconds_for
+from tools.benchmarks.pairs import row, time_ratios
 
+SECONDS = 3
 step = steps.normalization(steps.ROWS, 128, steps.VOCABULARY)
-stock = partial(type(step.func).__call__, step.func, *step.args)
+stock = steps.pinned(step)
 scores, shift = step.args[1], torch.zeros(steps.ROWS, 1)
-
-
-def over(base, work):
-    return ratios(partial(seconds_for, base), partial(seconds_for, work), 3)
 
 
 def three_passes():
@@ -28,8 +24,8 @@ def three_passes():
     return normalized.nan_to_num_(-math.inf, math.inf, -math.inf).add_(shift)
 
 
-row("finding the masked rows", over(stock, lambda: (stock(), scores.amax(dim=-1))))
-row("replacing NaN", over(stock, lambda: stock().nan_to_num_(-math.inf, math.inf, -math.inf)))
-row("putting the mask back", over(stock, lambda: stock().add_(shift)))
+row("finding the masked rows", time_ratios(stock, lambda: (stock(), scores.amax(dim=-1)), SECONDS))
+row("replacing NaN", time_ratios(stock, lambda: stock().nan_to_num_(-math.inf, math.inf, -math.inf), SECONDS))
+row("putting the mask back", time_ratios(stock, lambda: stock().add_(shift), SECONDS))
 genfix.apply(strict=True)
-sys.exit(row("the patch, over stock and those three passes", over(three_passes, step), 1.05))
+sys.exit(row("the patch, over stock and those three passes", time_ratios(three_passes, step, SECONDS), 1.05))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.installs.environment import Environment
 from tests.processes import ROOT, succeed
-from tools.benchmarks.pairs import ratios, row, seconds_for
+from tools.benchmarks.pairs import row, time_ratios
 
 # transformers and torch, but not the checkout
 LIBRARIES = os.pathsep.join([os.environ["PYTHONPATH"].split(os.pathsep)[0], sysconfig.get_path("purelib")])
@@ -20,10 +20,8 @@ with tempfile.TemporaryDirectory() as folder:
     fixed.pip("install", "--no-deps", *Path(folder).glob("*.whl"))
 
     def measure(code, seconds, **variables):
-        stock, patched = (
-            partial(seconds_for, partial(e.run, "python", "-c", code, **variables)) for e in (bare, fixed)
-        )
-        return ratios(stock, patched, seconds)
+        stock, patched = (partial(e.run, "python", "-c", code, **variables) for e in (bare, fixed))
+        return time_ratios(stock, patched, seconds)
 
     # The releases are laid without bytecode, which a real install has.
     compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}

@@ -28,6 +28,11 @@ def call(processor, *size):
     return partial(processor, ids, scores)
 
 
+def pinned(step):
+    """The step with the `__call__` that its processor has now, whatever is switched later."""
+    return partial(type(step.func).__call__, step.func, *step.args)
+
+
 def length_decay(*size):
     return call(transformers.ExponentialDecayLengthPenalty((size[1] - 10, 1.1), 2, 0), *size)
 
