@@ -1,5 +1,6 @@
 import pytest
 import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix.verify import toys
@@ -58,3 +59,19 @@ def test_text_that_a_tracer_has_changed_stays():
 
     with tracers("wraps", redact, [(transformers.TextGenerationPipeline, "postprocess")]), genfix.patched():
         assert complete("the sky is", "is blue </s>") == "[redacted]"
+
+
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_a_word_that_comes_twice_does_not_hide_a_lost_space():
+    assert complete("the sky is", "is very very", return_full_text=False) == " very" * 6
+
+
+@mends(PATCH, faulty=not LOSES_SPACES)
+def test_a_word_that_comes_twice_does_not_hide_what_clean_up_has_cut():
+    """Clean-up takes both spaces from around the apostrophe, so stock cuts off two characters: here, a whole word."""
+    backend = Tokenizer(models.WordLevel({"<pad>": 0, "<s>": 1, "</s>": 2, "▁x": 3, "▁'": 4, "▁a": 5}, "<pad>"))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    words = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=["input_ids"])
+    pipe = transformers.pipeline("text-generation", toys.scripted_model("▁ the the"), tokenizer=words, device="cpu")
+    (record,) = pipe("x '", do_sample=False, max_new_tokens=2, clean_up_tokenization_spaces=True)
+    assert record["generated_text"].split("'")[1].split() == ["a", "a"]

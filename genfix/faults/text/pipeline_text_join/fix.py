@@ -12,6 +12,7 @@ from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
 _CONTEXT_TOKENS = 8
+_SPACE_MARKS = ("▁", "Ġ")  # how SentencePiece and byte-level vocabularies write a space
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> Any:
@@ -40,6 +41,8 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> 
         if sequence[: len(prompt_ids)] != prompt_ids or not isinstance(holder, dict):
             continue
         new_ids = sequence[len(prompt_ids) :]
+        if _opens_with_its_word(self.tokenizer, given, new_ids, holder.get(key), lead):
+            continue
         if _joins_up(decode, given, prompt_ids[-_CONTEXT_TOKENS:] + new_ids, holder.get(key), lead):
             continue
         if context is None:
@@ -85,6 +88,16 @@ def _starts_a_reply(prompt: Any, call: dict[str, Any]) -> bool:
 def _last_content(prompt: Any) -> str | None:
     content = prompt.messages[-1].get("content") if hasattr(prompt, "messages") else None
     return content if isinstance(content, str) else None
+
+
+def _opens_with_its_word(tokenizer: Any, given: str, new_ids: list[int], text: Any, lead: str) -> bool:
+    """Whether the first new token is a word, and stock's text has it with its space. It takes no decoding."""
+    spell = getattr(getattr(tokenizer, "backend_tokenizer", None), "id_to_token", None)
+    # Clean-up can remove that space after a prompt that ends in white space or an apostrophe.
+    if spell is None or not new_ids or given[-1:].strip() in ("", "'") or not isinstance(text, str):
+        return False
+    piece = spell(new_ids[0]) or ""
+    return piece.startswith(_SPACE_MARKS) and piece[1:].isalnum() and text.startswith(f" {piece[1:]}", len(lead))
 
 
 def _joins_up(decode: Stock, given: str, ids: list[int], text: Any, lead: str) -> bool:
