@@ -8,7 +8,6 @@ from tools.environments import ROOT, in_order
 from tools.matrix import evidence
 
 PAGE = ROOT / "docs" / "support.md"
-_KNOWN_FAULTS = "patches.md#known-faults-with-no-patch"
 _COLUMNS = ("fixed", "not-covered", "not affected")
 
 
@@ -25,7 +24,7 @@ def render():
     )
     together = evidence.load(evidence.TOGETHER)
     lacking = ", ".join(release for release in releases if release not in together)
-    exceptions = f"\nIt has not passed on {lacking}: see the [known faults]({_KNOWN_FAULTS})." if lacking else ""
+    exceptions = f"\nIt has failed, or has not been run, on {lacking}." if lacking else ""
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
     return f"""# Tested releases
