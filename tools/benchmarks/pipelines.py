@@ -55,7 +55,7 @@ pipes = {"distilgpt2": pipeline_of(DISTILGPT2)}
 if not within("5.0.0"):
     pipes["flan-t5-small"] = pipeline_toys.make("text2text-generation", model_of(FLAN), tokenizer=tokenizer_of(FLAN))
 missed = [
-    call_rows(name, pipe.model, partial(pipe, PROMPTS, **CALL), 60, 1.01, warm_up=True) for name, pipe in pipes.items()
+    call_rows(name, pipe.model, partial(pipe, PROMPTS, **CALL), 120, 1.01, warm_up=True) for name, pipe in pipes.items()
 ]
 
 genfix.apply()

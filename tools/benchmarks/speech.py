@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import statistics
 import sys
 from functools import partial
 
@@ -14,6 +15,7 @@ from tools.benchmarks.pairs import seconds_for, verdict
 
 # Noise ends no segment, so each window is heard once, and gets these tokens.
 OPTIONS = {"num_beams": 1, "language": "en", "min_new_tokens": 24, "max_new_tokens": 24}
+PAIRS_BY_MINUTES = {3: 5, 30: 1}  # Single short runs are too noisy to compare.
 
 
 def measure(minutes, batch_size):
@@ -34,8 +36,10 @@ def measure(minutes, batch_size):
 if __name__ == "__main__":
     missed, memory = False, {}
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for minutes in (3, 30):
-            (alone, _), (batched, memory[minutes]) = (pool.apply(measure, (minutes, size)) for size in (1, 2))
+        for minutes, count in PAIRS_BY_MINUTES.items():
+            runs = [pool.apply(measure, (minutes, size)) for size in (1, 2) * count]
+            alone, _ = map(statistics.median, zip(*runs[0::2], strict=True))
+            batched, memory[minutes] = map(statistics.median, zip(*runs[1::2], strict=True))
             missed |= batched > alone
             cells = f"{batched:.1f} s over {alone:.1f} s, {verdict(1, batched > alone)} | {memory[minutes]:.0f} MiB"
             print(f"| {minutes} minutes | {cells} |", flush=True)
