@@ -156,10 +156,12 @@ def pipeline_stops(kit):
     return kit.stopping_pipe("sky", **SHORT), kit.pipe("sky", stop_sequence="sea", num_beams=2, **SHORT)
 
 
-def observations():
-    """What each demonstration gives from seed 0, an error included."""
+def observations(titles=None):
+    """What each demonstration, or each of those named, gives from seed 0, an error included."""
     found = {}
     for demonstration in (d for patch in PATCHES.values() for d in demonstrations_of(patch)):
+        if titles is not None and demonstration.title not in titles:
+            continue
         torch.manual_seed(0)
         try:
             found[demonstration.title] = demonstration.observe()

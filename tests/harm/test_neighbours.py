@@ -81,8 +81,12 @@ def test_every_fault_stays_corrected_between_tracers(style, patched_observations
     sandwich = Sandwich()
     with between_tracers(style, sandwich.inner, sandwich.outer) as report:
         assert report == untraced
-        assert observations() == patched_observations
+        changed = {title: seen for title, seen in observations().items() if seen != patched_observations[title]}
     assert not sandwich.problems
+    # A tracer that hides a signature can break stock itself. Only what was right there, and breaks alike, is excused.
+    assert observations(changed) == {title: patched_observations[title] for title in changed}
+    with between_tracers(style, sandwich.inner, sandwich.outer, only=[]):
+        assert observations(changed) == changed
 
 
 def test_subclasses_get_their_own_instances_and_every_correction(stock_results, patched_observations):
