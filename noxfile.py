@@ -11,12 +11,10 @@ sys.path.insert(0, str(Path(__file__).parent))
 from tools.environments import QUICK_TESTS, Environment
 
 RELEASES = ("4.49.0", "4.57.6", "5.27.1")
-COMBINATION_RELEASES = ("4.52.4", "4.57.6", "5.18.0", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
 SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
 IN_NEW_INTERPRETERS = ("tests/engine/test_imports.py", "tests/engine/test_new_folder.py", "tests/cli/test_status.py")
 HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
-ARCHITECTURES = "tests/harm/test_architectures.py"
 OLD_TORCH = Environment(torch="1.13.1", torchaudio="2.0.2", needs_numpy_1=True)
 
 nox.options.sessions = ["lint", "types", "tests", "interpreters", "harm", "models", "installs", "pythons"]
@@ -79,23 +77,19 @@ def interpreters(session):
 @shared_session
 def harm(session):
     """The same programs stock and patched, beside other people's code."""
-    pytest_on_each(session, HARM_RELEASES, ["tests/harm", "--ignore", ARCHITECTURES])
+    pytest_on_each(session, HARM_RELEASES, ["tests/harm"])
 
 
 @shared_session
-def architectures(session):
-    """Every generating architecture that shrinks to a toy, stock against patched."""
-    pytest_on_each(session, ["4.57.6", "5.27.1"], [ARCHITECTURES])
+def search(session):
+    """Generated programs, stock against patched: nox -s search -- 5.27.1 --minutes 5"""
+    run_module(session, "tools.search", *session.posargs)
 
 
 @shared_session
-def combinations(session):
-    """Caches, drafts, chunks, beams and padding in every set of up to three, on the releases named or on four."""
-    environment = Environment().prepare()
-    releases, flags = releases_and_others(session, COMBINATION_RELEASES, [])
-    command = [environment.python, "-m", "tools.combinations", *flags]
-    if failed := [r for r in releases if subprocess.run(command, env=environment.variables(r), check=False).returncode]:
-        session.error(f"silently wrong on transformers {', '.join(failed)}")
+def mutants(session):
+    """Whether the tests fail on a seeded sample of small breakages of the fixes."""
+    run_module(session, "tools.mutants", *session.posargs)
 
 
 @shared_session

@@ -8,7 +8,7 @@ from genfix.faults.caches.showing import never_compiled, seeded
 from genfix.verify import toys
 from tests.support import within
 
-_SIZES = {
+SIZES = {
     **dict.fromkeys(("hidden_size", "intermediate_size", "moe_intermediate_size", "shared_intermediate_size"), 16),
     **dict.fromkeys(("shared_expert_intermediate_size", "moe_shared_expert_intermediate_size"), 16),
     **dict.fromkeys(("head_dim", "mamba_d_head", "mamba_head_dim", "linear_key_head_dim", "linear_value_head_dim"), 8),
@@ -57,5 +57,5 @@ if within("5.4.0", "5.5.0"):
 
 def recurrent_model(kind):
     config_class = transformers.CONFIG_MAPPING[kind]
-    sizes = {name: size for name, size in _SIZES.items() if name in inspect.signature(config_class).parameters}
+    sizes = {name: size for name, size in SIZES.items() if name in inspect.signature(config_class).parameters}
     return never_compiled(seeded(config_class(**sizes | LAYOUTS[kind])))

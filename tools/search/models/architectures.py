@@ -12,8 +12,8 @@ FAMILIES = {
     "IMAGE_TEXT_TO_TEXT": "AutoModelForImageTextToText",  # with text alone
 }
 ARCHITECTURES = [
-    (auto_class, model_type)
-    for family, auto_class in FAMILIES.items()
+    f"{model_type} as {family}"
+    for family in FAMILIES
     for model_type in getattr(modeling_auto, f"MODEL_FOR_{family}_MAPPING_NAMES", ())
 ]
 _MOST_PARAMETERS = 3_000_000
@@ -25,6 +25,7 @@ _SIZES = {
     "expert_ffn_hidden_size moe_shared_expert_intermediate_size dense_intermediate_size",
     16: "head_dim d_kv d_head kv_channels kv_lora_rank q_lora_rank v_head_dim qk_head_dim",
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim mamba_d_state state_size mamba_chunk_size chunk_size",
+    6: "sliding_window attention_chunk_size attention_window_size",
     4: "num_experts num_local_experts n_routed_experts moe_num_experts mamba_n_heads",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers num_decoder_layers depth "
     "num_encoder_layers num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads "
@@ -36,8 +37,10 @@ _SMALL = {name: size for size, names in _SIZES.items() for name in names.split()
 _BY_LAYER = ("layer_types", "mlp_layer_types", "layers_block_type", "no_rope_layers")
 
 
-def toy(auto_class, model_type):
-    """A model with random weights. It raises if the architecture does not shrink this way."""
+def shrunk(architecture):
+    """It raises if the architecture does not shrink this way."""
+    model_type, family = architecture.split(" as ")
+    auto_class = FAMILIES[family]
     config = transformers.AutoConfig.for_model(model_type)
     _shrink(config)
     if hasattr(config, "is_decoder") and auto_class == FAMILIES["CAUSAL_LM"]:
@@ -47,11 +50,7 @@ def toy(auto_class, model_type):
         if (count := build(config).num_parameters()) > _MOST_PARAMETERS:
             raise MemoryError(f"{count} parameters")
     torch.manual_seed(0)
-    model = build(config).float().eval().requires_grad_(False)
-    for parameter in model.parameters():
-        if parameter.dim() == 2:
-            parameter.normal_(std=0.2)
-    return model
+    return build(config)
 
 
 def _shrink(config):

@@ -1,0 +1,1 @@
+"""The toys that programs run on."""

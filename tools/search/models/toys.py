@@ -1,0 +1,95 @@
+"""Builds any of the search's models by its name, once, and gives each run a copy with no state from the last."""
+
+from functools import lru_cache
+
+import torch
+import transformers
+
+from genfix.faults.caches.showing import never_compiled
+from genfix.verify import toys
+from tests.support import within
+from tools.search.models.architectures import shrunk
+from tools.search.models.layouts import TEXT, text_config
+from tools.search.models.media import FAMILIES
+from tools.search.outcomes import NotRunnable
+
+ENCODER_DECODERS = ("t5", "bart")
+ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
+FIRST_SPECIAL = 56  # The toys never write the ids from here on, which mark pictures.
+
+
+@lru_cache(64)
+def _built(name, seed):
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return _made_decisive(_build(name, seed))
+    except Exception as error:
+        return NotRunnable(f"{name}: {error!r}")
+
+
+def _build(name, seed):
+    if name in FAMILIES:
+        return FAMILIES[name].model()
+    if name in TEXT:
+        return transformers.AutoModelForCausalLM.from_config(text_config(name), attn_implementation="eager")
+    return toys.random_model(name, seed=seed) if name in ENCODER_DECODERS else shrunk(name)
+
+
+def _made_decisive(model):
+    """With weights so large that a lost state or a wrong position shows in the scores."""
+    model.float().eval().requires_grad_(False)
+    for name, weight in model.named_parameters():
+        if weight.dim() > 1:
+            weight.normal_(std=1.5 / weight[0].numel() ** 0.5)
+        elif weight.numel() == 1 and "gate" in name:
+            weight.fill_(1)
+    if (head := model.get_output_embeddings()) is not None:
+        head.weight = torch.nn.Parameter(torch.randn_like(head.weight) * 0.4, requires_grad=False)
+        head.weight[FIRST_SPECIAL:] = head.weight[0] = 0
+    kept = {"cache_implementation": model.generation_config.cache_implementation}
+    start = {"decoder_start_token_id": 1} if model.config.is_encoder_decoder else {}
+    model.generation_config = transformers.GenerationConfig(pad_token_id=0, bos_token_id=1, **kept, **start)
+    return model
+
+
+def twin_of(model):
+    """A copy that shares the weights. `copy.deepcopy` would take longer than the call that it is made for."""
+    twins = {}
+
+    def twin(part):
+        if id(part) not in twins:
+            twins[id(part)] = made = object.__new__(type(part))
+            vars(made).update({name: own(value) for name, value in vars(part).items()})
+            if isinstance(part, torch.nn.Module):
+                made._modules.update({name: twin(child) for name, child in part._modules.items() if child is not None})
+        return twins[id(part)]
+
+    def own(value):
+        if isinstance(value, transformers.PretrainedConfig | transformers.GenerationConfig):
+            return twin(value)
+        return value.copy() if isinstance(value, dict | set) else value
+
+    return twin(model)
+
+
+def toy(name, seed=0):
+    if isinstance(model := _built(name, seed), NotRunnable):
+        raise NotRunnable(*model.args)
+    return never_compiled(twin_of(model))
+
+
+def adapted(model, adapter):
+    if adapter is None:
+        return model
+    import peft
+
+    task = {"task_type": "CAUSAL_LM"}
+    configs = {
+        "lora": lambda: peft.LoraConfig(r=1, init_lora_weights=False, **task),
+        "soft prompt": lambda: peft.PromptTuningConfig(num_virtual_tokens=2, **task),
+        "prefix": lambda: peft.PrefixTuningConfig(num_virtual_tokens=2, **task),
+    }
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        return peft.get_peft_model(model, configs[adapter]()).eval()

@@ -1,0 +1,28 @@
+"""Calls of `generate()`."""
+
+import torch
+
+from tools.search.programs.generation.drawing import MODULES, drawn
+from tools.search.programs.generation.oracle import grade
+from tools.search.programs.generation.running import run
+
+__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "run"]
+_MARK = 4
+
+
+def edit(tensor):
+    return torch.full_like(tensor, _MARK) if tensor.dtype == torch.long and tensor.dim() == 2 else tensor
+
+
+def obeyed(program, value):
+    """The oracle knows all the options, so only the edit is left to look for."""
+    is_edited = (program["override"] or [None])[0] == "edits"
+    return {"edit"} if is_edited and value["sequences"].shape[1] > 3 and (value["sequences"] == _MARK).all() else set()
+
+
+def is_determined(program):
+    """Stock's draws are at fault with beams or an assistant on some releases, and no score shows that."""
+    options = program["options"]
+    is_drawn_in_blocks = options.get("do_sample") and ("num_beams" in options or "assistant_model" in options)
+    # Without the scores, stock may have the right tokens by luck. With beams, those of a lost beam may be wrong.
+    return "output_scores" in options and not is_drawn_in_blocks and "num_beams" not in options

@@ -1,0 +1,102 @@
+"""Draws a call of `generate()`: its model, inputs, cache, options and foreign code."""
+
+from tests.support import within
+from tools.search.foreign import override
+from tools.search.models.layouts import TEXT
+from tools.search.models.media import FAMILIES
+from tools.search.models.toys import ADAPTERS, ENCODER_DECODERS
+
+MODULES = ("transformers.generation.", "transformers.cache_utils")
+_COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2", "gemma2 wide") if name in TEXT]
+_SAMPLING = {"do_sample": True, "top_k": 0}
+_DRAFTS = [{"prompt_lookup_num_tokens": 3}, {"assistant_model": "twin"}, {"assistant_model": "other"}]
+_MODES = [
+    *[{}] * 5,
+    *[{"num_beams": 2}] * 2,
+    {"num_beams": 3, "num_return_sequences": 2},
+    _SAMPLING,
+    {**_SAMPLING, "num_return_sequences": 2},
+    {**_SAMPLING, "num_beams": 2},
+    *_DRAFTS,
+    {"assistant_model": "twin"},
+    {**_SAMPLING, "assistant_model": "other"},
+]
+_EXTRAS = [
+    {"eos_token_id": list(range(2, 14))},
+    {"stop_at": 2},
+    {"guidance_scale": 2.0},
+    {"guidance_scale": 2.0, "negative": [[9, 4]]},
+    {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]},
+    {"repetition_penalty": 1.5},
+    {"no_repeat_ngram_size": 2},
+    {"encoder_repetition_penalty": 1.5},
+    {"bad_words_ids": [[1, 9], [0, 5, 6], [7]]},
+    {"min_new_tokens": 2, "eos_token_id": list(range(2, 24))},
+    {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2},
+    {"renormalize_logits": True},
+    {"allowed": 3},
+    {"output_hidden_states": True},
+    {"use_cache": False},
+    {"cache_implementation": "static"},
+    *[{"prefill_chunk_size": 3}] * 3 * within("4.51.0"),
+]
+_WAYS_TO_GIVE = [*["whole"] * 6, "new", "new", "new with a full mask", "new with positions", "new with both"]
+
+
+def _rarely(one_in):
+    return [False] * (one_in - 1) + [True]
+
+
+def drawn(draw, architectures):
+    groups = [_COMMON, _COMMON, list(TEXT), list(TEXT), list(TEXT), list(FAMILIES), list(FAMILIES)]
+    groups += [architectures, architectures, ENCODER_DECODERS]
+    model = draw(draw([group for group in groups if group]))
+    options = {"max_new_tokens": draw([3, 4, 8]), **draw(_MODES)}
+    for extra in [draw(_EXTRAS) for _ in range(draw([0, 1, 1, 2]))]:
+        options |= extra
+    if not draw(_rarely(8)):
+        options |= {"return_dict_in_generate": True, "output_scores": True}
+    has_drafts = any(name in options for drafts in _DRAFTS for name in drafts)
+    if has_drafts and draw([False, True]):  # A stop inside an accepted draft makes the patch take tokens back.
+        options["stop_at"] = 2
+    rows = [_row(draw, model, first) for first in range(1 if has_drafts else draw([1, 1, 2]))]
+    is_text = model not in FAMILIES and model not in ENCODER_DECODERS and "SEQ_TO_SEQ" not in model
+    is_seq2seq = not is_text and model not in FAMILIES
+    has_a_cache = not is_seq2seq and not options.keys() & {"use_cache", "cache_implementation"} and not draw(_rarely(3))
+    return {
+        "model": model,
+        "adapter": draw([None] * 5 + list(ADAPTERS)) if model in ("llama", "gpt2") else None,
+        "rows": rows,
+        "padding": draw([*["usual"] * 8, "other side", "gap"]),
+        "form": draw([*["ids"] * 8, "embeds", "both"]) if is_text else "ids",
+        "cache": _cache(draw) if has_a_cache else None,
+        "options": options,
+        "source": draw([*["call"] * 4, "config", "checkpoint", "config over the checkpoint"]),
+        "override": override(draw, MODULES, ["prepare_inputs_for_generation", "generate", "_sample"]),
+    }
+
+
+def _row(draw, model, first):
+    """Lengths lie below, at and above the windows of 6 and 14, and far enough for a turn to be short beside them."""
+    length, period = draw([2, 1, 4, 5, 6, 8, 10, 13, 14, 16, 36]), draw([23, 3])
+    row = [5 + (7 * (place % period) + 3 * first) % 25 for place in range(length)]
+    if model == "mllama":
+        return [-1 - first, *row]
+    for picture in range(draw([1, 1, 0, 2]) if model in FAMILIES else 0):
+        row.insert(draw([0, length - 1, length // 2]), -1 - first - 2 * picture)
+    return row
+
+
+def _cache(draw):
+    filled_by = draw(["generate", "generate", "generate", "forward", "forward", None])
+    return {
+        "class": draw(["the model's", "the model's", "the model's", "dynamic", "plain", "static"]),
+        "filled_by": filled_by,
+        # How many of the prompt's positions it lacks. Below 0, it holds an earlier answer too.
+        "lacks": draw([3, 1, 2, "half", "half", "all but one", 0, 0, -2]),
+        "given": draw(_WAYS_TO_GIVE) if filled_by else "whole",
+        "old_pictures": draw(_rarely(3)),
+        "other_call_between": draw(_rarely(3)),
+        "next_turn": draw([None, "plain", "plain", "alike"]),
+        "asks_for_attributes": draw(_rarely(8)),
+    }

@@ -1,0 +1,161 @@
+"""Checks what `generate()` returned against each row alone, by whole forward passes with no cache and no padding."""
+
+import math
+from functools import lru_cache
+
+import torch
+
+from tools.search.models.toys import adapted, toy
+from tools.search.outcomes import Grade
+from tools.search.programs.generation.inputs import as_text, encoded, family_of
+from tools.search.programs.generation.running import allowed_tokens
+
+_TOLERANCE = 1e-3
+
+
+def grade(program, value):
+    verdicts = []
+    for logits_along in (_by_one_pass, _by_the_plain_loop):
+        try:
+            verdicts.append(_Check(program, value, logits_along).holds())
+        except _NoAnswer:
+            verdicts.append(None)
+        if verdicts[-1]:
+            return Grade.RIGHT if len(verdicts) == 1 else Grade.AS_THE_PLAIN_LOOP
+    return None if None in verdicts else Grade.WRONG
+
+
+class _NoAnswer(Exception):
+    """The model cannot read that row alone."""
+
+
+@lru_cache(16)
+def _model(name, adapter):
+    return adapted(toy(name), adapter)
+
+
+def _by_one_pass(program, row, written, *, is_negative=False):
+    model = _model(program["model"], None if is_negative and program["adapter"] != "lora" else program["adapter"])
+    row = [position for position in row if position[0]]
+    if model.config.is_encoder_decoder:
+        inputs = encoded(family_of(program), [row]) | {"decoder_input_ids": torch.tensor([[1, *written[:-1]]])}
+    else:
+        inputs = encoded(family_of(program), [row + as_text(written[:-1])])
+        inputs["attention_mask"].fill_(1)
+    for part in (model, model.base_model):
+        if vars(part).get("rope_deltas") is not None:
+            part.rope_deltas = None
+    try:
+        return model(**inputs, use_cache=False).logits[0, -len(written) :]
+    except Exception as error:
+        raise _NoAnswer from error
+
+
+def _by_the_plain_loop(program, row, written, *, is_negative=False):
+    """Stock's greedy loop with no option, made to write these tokens. It keeps the row's padding."""
+    if is_negative:
+        return _by_one_pass(program, row, written, is_negative=True)
+    model, steps = adapted(toy(program["model"]), program["adapter"]), []
+
+    def dictate(_, scores):
+        steps.append(scores[0].clone())
+        return torch.full_like(scores, -math.inf).index_fill_(1, torch.tensor([written[len(steps) - 1]]), 0)
+
+    try:
+        model.generate(**encoded(family_of(program), [row]), max_new_tokens=len(written), logits_processor=[dictate])
+    except Exception as error:
+        raise _NoAnswer from error
+    return torch.stack(steps)
+
+
+class _Check:
+    def __init__(self, program, value, logits_along):
+        self._program, self._value, self._options = program, value, value["options"]
+        self._logits_along = logits_along
+        self._eos = torch.tensor(self._options.get("eos_token_id", [])).flatten().long().tolist()
+
+    def holds(self):
+        value = self._value
+        each, start = self._options.get("num_return_sequences", 1), value["written_after"].shape[1]
+        if len(value["sequences"]) != each * len(value["rows"]):
+            return False
+        if not torch.equal(value["sequences"][::each, :start], value["written_after"]):
+            return False
+        rows = value["sequences"][:, start:].tolist()
+        lengths = [self._length(row) for row in rows]
+        is_as_wide = "num_beams" in self._options or max(lengths) == len(rows[0])
+        return is_as_wide and all(
+            0 < length <= len(row)
+            and not any(row[length:])
+            and min(row) >= 0
+            and self._row_holds(number, number // each, row[:length])
+            for number, (row, length) in enumerate(zip(rows, lengths, strict=True))
+        )
+
+    def _length(self, row):
+        most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
+        return next((place + 1 for place, token in enumerate(row[:most]) if token in self._eos), most)
+
+    def _row_holds(self, number, index, written):
+        value, options = self._value, self._options
+        right = self._scores(index, written)
+        if not right[range(len(written)), written].isfinite().all():
+            return False
+        if not options.get("do_sample") and "num_beams" not in options:
+            if (right.amax(-1) - right[range(len(written)), written] > _TOLERANCE).any():
+                return False
+        elif "scores" not in value:
+            raise _NoAnswer
+        if "scores" not in value:
+            return True
+        origins = value["beam_indices"][number].tolist() if "beam_indices" in value else [number] * len(written)
+        if len(value["scores"]) < len(written) or len(origins) < len(written):
+            return False
+        seen = torch.stack([value["scores"][step][origins[step]] for step in range(len(written))])
+        return torch.allclose(seen.log_softmax(-1), right.log_softmax(-1), atol=_TOLERANCE, rtol=0)
+
+    def _scores(self, index, written):
+        """What the options make of each step's logits."""
+        options, row = self._options, self._value["rows"][index]
+        scores = self._logits_along(self._program, row, written).float().clone()
+        if not scores.isfinite().all():
+            raise _NoAnswer
+        prompt = [token for token in self._value["written_after"][index].tolist() if token]
+        if "num_beams" in options or "guidance_scale" in options:
+            scores = scores.log_softmax(-1)
+        if "guidance_scale" in options:
+            negatives = options.get("negative") or [self._value["written_after"][index, -1:].tolist()]
+            if not any(negative := negatives[index % len(negatives)]):
+                raise _NoAnswer
+            unwanted = self._logits_along(self._program, as_text(negative), written, is_negative=True)
+            scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
+        is_encoded = self._program["model"] in ("t5", "bart") or "SEQ_TO_SEQ" in self._program["model"]
+        source = [token for token, _ in row if token] if is_encoded else prompt
+        if "encoder_repetition_penalty" in options and self._program["form"] != "ids":
+            raise _NoAnswer
+        for step, step_scores in enumerate(scores):
+            self._process(step_scores, index, source, prompt + written[:step], step)
+        return scores
+
+    def _process(self, scores, index, source, text, step):
+        options = self._options
+        penalties = (
+            (1 / options.get("encoder_repetition_penalty", 1), source),
+            (options.get("repetition_penalty", 1), text),
+        )
+        for penalty, tokens in penalties:
+            seen = sorted(set(tokens) & set(range(len(scores))))
+            scores[seen] = torch.where(scores[seen] < 0, scores[seen] * penalty, scores[seen] / penalty)
+        banned = [*options.get("bad_words_ids", ())]
+        if size := options.get("no_repeat_ngram_size"):
+            banned += [text[place : place + size] for place in range(len(text) - size + 1)]
+        for *before, last in banned:
+            if [last] != self._eos and last < len(scores) and (not before or text[-len(before) :] == before):
+                scores[last] = -math.inf
+        if step < options.get("min_new_tokens", 0):
+            scores[self._eos] = -math.inf
+        if modulus := options.get("allowed"):
+            scores[sorted(set(range(len(scores))) - set(allowed_tokens(modulus, index)))] = -math.inf
+        start, factor = options.get("exponential_decay_length_penalty", (math.inf, 1))
+        if step > start:
+            scores[self._eos] += scores[self._eos].abs().nan_to_num(posinf=0) * (factor ** (step - start) - 1)

@@ -1,0 +1,203 @@
+"""Runs a drawn call of `generate()`, after filling its cache, and then the next turn on that cache."""
+
+import inspect
+
+import torch
+import transformers
+
+from tests.faults.caches.calls import CACHE
+from tests.support import within
+from tools.search.foreign import use_added_attributes
+from tools.search.models.media import PLACEHOLDER
+from tools.search.models.toys import adapted, toy
+from tools.search.outcomes import NotRunnable
+from tools.search.programs.generation.inputs import as_text, encoded, family_of, padded, spelled
+
+_ROOM = 72
+_NEXT_TURN = {"max_new_tokens": 6, "return_dict_in_generate": True, "output_scores": True}
+_CHECKPOINTS_OWN = {"do_sample": True, "num_beams": 2, "repetition_penalty": 1.2}
+_DEFAULTS = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
+
+
+class StopAt(transformers.StoppingCriteria):
+    def __init__(self, length):
+        self._length = length
+
+    def __call__(self, input_ids, scores, **_):
+        return torch.full((len(input_ids),), input_ids.shape[1] >= self._length)
+
+
+def allowed_tokens(modulus, index):
+    return [token for token in range(2, 30) if token % modulus == index % modulus]
+
+
+def run(program, recorder, foreign):
+    base, family = foreign.adopt(toy(program["model"])), family_of(program)
+    model, tokens_read = adapted(base, program["adapter"]), _count_tokens(base)
+    sides = ("right", "left") if base.config.is_encoder_decoder else ("left", "right")
+    side = {"usual": sides[0], "other side": sides[1], "gap": "gap"}[program["padding"]]
+    rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
+    inputs, cache, read = encoded(family, rows), {}, rows
+    if plan:
+        inputs, cache, read = _with_a_cache(model, base, family, rows, plan)
+    written_after = inputs["input_ids"][:, : 0 if program["form"] == "embeds" else None]
+    if base.config.is_encoder_decoder:
+        written_after = torch.ones(len(rows), 1).long()
+    if program["form"] != "ids":
+        ids = inputs.pop("input_ids") if program["form"] == "embeds" else inputs["input_ids"]
+        inputs["inputs_embeds"] = base.get_input_embeddings()(ids)
+
+    def judged(inputs, options, rows, written_after):
+        arguments = _arguments(program, model, options, written_after.shape[1])
+        tokens_read.clear()
+
+        def costs():  # Without the scores, stock may have the right tokens by luck.
+            return {"tokens": sum(tokens_read), "cache": _size_of(cache)} if "output_scores" in options else {}
+
+        def call():
+            output = model.generate(**inputs, **cache, **arguments)
+            if plan and plan["asks_for_attributes"] and cache:
+                use_added_attributes(*cache.values())
+            fields = {"sequences": output} if isinstance(output, torch.Tensor) else output
+            kept = {name: fields[name] for name in ("sequences", "scores", "beam_indices") if name in fields}
+            return {**kept, "rows": rows, "written_after": written_after, "options": options}
+
+        return recorder.call(call, costs)["sequences"]
+
+    sequences = judged(inputs, program["options"], read, written_after)
+    is_one_chat = len(sequences) == 1 and "num_beams" not in program["options"] and program["form"] == "ids"
+    if cache and plan["next_turn"] and is_one_chat and plan["given"] == "whole" and program["source"] == "call":
+        answer = sequences[0, len(rows[0]) :].tolist()
+        if all(0 < token < PLACEHOLDER for token in answer):
+            chat = [rows[0] + as_text([*answer, 11, 8])]
+            inputs = encoded(family, chat, pictures_from=len(chat[0]))
+            options = program["options"] if plan["next_turn"] == "alike" else _NEXT_TURN
+            judged(inputs, options, chat, inputs["input_ids"])
+
+
+def _with_a_cache(model, base, family, rows, plan):
+    """The inputs, the cache as an argument, and the rows that the two stand for."""
+    width = len(rows[0])
+    cached = {"half": width // 2, "all but one": 1}.get(plan["lacks"]) if isinstance(plan["lacks"], str) else None
+    cached = max(width - plan["lacks"] if cached is None else cached, 1)
+    while cached < width and any(_is_inside_a_picture(family, row, cached) for row in rows):
+        cached += 1
+    start = [(row + as_text([11, 8]))[:cached] for row in rows]
+    if not all(any(token for token, _ in row) for row in start):
+        raise NotRunnable("a row of the cache would hold only padding")
+    takes_params = "cache_params" in inspect.signature(base.forward).parameters
+    name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows))
+    if cache is not None or plan["filled_by"]:
+        model.generation_config.cache_implementation = None if cache is not None else _own_kind(model)
+    if plan["filled_by"] == "forward" and model is base:
+        cache = _filled_by_forward(base, encoded(family, start), name, cache)
+    elif plan["filled_by"]:
+        given = {} if cache is None else {name: cache}
+        # The limit leaves room in a cache of fixed size, and the criterion ends the call at once.
+        ends = {"max_new_tokens": _ROOM - cached, "stopping_criteria": transformers.StoppingCriteriaList([StopAt(0)])}
+        cache = model.generate(**encoded(family, start), **given, **ends, return_dict_in_generate=True).get(CACHE)
+    if cache is None:
+        return encoded(family, rows), {}, rows
+    model.generation_config.cache_implementation = None
+    if not plan["filled_by"]:
+        return encoded(family, rows), {name: cache}, rows
+    if plan["other_call_between"]:
+        model.generate(**encoded(family, [spelled(family, [-9, -8, 7][2 * (not family.tokens) :])]), max_new_tokens=1)
+
+    is_whole = plan["given"] == "whole" or cached >= width
+    pictures_from = 0 if plan["old_pictures"] and is_whole else cached
+    inputs = encoded(family, rows, 0 if is_whole else cached, pictures_from)
+    if is_whole:
+        return inputs, {name: cache}, rows
+    mask = encoded(family, rows)["attention_mask"]
+    if plan["given"] in ("new with a full mask", "new with both"):
+        inputs["attention_mask"] = mask
+    if plan["given"] == "new with both" and hasattr(base, "_get_initial_cache_position"):
+        inputs["cache_position"] = torch.arange(cached, width)
+    elif plan["given"] in ("new with positions", "new with both") and not family.tokens:
+        inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, cached:]
+    elif plan["given"] != "new with a full mask" and width > 2 * cached:
+        raise NotRunnable("transformers documents ids that are longer than the cache as the whole prompt")
+    return inputs, {name: cache}, rows
+
+
+def _own_kind(model):
+    return model.generation_config.cache_implementation
+
+
+def _is_inside_a_picture(family, row, place):
+    return (
+        any(picture for _, picture in row[max(place - len(family.tokens) + 1, 0) : place]) if family.tokens else False
+    )
+
+
+def _empty_cache(model, kind, rows):
+    if kind == "the model's":
+        return None
+    is_made_by_config = "config" in inspect.signature(transformers.DynamicCache).parameters
+    if not (model._supports_default_dynamic_cache() and (is_made_by_config or not getattr(model, "_is_stateful", 0))):
+        return None
+    if kind == "static":
+        sizes = {} if within("4.56.0") else {"max_batch_size": rows, "device": "cpu", "dtype": torch.float32}
+        text = getattr(model.config, "text_config", model.config)
+        return transformers.StaticCache(config=text, max_cache_len=_ROOM, **sizes)
+    has_a_state = getattr(model, "_is_stateful", False) or hasattr(model.config, "conv_L_cache")
+    if is_made_by_config and (kind == "dynamic" or has_a_state):
+        return transformers.DynamicCache(config=model.config)
+    return transformers.DynamicCache()
+
+
+def _filled_by_forward(model, inputs, name, cache):
+    takes = inspect.signature(model.forward).parameters
+    if "position_ids" in takes and "image_grid_thw" not in takes and not inputs["attention_mask"].all():
+        inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
+    return model(**inputs, **{name: cache}, use_cache=True).get(name, cache)
+
+
+def _arguments(program, model, options, prompt_length):
+    """The call's arguments. Options that come from the checkpoint are set on the model."""
+    options, arguments = dict(options), {}
+    if "stop_at" in options:
+        stop = StopAt(prompt_length + options.pop("stop_at"))
+        arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])
+    if modulus := options.pop("allowed", None):
+        arguments["prefix_allowed_tokens_fn"] = lambda index, _: allowed_tokens(modulus, index)
+    if negative := options.pop("negative", None):
+        ids = torch.tensor(negative[: len(program["rows"])])
+        arguments |= {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
+    if which := options.pop("assistant_model", None):
+        arguments["assistant_model"] = assistant = toy(program["model"], seed=int(which != "twin"))
+        drafting = {"num_assistant_tokens": 4, "assistant_confidence_threshold": 0.0}
+        vars(assistant.generation_config).update(drafting)
+    if program["source"] == "call":
+        return {**arguments, **options}
+    if program["source"] == "checkpoint":
+        model.generation_config.update(**options)
+        return arguments
+    if program["source"] == "config over the checkpoint":
+        model.generation_config.update(**_CHECKPOINTS_OWN)
+        options = _DEFAULTS | options
+    ids = {name: getattr(model.generation_config, f"{name}_token_id") for name in ("pad", "bos", "decoder_start")}
+    options |= {f"{name}_token_id": value for name, value in ids.items()}
+    return {**arguments, "generation_config": transformers.GenerationConfig(**options)}
+
+
+def _count_tokens(model):
+    """A list that gains the number of positions of each whole pass through the model."""
+    counts = []
+
+    def count(_, __, output):
+        states = output if isinstance(output, torch.Tensor) else output[0]
+        counts.append(states.shape[:-1].numel())
+
+    model.base_model.register_forward_hook(count)
+    return counts
+
+
+def _size_of(value):
+    if isinstance(value, torch.Tensor):
+        return value.numel()
+    if isinstance(value, dict | list | tuple):
+        return sum(map(_size_of, value.values() if isinstance(value, dict) else value))
+    is_a_part = "Cache" in type(value).__name__ or "Layer" in type(value).__name__
+    return _size_of(vars(value)) if is_a_part else 0

@@ -1,0 +1,44 @@
+"""Judges one call by its two outcomes and the oracle. No verdict needs a written expectation."""
+
+from enum import Enum
+
+from tools.search.outcomes import Grade
+
+
+class Harm(Enum):
+    RAISES = "stock returns, and genfix raises"
+    WRONG = "stock is right, and genfix is not, or gives other bits"
+    SILENCED = "stock raises, and genfix returns a wrong result"
+    DISOBEYS = "stock obeys an option or keeps an edit, and genfix does not"
+    UNCOUNTED = "the results differ, and no hit was counted"
+    COSTLIER = "stock is right, and genfix reads more tokens or leaves a larger cache"
+    REGRESSED = "the earlier genfix is right, and this one is not"
+
+
+def harm_in(kind, program, stock, patched, grade, *, same_start):
+    """`same_start` is false where an earlier call of the program has given the two sides different prompts."""
+    if patched.error:
+        is_explained = isinstance(patched.error, ValueError)
+        return None if stock.error or (is_explained and grade(stock) is Grade.WRONG) else Harm.RAISES
+    is_identical = patched.is_identical_to(stock)
+    if not is_identical and not patched.hits:
+        return Harm.UNCOUNTED
+    if stock.error:
+        return Harm.SILENCED if grade(patched) is Grade.WRONG else None
+    if not is_identical:
+        if kind.obeyed(program, stock.value) - kind.obeyed(program, patched.value):
+            return Harm.DISOBEYS
+        if grade(stock) is None or grade(patched) is None:
+            return None
+        if grade(stock) > grade(patched):
+            return Harm.WRONG
+        if grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program):
+            return Harm.WRONG
+    is_costlier = any(patched.costs.get(name, 0) > cost for name, cost in stock.costs.items())
+    return Harm.COSTLIER if is_costlier and same_start and grade(stock) is Grade.RIGHT else None
+
+
+def has_regressed(earlier, patched, grade):
+    if earlier.error or earlier.is_identical_to(patched) or grade(earlier) is not Grade.RIGHT:
+        return False
+    return bool(patched.error) or grade(patched) not in (Grade.RIGHT, None)
