@@ -19,6 +19,19 @@ def altered(original: T, **changes: Any) -> T:
     return view
 
 
+class StandIn:
+    """What one method of transformers, and nobody else, gets for the model: another forward pass, or other methods."""
+
+    def __init__(self, model: Any, forward: Stock, **methods: Stock) -> None:
+        vars(self).update(methods, _model=model, _forward=forward)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._forward(*args, **kwargs)
+
+
 class Lendable(property):
     """An instance's ordinary attribute, for which one method of transformers' pipelines can be lent another value."""
 

@@ -32,7 +32,7 @@ class Trial:
         self._genfix, self._earlier = genfix_at(commit), against and genfix_at(against)
         self._patches = patches or list(self._genfix.patches)
         self._foreign = Foreign(self._kind, program["override"])
-        self._grades = {}
+        self._commit, self._grades = commit, []
         self._stock = self._run(self._genfix, None)
         self._foreign.freeze_keywords()
 
@@ -49,26 +49,30 @@ class Trial:
                 found.harm, found.details, found.selection = harm, details, part
         if not found.harm and self._earlier:
             found.harm, found.details = self._compare(self._run(self._earlier, self._patches), patched)
-        if found.harm and self._override_breaks_stock():
+        if found.harm and self._is_the_overrides_doing(found.harm):
             found.harm = None
         return found
 
     def blame(self, found):
-        """The first patch that completes a harmful selection, as they are switched on one after another."""
+        """The patch that does the same harm alone, or else the one that completes a selection that does it."""
         if found.harm is Harm.REGRESSED:
             return ", ".join(sorted(self._run(self._earlier, self._patches)[-1].hits - found.hits or found.hits))
+
+        def is_harmful(only):
+            return self._judge(self._run(self._genfix, only))[0] is found.harm
+
         names = sorted(found.selection, key=lambda name: name in found.hits)
+        alone = [name for name in names if name in found.hits and is_harmful([name])]
+        if len(alone) == 1:
+            return alone[0]
         harmless, harmful = 0, len(names)
         while harmful - harmless > 1:
             middle = (harmless + harmful) // 2
-            if self._judge(self._run(self._genfix, names[:middle]))[0] is found.harm:
-                harmful = middle
-            else:
-                harmless = middle
+            harmless, harmful = (harmless, middle) if is_harmful(names[:middle]) else (middle, harmful)
         return names[harmless]
 
     def _part_of(self, hits):
-        """The program's second selection. A patch that counted no hit would do nothing alone, so one that did is taken."""
+        """The program's second selection. Its lone patch is one that counted a hit, as the others would do nothing."""
         way, index = self._program["selection"]
         if way == "all" or not hits:
             return []
@@ -79,8 +83,8 @@ class Trial:
             return [chosen]
         return [name for name in self._patches if patches[name].subject == patches[chosen].subject]
 
-    def _run(self, genfix, only, foreign=None):
-        foreign = foreign or self._foreign
+    def _run(self, genfix, only):
+        foreign = self._foreign
         with nullcontext() if only is None else genfix.patched(only), foreign.on_the_other_classes():
             recorder = Recorder(genfix.hits)
             return recorder.run(partial(self._kind.run, self._program, recorder, foreign))
@@ -89,12 +93,12 @@ class Trial:
         override = self._program["override"]
         if outcome.error or (override and override[0] == "edits"):
             return None
-        known = next((grade for seen, grade in self._grades.values() if seen.is_identical_to(outcome)), self)
-        if known is self:
-            with torch.no_grad():
-                known = self._kind.grade(self._program, outcome.value)
-            self._grades[id(outcome)] = outcome, known
-        return known
+        for seen, grade in self._grades:
+            if seen.is_identical_to(outcome):
+                return grade
+        with torch.no_grad():
+            self._grades.append((outcome, self._kind.grade(self._program, outcome.value)))
+        return self._grades[-1][1]
 
     def _judge(self, outcomes):
         same_start = True
@@ -110,12 +114,16 @@ class Trial:
                 return Harm.REGRESSED, f"earlier: {earlier}\nnow:     {patched}"
         return None, ""
 
-    def _override_breaks_stock(self):
-        """Calling a method with a state twice is a fault of the program, and then stock is no standard."""
-        if not self._program["override"] or self._program["override"][0] != "calls twice":
+    def _is_the_overrides_doing(self, harm):
+        style = (self._program["override"] or [None])[0]
+        if style != "calls twice" and (style, harm) != ("edits", Harm.RAISES):
             return False
-        plain = self._run(self._genfix, None, Foreign(self._kind, None))
-        return not all(one.is_identical_to(other) for one, other in zip(plain, self._stock, strict=False))
+        plain = Trial({**self._program, "override": None}, self._patches, self._commit)
+        if style == "calls twice":  # On a method with a state, that is a fault of the program.
+            return not all(one.is_identical_to(other) for one, other in zip(plain._stock, self._stock, strict=False))
+        # An edit hides from the oracle that stock's result is wrong, and that the error is therefore in order.
+        outcomes = plain._run(self._genfix, self._patches)
+        return bool(outcomes[-1].error) and not plain._judge(outcomes)[0]
 
 
 def repeat(program, **settings):

@@ -32,10 +32,18 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
             return None
         if grade(stock) > grade(patched):
             return Harm.WRONG
-        if grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program):
+        is_determined = grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program)
+        if is_determined and not _differs_only_by_its_passes(stock, patched):
             return Harm.WRONG
-    is_costlier = any(patched.costs.get(name, 0) > cost for name, cost in stock.costs.items())
+    is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
     return Harm.COSTLIER if is_costlier and same_start and grade(stock) is Grade.RIGHT else None
+
+
+def _differs_only_by_its_passes(stock, patched):
+    """Passes of other widths round differently. A patch that must choose them cannot know that stock would be lucky."""
+    if stock.costs.get("tokens") == patched.costs.get("tokens") or stock.random_state != patched.random_state:
+        return False
+    return stock.value["sequences"].equal(patched.value["sequences"])
 
 
 def has_regressed(earlier, patched, grade):

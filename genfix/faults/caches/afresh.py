@@ -5,9 +5,9 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.caches.filling import has_other_inputs, prompt_length
-
-_PLACEHOLDERS = ("image_token_id", "image_token_index", "video_token_id", "audio_token_id")
+from genfix.faults.caches.filling import mask_length, prompt_length
+from genfix.faults.caches.media import is_placeholder, lacks_its_media
+from genfix.faults.model_state import owner_of_rope_deltas
 
 
 def drop_chunks(call: dict[str, Any]) -> bool:
@@ -21,16 +21,9 @@ def drop_chunks(call: dict[str, Any]) -> bool:
 
 def whole_length(input_ids: Tensor, call: dict[str, Any]) -> int:
     """With the cached tokens, also where the caller gave only the new ones."""
-    mask, length = call.get("attention_mask"), prompt_length(input_ids, call)
-    masked = getattr(call["generation_config"], "_mask_length", None) if mask is None else mask.shape[-1]
+    length, masked = prompt_length(input_ids, call), mask_length(call, call["generation_config"])
     positions = call.get("cache_position")
     return max(length, masked or 0, 0 if positions is None or not len(positions) else int(positions[-1]) + 1)
-
-
-def lacks_its_media(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Whether the prompt marks the place of a picture or a sound that only the cache has seen."""
-    marks = {getattr(model.config, name, None) for name in _PLACEHOLDERS} - {None}
-    return any(mark in input_ids for mark in marks) and not has_other_inputs(model_inputs(call))
 
 
 def model_inputs(call: dict[str, Any]) -> dict[str, Any]:
@@ -44,3 +37,18 @@ def require_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any]
     if lacks_its_media(model, input_ids, call):
         raise ValueError(f"{cause}; pass the prompt's pictures or sounds again, so that it can be read again")
     call.pop("cache_position", None)
+    if owner_of_rope_deltas(model) is not None and call.get("position_ids") is not None:
+        _restart_positions(model, input_ids, call, cause)
+
+
+def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
+    """Beside a filled cache, generate() has given every token the offset of the last one, in a single plane."""
+    if call["position_ids"].dim() != 3 or len(call["position_ids"]) != 1:
+        return
+    layout = {name: call.get(name) for name in ("mm_token_type_ids", "image_grid_thw", "video_grid_thw")}
+    has_a_grid = layout["image_grid_thw"] is not None or layout["video_grid_thw"] is not None
+    if not has_a_grid and is_placeholder(model, input_ids).any():
+        raise ValueError(f"{cause}, and the positions of its pictures cannot be computed again; pass no cache")
+    tokens = input_ids if input_ids.shape[1] else call["inputs_embeds"]
+    mask = input_ids.new_ones(tokens.shape[:2]) if call.get("attention_mask") is None else call["attention_mask"]
+    call["position_ids"] = model._prepare_position_ids_for_generation(tokens, {**layout, "attention_mask": mask})

@@ -22,6 +22,14 @@ def forget(config: Any) -> None:
         _set_names[id(config)].clear()
 
 
+def unnote(config: Any, name: str) -> None:
+    _set_names.get(id(config), set()).discard(name)
+
+
+def is_noted(config: Any, name: str) -> bool:
+    return name in _set_names.get(id(config), ())
+
+
 def noted_values(config: Any) -> dict[str, Any]:
     return _values(config, _set_names.get(id(config), ()))
 

@@ -21,7 +21,9 @@ _SHARED_KEYS = {
 _COMPRESSED = {
     "layer_types": ["compressed_sparse_attention", "heavily_compressed_attention"],
     **dict.fromkeys(("q_lora_rank", "o_lora_rank", "index_head_dim", "head_dim"), 16),
-    **{"index_n_heads": 2, "o_groups": 2, "sliding_window": 8},
+    "index_n_heads": 2,
+    "o_groups": 2,
+    "sliding_window": 8,
 }
 _MIXES = {
     **{kind: {"": layout} for kind, layout in LAYOUTS.items()},

@@ -56,7 +56,9 @@ class Gemma3(Llava):
             text_config=transformers.Gemma3TextConfig(**_TEXT, **mix, head_dim=8, sliding_window=14),
             vision_config=transformers.SiglipVisionConfig(**_SQUARE),
             mm_tokens_per_image=4,
-            **{"image_token_index": PLACEHOLDER, "boi_token_index": OPENING, "eoi_token_index": CLOSING},
+            image_token_index=PLACEHOLDER,
+            boi_token_index=OPENING,
+            eoi_token_index=CLOSING,
         )
         return transformers.Gemma3ForConditionalGeneration(config)
 

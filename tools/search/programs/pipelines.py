@@ -204,7 +204,11 @@ def grade(program, value):
         return None
     if _chosen(program).get("do_sample"):  # Only the number and the lengths of the texts are known.
         words, right = ([list(map(len, candidates)) for candidates in side] for side in (words, right))
-    return Grade.RIGHT if words == right else Grade.WRONG
+    # generate() counts a batch's padding towards these two, which is left alone.
+    counts_padding = (
+        program["batch_size"] > 1 and len(value) > 1 and _chosen(program).keys() & {"max_length", "min_length"}
+    )
+    return Grade.RIGHT if words == right else None if counts_padding else Grade.WRONG
 
 
 def _chosen(program):

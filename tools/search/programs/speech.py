@@ -102,7 +102,10 @@ def grade(program, value):
     if program["form"].keys() & {"margins"} or program["form"].get("dtype") == "int16":
         return None
     is_right = all(_is_true(program, result, words) for result, (_, words) in zip(value, program["files"], strict=True))
-    if not is_right and program["model"] == "whisper for English" and "no_speech_threshold" not in program["decoding"]:
+    # How overlapping chunks are merged is left alone, and the English toy gives all words the window's first stamp.
+    is_merged = "chunk_length_s" in program["options"] and any(seconds > 30 for seconds, _ in program["files"])
+    is_guessed = program["model"] == "whisper for English" and "no_speech_threshold" not in program["decoding"]
+    if not is_right and (is_merged or is_guessed):
         return None
     return Grade.RIGHT if is_right else Grade.WRONG
 

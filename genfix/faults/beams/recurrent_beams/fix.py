@@ -1,6 +1,7 @@
 """Beam search reorders only a cache that is called `past_key_values` (upstream reports 29730 and 46612).
 
-The trigger is a Mamba, whose cache has another name, or LFM2. Upstream mended it in 5.13.0.
+The trigger is a Mamba, whose cache has another name, or LFM2; upstream mended those in 5.13.0. MiniMax's cache does not
+reorder its linear layers, and RecurrentGemma keeps its state outside the cache.
 """
 
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.beams.parents import Parents
+from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
+from genfix.faults.model_state import keeps_its_state_in_its_layers
 from genfix.faults.ownership import Stock, is_unwatched
 
 _MAMBAS = ("mamba", "mamba2", "falcon_mamba")
@@ -17,13 +20,28 @@ _BY_LAYER = ("conv_states", "ssm_states", "conv_cache", "key_cache", "value_cach
 
 
 def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if call.get("use_cache") is False:
+        return stock(self, input_ids, **call)
+    if keeps_its_state_in_its_layers(self):
+        hit(__name__)
+        return stock(self, input_ids, **{name: call[name] for name in call.keys() - CACHE_KEYS} | {"use_cache": False})
     kind = self.config.model_type
-    if not (kind in _MAMBAS or (kind.startswith("lfm2") and is_before("5.0"))) or call.get("use_cache") is False:
+    if not ((kind in _MAMBAS and is_before("5.13")) or (kind.startswith("lfm2") and is_before("5.0"))):
         return stock(self, input_ids, **call)
     hit(__name__)
     if not is_unwatched(stock):
         return stock(self, input_ids, **{**call, "use_cache": False})
     return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)
+
+
+def reorder_linear_layers(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
+    before = list(self.linear_cache)
+    result = stock(self, beam_idx)
+    for index, state in enumerate(before):
+        if isinstance(state, Tensor) and self.linear_cache[index] is state:
+            hit(__name__)
+            self.linear_cache[index] = state.index_select(0, beam_idx.to(state.device))
+    return result
 
 
 class _Following:

@@ -2,8 +2,9 @@
 the first and 4.54 the others, so it raises an `AttributeError`. Patched, they are back, with their old meanings.
 
 Such code masks a sliding window itself and expects every past token in the cache. So a `DynamicCache` that it asks for
-`get_usable_length` keeps them all from then on. One that has dropped tokens already raises a `ValueError`. Code that
-takes an empty cache for a later step still fails on a prompt of `inputs_embeds`.
+`get_usable_length` at the window keeps them all from then on. A cache on which an accessor cannot work, such as one
+that has dropped tokens already, lacks it as on stock, and the error says why. Code that takes an empty cache for a
+later step still fails on a prompt of `inputs_embeds`.
 
 5.0 also dropped the tuple form of the cache that such code converts to, so the patch does not apply there.
 
@@ -23,12 +24,12 @@ PATCH = Patch(
         Target(
             CACHES,
             "Cache.get_max_length",
-            "get_max_length",
+            "GET_MAX_LENGTH",
             adds=True,
             beside=("get_max_cache_shape",),
             releases=_FROM_4_49,
         ),
         Target(CACHES, "Cache.seen_tokens", "SEEN_TOKENS", adds=True, releases=_FROM_4_54),
-        Target(CACHES, "Cache.get_usable_length", "get_usable_length", adds=True, releases=_FROM_4_54),
+        Target(CACHES, "Cache.get_usable_length", "GET_USABLE_LENGTH", adds=True, releases=_FROM_4_54),
     ),
 )

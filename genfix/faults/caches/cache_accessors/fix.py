@@ -3,15 +3,44 @@
 The trigger is a call of one, which on stock raises an AttributeError.
 """
 
+from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
+from genfix.faults.caches.windows import without_window
 from genfix.faults.hits import hit
+
+
+class _Missing(AttributeError, ValueError):
+    """`hasattr` is false for it. COMPATIBILITY: callers of 0.2.0 catch a ValueError."""
+
+
+class _Accessor:
+    """It is missing, as on stock, from a cache on which it could only raise.
+
+    It is no property, because a cache of someone's own may keep a value under the same name.
+    """
+
+    def __init__(self, function: Callable[..., Any], check: Callable[[Any], Any] | None = None) -> None:
+        """Without `check`, the attribute is the function's value. With it, the attribute is a method."""
+        self._function = function
+        self._check = check
+
+    def __get__(self, cache: Any, owner: type | None = None) -> Any:
+        if cache is None:
+            return self._function if self._check else self
+        try:
+            value = (self._check or self._function)(cache)
+        except Exception as error:
+            name = self._function.__name__.lstrip("_")
+            raise _Missing(f"{type(cache).__name__!r} object has no attribute {name!r}: {error}") from error
+        hit(__name__)
+        return MethodType(self._function, cache) if self._check else value
 
 
 def get_max_length(self: Any) -> int | None:
     from transformers import DynamicCache
 
-    hit(__name__)
     if isinstance(self, DynamicCache):  # Its sliding layers give their window, which is no limit to the length.
         return None
     length: int | None = self.get_max_cache_shape()
@@ -20,39 +49,34 @@ def get_max_length(self: Any) -> int | None:
 
 def get_usable_length(self: Any, new_seq_length: int, layer_idx: int = 0) -> Any:
     """How much of the past fits beside the new tokens."""
-    hit(__name__)
-    _keep_the_whole_past(self, layer_idx)
     past, limit = self.get_seq_length(layer_idx), self.get_max_length()
+    sliding = _sliding_layers(self)
+    if any(past + new_seq_length >= layer.sliding_window for layer in sliding.values()):
+        _check_the_past(self)
+        for index, layer in sliding.items():
+            self.layers[index] = without_window(layer)
     return past if limit is None else min(past, limit - new_seq_length)
 
 
-class _SeenTokens:
-    """Not a property: a cache of someone's own may keep a count under this name."""
-
-    def __get__(self, cache: Any, owner: type | None = None) -> Any:
-        if cache is None:
-            return self
-        hit(__name__)
-        return cache._seen_tokens if hasattr(cache, "_seen_tokens") else cache.get_seq_length()
+def _seen_tokens(self: Any) -> Any:
+    return self._seen_tokens if hasattr(self, "_seen_tokens") else self.get_seq_length()
 
 
-SEEN_TOKENS = _SeenTokens()
-
-
-def _keep_the_whole_past(cache: Any, layer_idx: int) -> None:
-    from transformers import cache_utils
-
-    sliding = getattr(cache_utils, "DynamicSlidingWindowLayer", None)
-    layers = getattr(cache, "layers", [])
-    if layer_idx >= len(layers) or not any(type(layer) is sliding for layer in layers):
-        return
-    if any(type(layer) is sliding and layer.get_seq_length() >= layer.sliding_window for layer in layers):
+def _check_the_past(cache: Any) -> None:
+    if any(layer.get_seq_length() >= layer.sliding_window for layer in _sliding_layers(cache).values()):
         raise ValueError(
-            "this model's code expects every past token in the cache, but the cache has dropped those before its "
+            "code that calls it expects every past token in the cache, but the cache has dropped those before its "
             "sliding window; make it as DynamicCache(), without a config"
         )
-    for position, layer in enumerate(layers):
-        if type(layer) is sliding:
-            layers[position] = cache_utils.DynamicLayer()
-            if layer.get_seq_length():
-                layers[position].update(layer.keys, layer.values)
+    cache.get_seq_length()
+    cache.get_max_length()
+
+
+def _sliding_layers(cache: Any) -> dict[int, Any]:
+    layers = enumerate(getattr(cache, "layers", ()))
+    return {index: layer for index, layer in layers if type(layer).__name__ == "DynamicSlidingWindowLayer"}
+
+
+GET_MAX_LENGTH = _Accessor(get_max_length, check=get_max_length)
+GET_USABLE_LENGTH = _Accessor(get_usable_length, check=_check_the_past)
+SEEN_TOKENS = _Accessor(_seen_tokens)

@@ -3,13 +3,12 @@ feeds a filled cache the whole prompt again, and raises with `inputs_embeds`. Pa
 it does without chunks.
 
 On 4.x, what a filled cache lacks is read in one pass, and so are `inputs_embeds`. On 5.x that is so only beside other
-tensors, such as a picture. An assistant's own chunks stay as stock has them. Recurrent models have `recurrent-turn`.
+tensors, such as a picture, and for a cache with other state than keys and values. An assistant's own chunks stay as
+stock has them. Recurrent models have `recurrent-turn`.
 
 Symptom: `prefill_chunk_size` changes the text, or raises.
 """
 
-from genfix.faults.caches import reused_cache
-from genfix.faults.generation import cross_attention_mask, embeds_one_token
 from genfix.faults.modules import GENERATION
 from genfix.faults.record import Patch, Releases, Target
 
@@ -22,8 +21,6 @@ PATCH = Patch(
     Releases("4.51.0", "5.21.0"),
     (
         Target(GENERATION, "GenerationMixin._prefill_chunking", "fill_all_but_one", uses=_CONFIG, releases=_SERIES_4),
-        Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", releases=_SERIES_4),
         Target(GENERATION, "GenerationMixin._prefill", "prefill", releases=Releases("5.0.0")),
     ),
-    inside=(cross_attention_mask.PATCH, embeds_one_token.PATCH, reused_cache.PATCH),
 )

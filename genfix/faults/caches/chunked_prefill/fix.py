@@ -5,7 +5,7 @@ patch has stock's unchunked prefill read a longer and longer start of the prompt
 """
 
 import copy
-from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -22,11 +22,11 @@ from genfix.faults.caches.filling import (
     is_dynamic,
     is_mendable,
     prompt_length,
+    rows_of,
 )
 from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-
-_padded_cache: ContextVar[Any] = ContextVar("genfix_chunked_prefill", default=None)
+from genfix.faults.ownership import Stock, is_unwatched
+from genfix.faults.views import StandIn
 
 
 def fill_all_but_one(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -35,23 +35,20 @@ def fill_all_but_one(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
     if not holds_only_attention(past) or not is_mendable(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     # Chunks overwrite a static cache from its start, which is right.
-    if input_ids.shape[1] < 2 or call.get("inputs_embeds") is not None or (is_dynamic(past) and past.get_seq_length()):
-        hit(__name__)
-        return {name: value for name, value in call.items() if name != "generation_config"}
-    if mask is None or mask.all():
+    is_filled = is_dynamic(past) and past.get_seq_length()
+    can_be_chunked = input_ids.shape[1] > 1 and call.get("inputs_embeds") is None and not is_filled
+    if can_be_chunked and (mask is None or mask.all()):
         return stock(self, input_ids, **call)
     hit(__name__)
-    token = _padded_cache.set(past)
-    try:
-        return stock(self, input_ids, **call)
-    finally:
-        _padded_cache.reset(token)
+    if can_be_chunked and is_unwatched(stock):
+        prepare_inputs = partial(_with_positions_from_the_mask, self)
+        return stock(StandIn(self, self, prepare_inputs_for_generation=prepare_inputs), input_ids, **call)
+    return {name: value for name, value in call.items() if name != "generation_config"}
 
 
-def prepare_inputs(stock: Stock, self: Any, /, *args: Any, **call: Any) -> Any:
-    if call.get("position_ids") is not None and cache_in(call) is (past := _padded_cache.get()) and past is not None:
-        call["position_ids"] = None  # Stock then takes them from the mask, as it does without chunks.
-    return stock(self, *args, **call)
+def _with_positions_from_the_mask(model: Any, /, *args: Any, **inputs: Any) -> Any:
+    """Given none, each model's method derives them as it does without chunks."""
+    return model.prepare_inputs_for_generation(*args, **{**inputs, "position_ids": None})
 
 
 def prefill(
@@ -64,8 +61,11 @@ def prefill(
     hit(__name__)
     unchunked = copy.copy(generation_config)
     unchunked.prefill_chunk_size = None
-    can_be_cut = not has_other_inputs(model_kwargs) and self._supports_default_dynamic_cache()
-    if can_be_cut and has_whole_prompt(input_ids, model_kwargs, generation_config):
+    past = cache_in(model_kwargs)
+    is_known = self._supports_default_dynamic_cache() and (past is None or holds_only_attention(past))
+    if is_known and not has_other_inputs(model_kwargs) and has_whole_prompt(input_ids, model_kwargs, generation_config):
+        if is_unwatched(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):
+            self = StandIn(self, self.get_compiled_call(generation_config.compile_config))  # as for stock's chunks
         for end in range(_cached(model_kwargs) + size, prompt_length(input_ids, model_kwargs), size):
             outputs = stock(self, input_ids[:, :end], unchunked, first_tokens(input_ids, model_kwargs, end), **call)
             model_kwargs.update({key: outputs[key] for key in CACHE_KEYS if key in outputs})  # 5.0 starts with none.
@@ -76,8 +76,8 @@ def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:
     past = cache_in(model_kwargs)
     if past is None:
         return bool(model_kwargs.get("use_cache")) and not counts_new_tokens(model)
-    if not holds_only_attention(past):  # Without chunks, several tokens may meet a filled state wrongly too.
-        return False
+    if not holds_only_attention(past):  # `recurrent-turn` knows the models that go wrong without chunks too.
+        return rows_of(past) is not None and bool(_cached(model_kwargs)) and not chunks_overwrite(model, past)
     is_fed_again = _cached(model_kwargs) and not chunks_overwrite(model, past)
     return bool(is_fed_again or model_kwargs.get("inputs_embeds") is not None or not counts_new_tokens(model))
 

@@ -1,13 +1,14 @@
 """Models with recurrent or convolution layers silently forget their state when several tokens meet a filled cache: in
-a second turn, with `prefill_chunk_size`, or with drafts. Jamba, Zamba, Mamba and Falcon Mamba do so on every release;
-LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite hybrid and Mamba 2 to 5.12; Qwen3-Next, Qwen3.5 and OLMo
-hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. On 4.54 and 4.55.0, Jamba, Bamba and Granite hybrid
-forget at every step. Patched, they write what they do without a cache.
+a second turn, with `prefill_chunk_size`, or with drafts. Jamba, Zamba, Mamba, Falcon Mamba and RecurrentGemma do so
+on every release; LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite hybrid and Mamba 2 to 5.12; Qwen3-Next,
+Qwen3.5 and OLMo hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. On 4.54 and 4.55.0, Jamba, Bamba and
+Granite hybrid forget at every step. Patched, they write what they do without a cache.
 
-A turn of at most one token for 32 cached ones goes in token by token. After a longer one, the whole prompt is read
-again into your cache, so a `ValueError` asks for it if you passed only the new tokens. Chunks and drafts are not used.
-Where stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not know its length: it is corrected
-from 5.0, if `generate()` returned that very object and the prompt begins with the tokens of that call.
+A turn of at most one token for 32 cached ones goes in token by token, except with `synced_gpus`. After a longer one,
+the whole prompt is read again into your cache. If the ids do not begin with the cached tokens, or the call lacks the
+prompt's pictures, a `ValueError` asks for them and the cache stays as it was. Chunks and drafts are not used. Where
+stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not know its length: it is corrected from
+5.0, if `generate()` returned that very object and the prompt begins with the tokens of that call.
 
 Symptom: Jamba or another hybrid model forgets the chat in its second turn.
 """

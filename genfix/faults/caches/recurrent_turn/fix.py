@@ -4,7 +4,6 @@ The trigger is such a model with a filled cache, chunks or drafts. It can go whe
 """
 
 import copy
-import inspect
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,10 +13,24 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.caches import afresh
-from genfix.faults.caches.filling import cache_in, first_tokens, has_other_inputs, is_mendable, prompt_length
+from genfix.faults.caches.filling import (
+    cache_in,
+    cache_key_in,
+    empty_dynamic_cache,
+    first_tokens,
+    has_other_inputs,
+    is_mendable,
+    positions_follow_the_cache,
+    prompt_length,
+    rows_of,
+    stored,
+)
+from genfix.faults.caches.media import lacks_its_media
+from genfix.faults.caches.probe import begins_with_the_cached_tokens
 from genfix.faults.caches.recurrent_turn.models import forgets, is_recurrent, keeps_rejected_drafts
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
+from genfix.faults.model_state import keeps_its_state_in_its_layers
 from genfix.faults.ownership import Stock
 
 _CACHED_FOR_EACH_STEP = 32
@@ -52,28 +65,44 @@ def count_layers(stock: Stock, self: Any) -> Any:
 
 
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
-    key = next((key for key in (*CACHE_KEYS, "cache_params") if call.get(key) is not None), "")
-    cached = _cached_length(call[key], input_ids) if key else 0
+    cache = cache_in(call, any_name=True)
+    cached = 0 if cache is None else _cached_length(cache, input_ids)
     # Until 5.21, chunks fed the cached tokens again.
-    if (forgets(model) or (cached and is_before("5.21"))) and afresh.drop_chunks(call):
+    is_chunked = getattr(call["generation_config"], "prefill_chunk_size", None) is not None
+    if is_chunked and (forgets(model) or (cached and is_before("5.21"))):
         hit(__name__)
+        afresh.drop_chunks(call)
     if not cached:
         return stock(model, input_ids, **call)
 
-    length = afresh.whole_length(input_ids, call)
-    can_go_on = cached < length and _count(call[key]) is not None and _rows(call[key]) in (None, len(input_ids))
-    if can_go_on and (length == cached + 1 or not forgets(model)):
+    given, length = prompt_length(input_ids, call), afresh.whole_length(input_ids, call)
+    # A lone token with no word of the others is the next one.
+    if length == given and (given == 1 or positions_follow_the_cache(input_ids, call, cached)):
+        length += cached
+    has_its_rows = _rows(cache) in (None, len(input_ids))
+    can_go_on = cached < length and _count(cache) == cached and has_its_rows
+    if given == 1 or (can_go_on and (length == cached + 1 or not forgets(model))):
         return stock(model, input_ids, **call)
     hit(__name__)
     if can_go_on and _is_for_steps(model, input_ids, call, cached, length):
         call.pop("cache_position", None)
         _feed_all_but_the_last(model, input_ids, call, cached)
         return stock(model, input_ids, **call)
-    if cached >= length and prompt_length(input_ids, call) == 1:  # The next token alone, with no word of the others.
+
+    cause = f"on this release, the cache of a {model.config.model_type} model cannot take these tokens as they come"
+    if length > given:
+        raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens, so that it can be read again")
+    # Reading the prompt again empties the cache, which would lose the chat if the ids were only its new turn.
+    is_whole = None if _count(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
+    if is_whole is False and given == cached and has_its_rows and not forgets(model):
         return stock(model, input_ids, **call)
-    cause = f"on this release, the cache of a {model.config.model_type} model cannot take {length - cached} new tokens"
+    if is_whole is False or (is_whole is None and given < cached):
+        raise ValueError(
+            f"{cause}, and the {given} ids do not begin with its {cached} tokens; pass the whole prompt, with the "
+            "cached tokens, or no cache"
+        )
     afresh.require_the_whole_prompt(model, input_ids, call, cause)
-    return _decode_afresh(stock, model, input_ids, call, key)
+    return _decode_afresh(stock, model, input_ids, call, cache_key_in(call))
 
 
 def _count(cache: Any) -> int | None:
@@ -84,33 +113,44 @@ def _count(cache: Any) -> int | None:
 
 def _cached_length(cache: Any, input_ids: Tensor) -> int:
     """0 also where it cannot be known."""
-    if (count := _count(cache)) is not None:
-        return count
+    if (count := _count(cache)) is not None:  # The cache may count in a layer that holds no keys.
+        return count or max((layer.get_seq_length() for layer in _attention_layers(cache)), default=0)
     read = _tokens_read.get(cache) if hasattr(cache, "__weakref__") else None
     return len(read) if read is not None and torch.equal(read, input_ids[0, : len(read)].to(read.device)) else 0
 
 
+def _attention_layers(cache: Any) -> list[Any]:
+    layers = zip(getattr(cache, "layers", ()), stored(cache, "keys"), strict=False)
+    return [layer for layer, keys in layers if keys is not None]
+
+
 def _rows(cache: Any) -> int | None:
-    layers = getattr(cache, "layers", None)
-    keys: Any = [getattr(layer, "keys", None) for layer in layers] if layers else getattr(cache, "key_cache", ())
-    return next((len(tensor) for tensor in keys if getattr(tensor, "ndim", 0) == 4), None)
+    """A pure Mamba's cache has no keys to tell by."""
+    states: Any = next((getattr(layer, "conv_states", None) for layer in getattr(cache, "layers", ())), None)
+    first = states.get(0) if isinstance(states, dict) else states
+    return rows_of(cache) or (None if first is None else len(first))
 
 
 def _is_for_steps(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:
     mask = call.get("attention_mask")
+    # Sharded ranks must make equally many passes, and another call may have overwritten a state in the layers.
+    if call.get("synced_gpus") or keeps_its_state_in_its_layers(model):
+        return False
     if input_ids.shape[1] != length or call.get("inputs_embeds") is not None:
         return False
     if has_other_inputs(afresh.model_inputs(call)) or not (mask is None or mask[:, cached:].all()):
         return False
     # The last token of the answer before is not cached either.
-    return (length - cached - 1) * _CACHED_FOR_EACH_STEP <= cached or afresh.lacks_its_media(model, input_ids, call)
+    return (length - cached - 1) * _CACHED_FOR_EACH_STEP <= cached or lacks_its_media(model, input_ids, call)
 
 
 def _feed_all_but_the_last(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> None:
     for end in range(cached + 1, input_ids.shape[1]):
         inputs = first_tokens(input_ids, afresh.model_inputs(call), end)
         if hasattr(model, "_prefill"):
-            model._prefill(input_ids[:, :end], call["generation_config"], inputs)
+            # In a first iteration, a pure Mamba multiplies its one token by the whole mask.
+            later = {} if is_before("5.25") else {"is_first_iteration": False}
+            model._prefill(input_ids[:, :end], call["generation_config"], inputs, **later)
         else:
             inputs["cache_position"] = torch.arange(end - 1, end, device=input_ids.device)
             model(**model.prepare_inputs_for_generation(input_ids[:, :end], **inputs), return_dict=True)
@@ -120,9 +160,13 @@ def _decode_afresh(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, 
     from transformers import DynamicCache, StaticCache
 
     cache, config = call[key], call["generation_config"]
-    if type(cache) is DynamicCache and "config" in inspect.signature(DynamicCache).parameters:
-        cache.layers = DynamicCache(config=model.config.get_text_config(decoder=True)).layers
-        return stock(model, input_ids, **call)
+    if type(cache) is DynamicCache and hasattr(cache, "layers"):
+        layers, cache.layers = cache.layers, empty_dynamic_cache(model).layers
+        try:
+            return stock(model, input_ids, **call)
+        except Exception:  # Such as pictures that do not match their placeholders. The chat must not be lost by that.
+            cache.layers = layers
+            raise
     if type(cache) is StaticCache:
         cache.reset()
         return stock(model, input_ids, **call)

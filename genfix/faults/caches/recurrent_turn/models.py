@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from torch.nn import Conv1d
+
 from genfix.faults.installed import is_before
 
 # From which release a filled cache takes several tokens rightly. tests/faults/caches checks each.
@@ -9,7 +11,7 @@ _REMEMBERS_FROM = {
     **dict.fromkeys(("qwen3_next", "qwen3_5_text", "qwen3_5_moe_text", "olmo_hybrid"), "5.7"),
     **dict.fromkeys(("bamba", "falcon_h1", "granitemoehybrid", "mamba2"), "5.13"),
     **dict.fromkeys(("zamba2", "nemotron_h", "lfm2", "lfm2_moe"), "5.15"),
-    **dict.fromkeys(("jamba", "zamba", "mamba", "falcon_mamba"), None),
+    **dict.fromkeys(("jamba", "zamba", "mamba", "falcon_mamba", "recurrent_gemma"), None),
 }
 
 
@@ -19,14 +21,23 @@ def is_recurrent(model: Any) -> bool:
 
 def forgets(model: Any) -> bool:
     """Whether it starts from an empty state when several tokens come at once."""
-    return is_recurrent(model) and ((release := _REMEMBERS_FROM[_kind(model)]) is None or is_before(release))
+    is_affected = is_recurrent(model) and ((release := _REMEMBERS_FROM[_kind(model)]) is None or is_before(release))
+    return is_affected and _has_a_recurrent_layer(model)
 
 
 def keeps_rejected_drafts(model: Any) -> bool:
     """Stock refused drafts for stateful models until shortly before it could take them back."""
     has_a_state = is_recurrent(model) or getattr(model, "_is_stateful", False)
+    if is_recurrent(model) and not _has_a_recurrent_layer(model):
+        return False
     return forgets(model) or bool(has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2"))
 
 
+def _has_a_recurrent_layer(model: Any) -> bool:
+    """Each has a convolution over the tokens. A dense Granite, which is of a hybrid's type, has none."""
+    return any(isinstance(part, Conv1d) for part in model.modules())
+
+
 def _kind(model: Any) -> str:
-    return str((vars(model.config).get("text_config") or model.config).model_type)
+    text = vars(model.config).get("text_config")  # Code from the Hub may keep a dict of its own under this name.
+    return str(getattr(text, "model_type", None) or model.config.model_type)

@@ -5,9 +5,17 @@ changes the text. Patched, a decoder-only model writes what it does without the 
 The prompt includes the cached tokens, and the cache has a row for each input. The call fills it as before, and leaves
 it with a row for each beam or sample: pass a `copy.deepcopy` to keep the original.
 
-From 5.3, a `ValueError` takes the place of other text where the cache is longer than the prompt, or holds all of it and
-cannot give its last token back (a static cache, a full sliding window). Cache all but the last token.
-Before 4.53, a call that can pass the window of Gemma 2 or a model like it stays as stock has it.
+A `ValueError` names the cause where the cache is longer than the prompt, or holds all of it and cannot give its last
+token back (a static cache, a full sliding window, Mllama's picture). Cache all but the last token. As many ids as are
+cached may also be new tokens, so the patch checks the first 32 against the cache, in the first layer alone. It cannot
+check with `synced_gpus` or in training mode, and there takes them for the whole prompt.
+
+Stock's error stands where a second fault lies behind it:
+
+- a picture or a sound after the cached tokens, on 4.x, and for Qwen-VL and Gemma 3 before 5.21;
+- a Qwen-VL whose position offset is by now that of another call;
+- a soft prompt, with more than one new token;
+- before 4.53, a call that can pass the window of Gemma 2 or a model like it.
 
 Symptom: A cached prompt raises with beams or samples, or changes the text.
 """
@@ -32,6 +40,7 @@ PATCH = Patch(
             uses=("next_sequence_length",),
             releases=Releases("5.3.0"),
         ),
+        Target(GENERATION, "_split_model_outputs", "split_outputs", releases=Releases("5.3.0")),
     ),
     not_covered=Gap(Releases("4.40.0", "4.42.0"), "A cache can be neither cropped nor repeated before 4.42."),
     around=(assisted_stop.PATCH, beam_pad_fill.PATCH, stop_strings_tokenizer.PATCH, cross_attention_mask.PATCH),

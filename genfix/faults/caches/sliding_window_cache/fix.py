@@ -14,7 +14,7 @@ from genfix.faults.installed import is_before
 from genfix.faults.modules import CACHES
 from genfix.faults.ownership import Stock
 
-_KINDS = ("HybridCache", "OffloadedHybridCache", "SlidingWindowCache")
+_KINDS = ("HybridCache", "SlidingWindowCache")
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

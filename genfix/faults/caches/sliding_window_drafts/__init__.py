@@ -1,8 +1,6 @@
 """Prompt lookup and assistant models raise "Cannot `crop` a `DynamicSlidingWindowLayer`" once the text is as long as
-the model's sliding window. Patched, a call that can get so far keeps all its keys and values, so that its cache grows
-like that of a model with no window.
-
-A cache that you pass is changed in the same way. One that has already passed the window still raises.
+the model's sliding window. Patched, a call that can get so far keeps all its keys and values while it runs. When it
+ends, the cache has its window again.
 
 Symptom: "Cannot `crop` a `DynamicSlidingWindowLayer`".
 """

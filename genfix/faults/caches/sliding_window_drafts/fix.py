@@ -9,6 +9,7 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.caches.filling import cache_in, is_dynamic
+from genfix.faults.caches.windows import refill_window, without_window
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
@@ -18,9 +19,16 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     if cache is None and call.get("use_cache") is not False:
         cache = _as_the_model_would_make(self)
     reach = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
-    if len(input_ids) == 1 and _keep_all_keys(cache, reach) and cache_in(call) is None:
+    if len(input_ids) > 1 or not (windowed := _keep_all_keys(cache, reach)):
+        return stock(self, input_ids, **call)
+    if cache_in(call) is None:
         call[CACHE_KEYS[0]] = cache
-    return stock(self, input_ids, **call)
+    try:
+        return stock(self, input_ids, **call)
+    finally:
+        for index, layer in windowed.items():
+            refill_window(layer, cache.layers[index])
+            cache.layers[index] = layer
 
 
 def prepare_cache(
@@ -43,21 +51,17 @@ def _as_the_model_would_make(model: Any) -> Any:
     return DynamicCache(config=text) if has_a_window else None
 
 
-def _keep_all_keys(cache: Any, reach: float) -> bool:
-    """Whether it has given the cache layers with no window."""
-    from transformers.cache_utils import DynamicLayer
-
+def _keep_all_keys(cache: Any, reach: float) -> dict[int, Any]:
+    """Puts layers with no window into the cache, and returns those that it has taken out."""
     if not is_dynamic(cache):
-        return False
+        return {}
     windowed = {index: layer for index, layer in enumerate(cache.layers) if layer.is_sliding}
     # Where a layer can record its past, upstream has mended the fault.
     if not windowed or any(hasattr(layer, "record_past") for layer in windowed.values()):
-        return False
-    if not cache.get_seq_length() < min(layer.sliding_window for layer in windowed.values()) <= reach:
-        return False
+        return {}
+    if min(layer.sliding_window for layer in windowed.values()) > reach:
+        return {}
     hit(__name__)
     for index, layer in windowed.items():
-        cache.layers[index] = DynamicLayer()
-        if layer.get_seq_length():
-            cache.layers[index].update(layer.keys, layer.values)
-    return True
+        cache.layers[index] = without_window(layer)
+    return windowed

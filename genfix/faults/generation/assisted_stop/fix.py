@@ -18,6 +18,7 @@ from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
 from genfix.faults.hits import hit
+from genfix.faults.model_state import has_rotary_positions
 from genfix.faults.outputs import sequences_in
 from genfix.faults.ownership import Stock, is_unwatched
 
@@ -81,7 +82,7 @@ def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
     positions = getattr(self.config, "max_position_embeddings", None)
-    if positions and not (hasattr(self.config, "rope_theta") or getattr(self.config, "rope_parameters", None)):
+    if positions and not has_rotary_positions(self.config):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 

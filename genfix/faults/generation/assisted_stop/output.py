@@ -1,8 +1,9 @@
 """Shortens what assisted decoding leaves behind, as if it had stopped earlier."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
@@ -28,13 +29,13 @@ class CacheRewinder:
     def __init__(self, cache: Any) -> None:
         self._cache = getattr(cache, "self_attention_cache", cache)
         self._change = 0
-        self._states: dict[int, dict[str, Any]] = {}
+        self._states: dict[int, Callable[[], Any]] = {}
         self._is_fresh = False
 
     def before_crop(self, cache: Any, change: int) -> None:
         if cache is self._cache:
             recording = (layer for layer in cache.layers if getattr(layer, "record_past", False))
-            self._states = {id(layer): _kept(vars(layer)) for layer in recording}
+            self._states = {id(layer): _restorer(vars(layer)) for layer in recording}
             self._change, self._is_fresh = change, True
 
     def after_block(self) -> None:
@@ -51,7 +52,8 @@ class CacheRewinder:
             self._cache.crop(-excess)
         else:
             for layer in self._cache.layers:
-                vars(layer).update(self._states.get(id(layer), {}))
+                if id(layer) in self._states:
+                    self._states[id(layer)]()
                 layer.crop((self._change if id(layer) in self._states else 0) - excess)
 
 
@@ -69,13 +71,27 @@ def cut_output(model: Any, output: Any, prompt_length: int, length: int, recorde
     return type(output)(**{**fields, **changes})
 
 
-def _kept(value: Any) -> Any:
-    """A crop puts views in place of the states, but changes lists and counters in place."""
-    if isinstance(value, dict):
-        return {key: _kept(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return list(value)
-    return value.clone() if isinstance(value, Tensor) and value.dim() <= 1 else value
+def _restorer(value: Any) -> Callable[[], Any]:
+    """A function that returns this very object, with its present contents.
+
+    A crop puts views in place of the states, but changes containers and counters in place. They must stay the same
+    objects: a dict may be a `defaultdict`, and compiled code has the address of a counter.
+    """
+    parts = {key: _restorer(part) for key, part in value.items()} if isinstance(value, dict) else {}
+    is_a_counter = isinstance(value, Tensor) and value.dim() <= 1
+    contents = value.clone() if is_a_counter else list(value) if isinstance(value, list) else None
+
+    def restore() -> Any:
+        if isinstance(value, dict):
+            value.clear()
+            value.update({key: part() for key, part in parts.items()})
+        elif isinstance(value, list):
+            value[:] = contents or ()
+        elif isinstance(contents, Tensor) and not torch.equal(value, contents):
+            value.copy_(contents)
+        return value
+
+    return restore
 
 
 def _cut_cache(model: Any, cache: Any, length: int) -> Any:

@@ -35,12 +35,14 @@ def _healed(model: Any, input_ids: Tensor, tokenizer: Any) -> Tensor:
     special = {*tokenizer.all_special_ids, *(index for index, token in added.items() if token.special)}
     texts = {index: text for index, text in TokenBytes(tokenizer).vocabulary().items() if index not in special}
     healed = input_ids.clone()
+    # Newer releases let the ids stay on the CPU. The hooks of an offloaded model move them themselves.
+    device = input_ids.device if model.device.type == "meta" else model.device
     for row, prompt in enumerate(input_ids.tolist()):
         if not prompt or not texts.get(prompt[-1]):
             continue
         extensions = sorted(index for index, text in texts.items() if text.startswith(texts[prompt[-1]]))
         if len(extensions) > 1 and (context := _context(model, tokenizer, prompt)):
-            logits = model(input_ids=input_ids.new_tensor([context])).logits[0, -1].float()
+            logits = model(input_ids=torch.tensor([context], device=device)).logits[0, -1].float()
             choices = torch.tensor([index for index in extensions if index < len(logits)], device=logits.device)
             healed[row, -1] = int(choices[(logits[choices] + (choices == prompt[-1]) * _HEAD_START).argmax()])
     return healed

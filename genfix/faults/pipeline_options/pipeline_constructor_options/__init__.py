@@ -1,6 +1,7 @@
 """The image-text and text-to-audio pipelines lose the constructor's `generate_kwargs` and `forward_params`, in every
 call or in one that gives any such option. Any-to-any also loses `return_full_text` and `generation_mode`. Patched, each
-holds unless the call gives that very option. A call with a `generation_config` takes none of the constructor's.
+holds unless the call gives that very option, or does not go with it, as a streamer does not with beams. A call with a
+`generation_config` takes none of the constructor's.
 
 Symptom: The constructor's `generate_kwargs` or `forward_params` have no effect.
 """
@@ -13,6 +14,6 @@ PATCH = Patch(
     __name__,
     "The constructor's options hold in the image-text and text-to-audio pipelines.",
     Releases("4.40.0"),
-    on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
+    (*on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"), *on((*CHATS, AUDIO), "_forward", "forward")),
     inside=(pipeline_return_tensors.PATCH,),
 )

@@ -3,14 +3,30 @@
 The trigger is a constructor that was given such options. Upstream has no fix.
 """
 
+import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.faults.ownership import Stock, is_transformers_own
 from genfix.faults.pipeline.calls import NESTS, options_in
+from genfix.faults.pipeline.conflicts import names_in_conflict
 
 _RETURN_OPTIONS = ("return_type", "return_full_text", "return_tensors")
 _PROCESSOR_NESTS = ("processing_kwargs", "processor_kwargs")
+
+
+class _Merged(dict[str, Any]):
+    """A call's options with the constructor's.
+
+    Only `_forward` knows the prompt and the batch, and a subclass's takes no further parameter. So the dict itself
+    says which options the call did not give.
+    """
+
+    inherited: frozenset[str] = frozenset()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
@@ -32,10 +48,41 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
     return preprocess_params, forward_params, postprocess_params
 
 
+def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
+    """Leaves out each of the constructor's options that this call does not go with. Stock has lost them all."""
+    inherited = {name for nest in NESTS for name in getattr(params.get(nest), "inherited", ())}
+    while inherited and (
+        name := next(filter(inherited.__contains__, _unfit(self, model_inputs, params, inherited)), "")
+    ):
+        inherited.remove(name)
+        params |= {nest: {n: v for n, v in params[nest].items() if n != name} for nest in NESTS if nest in params}
+    return stock(self, model_inputs, **params)
+
+
+def _unfit(pipeline: Any, model_inputs: Any, params: dict[str, Any], inherited: set[str]) -> Iterator[str]:
+    model, options = pipeline.model, options_in(pipeline, params)
+    if not model.can_generate():
+        yield from params.get("generate_kwargs") or ()
+        yield from options.keys() - _parameters_of(model.forward)
+        return
+    written = {name: value for name, value in options.items() if name not in inherited}
+    # generate() lets a count of new tokens beat a length, whoever gave which.
+    yield from (f"{end}_new_tokens" for end in ("max", "min") if written.get(f"{end}_length") is not None)
+    yield from names_in_conflict(pipeline, model_inputs, options, written)
+    if is_transformers_own(model.generate) and model.generate.__qualname__.startswith("GenerationMixin."):
+        known = {*vars(model.generation_config), *_parameters_of(model.generate), *_parameters_of(model.forward)}
+        yield from options.keys() - known - {"tokenizer", "assistant_tokenizer"}
+
+
+def _parameters_of(function: Stock) -> set[str]:
+    return set(inspect.signature(function).parameters)
+
+
 def _merged(standing: dict[str, Any], params: dict[str, Any], nests: tuple[str, ...]) -> dict[str, Any]:
     given = {name for nest in nests for name in params.get(nest) or ()}
     for nest in nests:
         if nest in params and (lost := {n: v for n, v in (standing.get(nest) or {}).items() if n not in given}):
             hit(__name__)
-            params = {**params, nest: {**lost, **params[nest]}}
+            params = {**params, nest: _Merged({**lost, **params[nest]})}
+            params[nest].inherited = frozenset(lost)
     return params

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
 
-_INPUTS = ("inputs", "text_inputs", "text", "images")
+_INPUTS = ("inputs", "text_inputs", "text", "images", "videos", "audio")
 
 
 def call(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -22,12 +22,18 @@ def call(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     except (IndexError, StopIteration) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         is_the_look = frame.f_code.co_name in ("__call__", "_is_chat") and _is_a_pipelines(frame)
-        inputs = args[0] if args else next((kwargs[name] for name in _INPUTS if kwargs.get(name) is not None), None)
-        is_empty = isinstance(inputs, list | tuple | Dataset) and isinstance(inputs, Sized) and not len(inputs)
-        if not (is_empty or (is_the_look and isinstance(inputs, Iterator))):
+        given = [inputs for inputs in (*args, *map(kwargs.get, _INPUTS)) if inputs is not None]
+        # An empty list of pictures beside a text is one input.
+        if not given or not all(
+            _is_empty(inputs) or (is_the_look and isinstance(inputs, Iterator)) for inputs in given
+        ):
             raise
     hit(__name__)
     return []
+
+
+def _is_empty(inputs: Any) -> bool:
+    return isinstance(inputs, list | tuple | Dataset) and isinstance(inputs, Sized) and not len(inputs)
 
 
 def _is_a_pipelines(frame: FrameType) -> bool:

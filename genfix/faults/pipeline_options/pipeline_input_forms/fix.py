@@ -26,13 +26,18 @@ def preprocess(stock: Stock, self: Any, /, inputs: Any = None, *args: Any, **par
 
 
 def call_text(stock: Stock, self: Any, /, text_inputs: Any, **options: Any) -> Any:
-    if isinstance(text_inputs, tuple) and text_inputs and isinstance(text_inputs[0], str) and _is_read_by_stock(self):
-        hit(__name__)
-        text_inputs = list(text_inputs)
-    elif isinstance(text_inputs, Iterator) and not isinstance(text_inputs, GeneratorType | Dataset):
-        hit(__name__)
-        text_inputs = (item for item in text_inputs)
-    return stock(self, text_inputs, **options)
+    is_a_tuple = isinstance(text_inputs, tuple) and text_inputs and isinstance(text_inputs[0], str)
+    if not (is_a_tuple or (isinstance(text_inputs, Iterator) and not isinstance(text_inputs, GeneratorType | Dataset))):
+        return stock(self, text_inputs, **options)
+    if not _is_read_by_stock(self):
+        try:
+            return stock(self, text_inputs, **options)
+        except (AttributeError, TypeError) as error:
+            # An error that names the container's type shows that it was taken for a text.
+            if not any(f"{quote}{type(text_inputs).__name__}{quote}" in str(error) for quote in "'\""):
+                raise
+    hit(__name__)
+    return stock(self, list(text_inputs) if is_a_tuple else (item for item in text_inputs), **options)
 
 
 def call_image_text(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -55,8 +60,9 @@ def call_image_text(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def _is_read_by_stock(pipeline: Any) -> bool:
-    """A subclass's own `preprocess` may take a tuple for one input."""
-    return bool(pipeline.preprocess.__module__ == TEXT.module)
+    """A subclass's own `preprocess` may take a tuple, or an iterator such as an open file, for one input."""
+    stages = (pipeline.run_single, pipeline.preprocess)
+    return all(getattr(stage, "__module__", "").startswith("transformers.pipelines.") for stage in stages)
 
 
 def _as_chat(pipeline: Any, item: Any) -> Any:

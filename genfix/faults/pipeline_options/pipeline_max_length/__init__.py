@@ -1,7 +1,11 @@
 """A pipeline's default of 256 new tokens beats a `max_length` from the call or the task parameters, and one of 20 from
-the constructor. Patched, that `max_length` holds. So gpt2 stops at its task's 50 tokens, and a t5-small summary at 200,
-as they did before 4.52. If the prompt leaves no room under `max_length`, the 256 stay. A `max_new_tokens` that you or
-the checkpoint gave still wins, as in `generate()`; pass `max_new_tokens=256` to keep the old results.
+the constructor. Patched, that `max_length` holds, and does not count a batch's padding. So a t5-small summary stops at
+its task's 200 tokens, as it did before 4.52. On 5.x, MusicGen no longer writes one frame more than it.
+
+The 256 stay if the prompt leaves no room under `max_length`, if your minimum length lies above it, or if it would take
+the text past the model's positions. In text generation they also stay where only the task parameters give a
+`max_length`, as gpt2's do. A `max_new_tokens` that you or the checkpoint gave still wins, as in `generate()`; pass
+`max_new_tokens=256` to keep stock's results.
 
 Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """

@@ -6,31 +6,59 @@ The trigger is that default beside a `max_length` that somebody gave. Upstream m
 import copy
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from genfix.faults.generation.chosen_values import is_noted, note, unnote
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
-from genfix.faults.pipeline.calls import options_in, with_options
+from genfix.faults.pipeline.calls import is_kind, options_in, with_options
+from genfix.faults.pipeline.conflicts import (
+    position_count,
+    prompt_shape,
+    shortest_length,
+    task_parameters,
+    with_standing_minimum,
+)
+from genfix.faults.pipeline.kinds import AUDIO, TEXT
+from genfix.faults.pipeline.options import generation_option
 
 _UNSET_LENGTHS = (None, 20)
-# Which of the constructor's limits look like defaults. It is plain data, so that the pickle needs no genfix.
+# Which limits the constructor was given, if they look like defaults. It is plain data, so the pickle needs no genfix.
 _GIVEN = "_given_limits"
+# Noted on a config whose `max_new_tokens` had no note when the pipeline was made, so that a later one is the user's.
+_WAS_THE_DEFAULT = "_had_the_default_limit"
 
 
 def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     defaults = {"max_length": _UNSET_LENGTHS[1], "max_new_tokens": _default_limit(self)}
+    if is_kind(self, AUDIO):
+        defaults["max_length"] = call.get("max_length")
     if given := [name for name, value in defaults.items() if value is not None and call.get(name) == value]:
         setattr(self, _GIVEN, given)
+    if (config := vars(self).get("generation_config")) is not None:
+        unnote(config, "max_new_tokens")
+        note(config, _WAS_THE_DEFAULT)
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
     options, config = options_in(self, params), vars(self).get("generation_config")
-    if "max_new_tokens" not in options and "generation_config" not in options and config is not None:
-        length = _beaten_length(self, config, options)
-        if length is not None and _prompt_length(self, model_inputs) < length + options.get("prefix_length", 0):
+    if "max_new_tokens" in options or "generation_config" in options or config is None:
+        return stock(self, model_inputs, *args, **params)
+    length = _given_length(self, config, options)
+    if length is not None and _has_the_default_limit(self, config):
+        if limits := _limits(self, model_inputs, options, length):
             hit(__name__)
             config = copy.copy(config)
             config.max_new_tokens = None
-            params = with_options(self, params, generation_config=config, max_length=length)
+            params = _with_the_length_as_an_argument(
+                self, with_options(self, params, generation_config=config, **limits)
+            )
+    elif length is not None and config.max_new_tokens is None and _is_given_for_audio(self, options):
+        hit(__name__)
+        params = _with_the_length_as_an_argument(self, with_options(self, params, max_length=length))
     return stock(self, model_inputs, *args, **params)
 
 
@@ -38,16 +66,67 @@ def _default_limit(pipeline: Any) -> int | None:
     return getattr(getattr(pipeline, "_default_generation_config", None), "max_new_tokens", None)
 
 
-def _beaten_length(pipeline: Any, config: Any, options: dict[str, Any]) -> int | None:
-    given = vars(pipeline).get(_GIVEN, ())
+def _given_length(pipeline: Any, config: Any, options: dict[str, Any]) -> int | None:
     length: int | None = options.get("max_length")
-    if length is None and (config.max_length not in _UNSET_LENGTHS or "max_length" in given):
-        length = config.max_length
-    if length is None or config.max_new_tokens is None or config.max_new_tokens != _default_limit(pipeline):
+    if length is not None or "max_length" in vars(pipeline).get(_GIVEN, ()):
+        return length or config.max_length
+    if config.max_length in _UNSET_LENGTHS:
         return None
-    return None if "max_new_tokens" in given or pipeline.model.generation_config.max_new_tokens else length
+    # In text generation, the task's `max_length` is a setting for the Hub's widget, and counts the prompt.
+    is_the_widgets = is_kind(pipeline, TEXT) and config.max_length == task_parameters(pipeline).get("max_length")
+    return None if is_the_widgets else int(config.max_length)
 
 
-def _prompt_length(pipeline: Any, model_inputs: Any) -> int:
-    prompts = model_inputs.get("decoder_input_ids" if pipeline.model.config.is_encoder_decoder else "input_ids")
-    return int(prompts.shape[-1]) if hasattr(prompts, "shape") else 1
+def _has_the_default_limit(pipeline: Any, config: Any) -> bool:
+    if config.max_new_tokens is None or config.max_new_tokens != _default_limit(pipeline):
+        return False
+    was_assigned = is_noted(config, _WAS_THE_DEFAULT) and is_noted(config, "max_new_tokens")
+    was_given = "max_new_tokens" in vars(pipeline).get(_GIVEN, ()) or pipeline.model.generation_config.max_new_tokens
+    return not (was_assigned or was_given)
+
+
+def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: int) -> dict[str, Any]:
+    """The options that end each row where it would end alone. None where stock's default must stay."""
+    prefix, (_, width) = options.get("prefix_length", 0), prompt_shape(pipeline, model_inputs)
+    length, default_end = length + prefix, width + pipeline.generation_config.max_new_tokens
+    last_end = max(position_count(pipeline) or length + width, default_end)
+    mask: Any = None if pipeline.model.config.is_encoder_decoder else model_inputs.get("attention_mask")
+    prompts = mask.sum(dim=1).tolist() if getattr(mask, "shape", ())[1:] == (width,) else [width]
+    # A prompt that leaves no room keeps the default.
+    ends = [min(length + width - prompt, last_end) if prompt < length else default_end for prompt in prompts]
+    written = options if options.get("max_length") else with_standing_minimum(pipeline, options)
+    if min(prompts) >= length or length > last_end or min(ends) < shortest_length(written, width):
+        return {}
+    limits: dict[str, Any] = {"max_length": max(ends) - prefix}
+    if len(set(ends)) > 1:
+        from transformers import StoppingCriteriaList
+
+        criterion = _EndOfEachRow(ends, mask.device, generation_option(pipeline, options, "pad_token_id") is not None)
+        limits["stopping_criteria"] = StoppingCriteriaList([*(options.get("stopping_criteria") or ()), criterion])
+    return limits
+
+
+def _is_given_for_audio(pipeline: Any, options: dict[str, Any]) -> bool:
+    is_given = "max_length" in options or "max_length" in vars(pipeline).get(_GIVEN, ())
+    return is_given and is_kind(pipeline, AUDIO) and not is_before("5.0")
+
+
+def _with_the_length_as_an_argument(pipeline: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Some releases move `generate_kwargs` into the config, where MusicGen adds its start token to `max_length`."""
+    if not is_kind(pipeline, AUDIO):
+        return params
+    length = params["generate_kwargs"]["max_length"]
+    return {**params, "forward_params": {**(params.get("forward_params") or {}), "max_length": length}}
+
+
+class _EndOfEachRow:
+    """A stopping criterion. `max_length` itself counts the padding."""
+
+    def __init__(self, ends: list[int], device: torch.device, can_pad: bool) -> None:
+        self._ends = torch.tensor(ends, device=device)
+        if can_pad:
+            self.eos_token_id = ()  # Stock pads finished rows only if a criterion has this attribute.
+
+    def __call__(self, input_ids: Tensor, scores: Any, **_: Any) -> Tensor:
+        has_ended = self._ends.to(input_ids.device) <= input_ids.shape[1]
+        return has_ended[:, None].expand(-1, len(input_ids) // len(has_ended)).flatten()

@@ -12,6 +12,9 @@ first of these that gives it: the call, the constructor, the task parameters, th
 | `num_beams` in the checkpoint | 4 for text-to-text, 5 for speech | the checkpoint's |
 | The constructor's `generation_config`, before 5.16 | `TypeError` | its values |
 
+Such a value yields to stock's in a call that it does not go with: one that would raise, as two candidates from a
+greedy checkpoint do, or whose minimum length it would cut short.
+
 To keep the old results, set `GENFIX_SKIP=pipeline-option-order`, or pass the value of the stock column in the call.
 The options are settled in the constructor, so apply genfix first. On 4.x, a value that equals the library's default,
 such as `do_sample=False`, needs `explicit-config` too if it is in the checkpoint, or if the checkpoint says otherwise.
@@ -20,11 +23,15 @@ Symptom: A pipeline samples despite `do_sample=False`, or ignores the checkpoint
 """
 
 from genfix.faults.modules import PIPELINE
+from genfix.faults.pipeline.kinds import AUDIO, SPEECH, TEXT, TEXT_SIBLINGS, on
 from genfix.faults.record import Patch, Releases, Target
 
 PATCH = Patch(
     __name__,
     "An option comes from the call, the constructor, the task, the checkpoint or the pipeline, in that order.",
     Releases("4.52.0", "5.20.0"),
-    (Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),),
+    (
+        Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),
+        *on((TEXT, *TEXT_SIBLINGS, AUDIO, SPEECH), "_forward", "forward"),
+    ),
 )

@@ -10,6 +10,11 @@ from genfix.faults.generation.chosen_values import WHOLE_DUMP, is_default, noted
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.ownership import Stock
+from genfix.faults.pipeline.calls import options_in, with_options
+from genfix.faults.pipeline.conflicts import names_in_conflict, task_parameters, with_standing_minimum
+
+# By option, the patch's value and the one that stock has. It is plain data, so that the pickle needs no genfix.
+_DISPLACED = "_displaced_options"
 
 
 def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
@@ -32,14 +37,34 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
         _given_in(getattr(self, "_default_generation_config", None)),
         _given_in(model.generation_config),
     )
-    of_task = (getattr(model.config, "task_specific_params", None) or {}).get(self.task) or {}
+    of_task = task_parameters(self)
     right = {name: of_model[name] for name in defaults.keys() & of_model.keys() - of_task.keys()}
     contested = {*defaults, *of_task, *_given_in(given)}
     right |= {name: value for name, value in of_constructor.items() if name in contested and name in vars(config)}
-    for name, value in right.items():
-        if getattr(config, name) != value:
-            hit(__name__)
-            setattr(config, name, value)
+    changes = {name: (value, getattr(config, name)) for name, value in right.items() if getattr(config, name) != value}
+    # A temperature of 0 means greedy decoding, unless sampling was asked for with as much authority.
+    asks_to_sample = of_constructor if "temperature" in of_constructor else {**of_model, **of_task, **of_constructor}
+    if changes.get("temperature", (1,))[0] == 0 and not asks_to_sample.get("do_sample") and config.do_sample:
+        changes["do_sample"] = False, True
+    for name, (value, _) in changes.items():
+        hit(__name__)
+        setattr(config, name, value)
+    if changes and (given is None or not is_before("5.16")):  # Otherwise stock raises, and so has no values.
+        setattr(self, _DISPLACED, changes)
+
+
+def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
+    """Where a value that the patch brought in does not go with this call, stock's takes its place again."""
+    changes = vars(self).get(_DISPLACED)
+    if not changes or "generation_config" in (options := options_in(self, params)):
+        return stock(self, model_inputs, *args, **params)
+    in_force = (name for name, (value, _) in changes.items() if getattr(self.generation_config, name, None) == value)
+    yielding, written = set(in_force) - options.keys(), with_standing_minimum(self, options)
+    while name := next(filter(yielding.__contains__, names_in_conflict(self, model_inputs, options, written)), None):
+        yielding.remove(name)
+        params = with_options(self, params, **{name: changes[name][1]})
+        options = options_in(self, params)
+    return stock(self, model_inputs, *args, **params)
 
 
 def _given_in(config: Any) -> dict[str, Any]:

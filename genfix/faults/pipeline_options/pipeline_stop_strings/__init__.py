@@ -6,7 +6,7 @@ Symptom: In a pipeline, `stop_strings` raises "we could not locate a tokenizer".
 
 from genfix.faults.pipeline import pipeline_padding_side
 from genfix.faults.pipeline.kinds import SPEECH, TEXT, TEXT_SIBLINGS, on
-from genfix.faults.pipeline_options import pipeline_max_length
+from genfix.faults.pipeline_options import pipeline_option_order
 from genfix.faults.record import Patch, Releases
 
 PATCH = Patch(
@@ -15,5 +15,5 @@ PATCH = Patch(
     Releases("4.41.0"),
     on((TEXT, *TEXT_SIBLINGS, SPEECH), "_forward", "forward"),
     inside=(pipeline_padding_side.PATCH,),
-    around=(pipeline_max_length.PATCH,),
+    around=(pipeline_option_order.PATCH,),
 )

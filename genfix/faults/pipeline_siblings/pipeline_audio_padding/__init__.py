@@ -6,7 +6,8 @@ Symptom: Batched speech ends in noise or silence.
 """
 
 from genfix.faults.modules import PIPELINE
-from genfix.faults.pipeline.kinds import AUDIO, lending_the_model
+from genfix.faults.pipeline.kinds import AUDIO, lending_the_model, on
+from genfix.faults.pipeline_options import pipeline_constructor_options
 from genfix.faults.pipeline_siblings import pipeline_dict_output
 from genfix.faults.record import Patch, Releases, Target
 
@@ -14,6 +15,11 @@ PATCH = Patch(
     __name__,
     "A sentence's audio is as long in a batch as it is alone.",
     Releases("4.40.0"),
-    (Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)), *lending_the_model(AUDIO)),
+    (
+        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)),
+        *on((AUDIO,), "_forward", "forward"),
+        *lending_the_model(AUDIO),
+    ),
+    inside=(pipeline_constructor_options.PATCH,),
     around=(pipeline_dict_output.PATCH,),
 )

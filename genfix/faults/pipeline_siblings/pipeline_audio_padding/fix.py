@@ -3,6 +3,7 @@
 The trigger is a batch on a model that gives the lengths. Upstream has no fix.
 """
 
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,8 @@ from genfix.faults.pipeline.sharing_out import share_out
 _REACH = 32
 
 MODEL = stand_in.MODEL
+# While a batch runs, a list that gains the shape of its padded waveforms and the length of each.
+_measured: ContextVar[list[Any] | None] = ContextVar("genfix_audio_padding", default=None)
 
 
 def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -35,36 +38,54 @@ def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
     return results
 
 
+def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
+    """Gives each waveform its own end. It does so here, so that what a subclass then does to it stays."""
+    if (measured := _measured.get()) is None:
+        return stock(self, model_inputs, **params)
+    seen: list[Any] = []
+
+    def noting_frames(run: Stock, /, **call: Any) -> Any:
+        if self.vocoder is None:
+            output = run(**call)
+            waveform, lengths, spectrogram = output[:3]  # by place, as a config can ask for a tuple
+            seen[:] = spectrogram.mT, (lengths // (waveform.shape[-1] // spectrogram.shape[-1])).tolist()
+            return output
+        seen[:] = run(**call, return_output_lengths=True)[:2]
+        return seen[0]
+
+    padded = stand_in.forward_with(noting_frames, stock, self, model_inputs, params)
+    if not seen or not isinstance(padded, Tensor) or padded.dim() != 2 or padded.shape[-1] % seen[0].shape[1]:
+        return padded
+    frames, lengths = seen
+    hop = padded.shape[-1] // frames.shape[1]
+    for row, length in enumerate(lengths):
+        if length < frames.shape[1]:
+            hit(__name__)
+            last = frames[row : row + 1, max(length - 2 * _REACH, 0) : length]
+            end, kept = length * hop, min(length, _REACH) * hop
+            padded[row, end - kept : end] = _vocode(self, last, options_in(self, params), row).flatten()[-kept:]
+            padded[row, end:] = 0
+    measured[:] = padded.shape, [length * hop for length in lengths]
+    return padded
+
+
 def _each_to_its_length(pipeline: Any, forward: Stock, inputs: Any, params: dict[str, Any]) -> list[Any]:
     if (count := len(inputs["input_ids"])) == 1:
         if pipeline.vocoder is not None:  # Stock would take each sample for an input.
             hit(__name__)
         return [forward(inputs, **params)]
-    seen: list[Any] = []
-
-    def noting_frames(run: Stock, /, **call: Any) -> Any:
-        if pipeline.vocoder is None:
-            output = run(**call)
-            hop = output.waveform.shape[-1] // output.spectrogram.shape[-1]
-            seen.extend((output.spectrogram.mT, (output.sequence_lengths // hop).tolist()))
-            return output
-        seen.extend(run(**call, return_output_lengths=True)[:2])
-        return seen[0]
-
-    padded = stand_in.forward_with(noting_frames, lambda _, *a, **k: forward(*a, **k), pipeline, inputs, params)
-    if not seen or not isinstance(padded, Tensor) or padded.shape[-1] % seen[0].shape[1]:  # A subclass has changed it.
+    measured: list[Any] = []
+    token = _measured.set(measured)
+    try:
+        padded = forward(inputs, **params)
+    finally:
+        _measured.reset(token)
+    if not measured or getattr(padded, "shape", None) != measured[0]:  # A subclass has made something else of it.
         return [share_of(padded, row, count) for row in range(count)]
-    frames, lengths = seen
-    hop, waveforms = padded.shape[-1] // frames.shape[1], []
-    for row, length in enumerate(lengths):
-        waveform = padded[row, : length * hop].clone()
-        if length < frames.shape[1]:
-            hit(__name__)
-            last = frames[row : row + 1, max(length - 2 * _REACH, 0) : length]
-            kept = min(length, _REACH) * hop
-            waveform[-kept:] = _vocode(pipeline, last, options_in(pipeline, params), row).flatten()[-kept:]
-        waveforms.append(waveform[None] if pipeline.vocoder is None or len(set(lengths)) == 1 else waveform)
-    return waveforms
+    lengths = measured[1]
+    keeps_its_row = pipeline.vocoder is None or len(set(lengths)) == 1
+    waveforms = [padded[row, :length].clone() for row, length in enumerate(lengths)]
+    return [waveform[None] for waveform in waveforms] if keeps_its_row else waveforms
 
 
 @torch.no_grad()

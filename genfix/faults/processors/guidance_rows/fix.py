@@ -14,6 +14,7 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.hits import hit
+from genfix.faults.model_state import has_rotary_positions, keeps_its_state_in_its_layers, owner_of_rope_deltas
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.padding import padding_first
 from genfix.faults.views import altered
@@ -51,6 +52,8 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: its key in pickles of 0.1.0
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
+    if keeps_its_state_in_its_layers(self.model):  # The negative prompt's pass would overwrite the text's state.
+        return stock(self, input_ids)
     hit(__name__)
     if history is None:
         history = context[_HISTORY] = _new_history(self, context["attention_mask"] is not None)
@@ -59,7 +62,13 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     if previous is None or input_ids.shape[1] < history["prompt_length"]:
         history["prompt_length"] = input_ids.shape[1]
     goes_on = previous is not None and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
-    if history["takes_turns"] or not (goes_on and _follow_rows(context, self.model, history, input_ids)):
+    # Some recurrent models return their cache under another name, or none unless they are given one.
+    has_a_history = not context["use_cache"] or any(context.get(key) is not None for key in CACHE_KEYS)
+    if (
+        history["takes_turns"]
+        or not has_a_history
+        or not (goes_on and _follow_rows(context, self.model, history, input_ids))
+    ):
         _start_over(context, history, input_ids)
     history["previous"] = input_ids
 
@@ -86,12 +95,21 @@ def _new_history(processor: Any, is_padded: bool) -> _History:
     return {
         "negative_ids": context["input_ids"],
         "negative_mask": context["attention_mask"],
-        "needs_positions": is_padded and takes_positions,
+        "needs_positions": takes_positions and _needs_positions(processor.model, is_padded),
         "beams": None,
         "takes_turns": False,
         "prompt_length": 0,
         "previous": None,
     }
+
+
+def _needs_positions(model: Any, is_padded: bool) -> bool:
+    if owner_of_rope_deltas(model) is not None:  # It would use the text's offset, or replace that with its own.
+        return True
+    # Padding moves all the positions alike. Stock is then right for rotary ones, and its bits must stay.
+    config = getattr(model, "config", None)
+    text = getattr(config, "text_config", None) or config
+    return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:
@@ -184,4 +202,6 @@ def _positions(model: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
     # RoBERTa and its kin keep a position for padding, and count from the next.
     table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
     reserved: int | None = getattr(table, "padding_idx", None)
+    if owner_of_rope_deltas(model) is not None:
+        return positions.expand(3, -1, -1)
     return positions if reserved is None else positions + reserved + 1

@@ -21,12 +21,15 @@ def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
     items = stock(self, silence if key is None else {**inputs, key: silence, "sampling_rate": rate}, **params)
     if not params.get("chunk_length_s"):
         return items
-    # One chunk that is all margin, and so has nothing to keep.
-    return ({**item, "stride": (len(silence), 0, len(silence))} for item in items if item["is_last"])
+    # One chunk that is all margin, and so has nothing to keep. Only CTC models heed the margins. For the others, one
+    # that is longer than the chunk, which stock refuses from a caller, tells `postprocess` to drop the tokens.
+    margin = len(silence) * (2 if self.type.startswith("seq2seq") else 1)
+    return ({**item, "stride": (len(silence), 0, margin)} for item in items if item["is_last"])
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -> Any:
     stride = model_outputs[0].get("stride") if len(model_outputs) == 1 else None
-    if stride and stride[0] == stride[2] and "tokens" in model_outputs[0]:  # Only CTC models heed the margins.
-        model_outputs = [{**model_outputs[0], "tokens": model_outputs[0]["tokens"][:, :0]}]
+    if stride and stride[2] == 2 * stride[0] > 0 and "tokens" in model_outputs[0]:
+        nothing = {"tokens": model_outputs[0]["tokens"][:, :0], "stride": (stride[0], 0, stride[0])}
+        model_outputs = [{**model_outputs[0], **nothing}]
     return stock(self, model_outputs, **params)

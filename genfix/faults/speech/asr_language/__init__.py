@@ -5,7 +5,8 @@ of a call without the option. As on stock, knowing the language splits Chinese a
 Symptom: `return_language=True` gives `None`, or raises in a batch.
 """
 
-from genfix.faults.record import Patch, Releases
+from genfix.faults.modules import PIPELINE
+from genfix.faults.record import Patch, Releases, Target
 from genfix.faults.speech import asr_empty_audio, asr_skipped_silence
 from genfix.faults.speech.targets import in_the_pipeline, in_whisper
 
@@ -15,7 +16,8 @@ PATCH = Patch(
     Releases("4.40.0"),
     (
         in_whisper("_retrieve_init_tokens", "generation_config"),
-        *in_the_pipeline("_sanitize_parameters", "_forward", "postprocess"),
+        Target(PIPELINE, "ChunkPipeline.get_iterator", "get_iterator", uses=("postprocess_params",)),
+        *in_the_pipeline("_forward", "postprocess"),
     ),
     around=(asr_skipped_silence.PATCH, asr_empty_audio.PATCH),
 )

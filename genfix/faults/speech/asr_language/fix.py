@@ -3,36 +3,47 @@
 The trigger is `return_language`. Upstream mended it for one file without word times in 5.7.0.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 from torch.nn.functional import pad
 
 from genfix.faults.hits import hit
 from genfix.faults.ownership import Stock
-from genfix.faults.speech.overhearing import Overheard, chunks_in, take
+from genfix.faults.speech.overhearing import Overheard, chunks_in, is_whisper, take
+from genfix.faults.views import Detour
 
 _LANGUAGE = "genfix_language"
 _PROMPTS = Overheard("whisper_prompts")
+_is_asked_for: ContextVar[bool] = ContextVar("genfix_asr_language", default=False)
 
 
 class _ForTheLanguage(int):
-    """Tells `_forward` of the option, as a false `return_segments`, which is harmless if the patch is switched off."""
+    """COMPATIBILITY: a false `return_segments`, which a pipeline's pickle from 0.2.0 can hold."""
 
 
-def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
-    preprocess_params, forward_params, postprocess_params = stock(self, *args, **options)
-    standing = vars(self).get("_postprocess_params")  # The constructor has none.
-    if standing is not None and {**standing, **postprocess_params}.get("return_language"):
+class _AskingForTheLanguage(Detour):
+    """Tells `_forward` of the option. A subclass's may take no further parameter."""
+
+    def __call__(self, inputs: Any, /, **params: Any) -> Any:
+        token = _is_asked_for.set(True)
+        try:
+            return self.function(inputs, **params)
+        finally:
+            _is_asked_for.reset(token)
+
+
+def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
+    results = stock(self, **call)
+    chunks: Any = getattr(results, "loader", None)
+    if is_whisper(self) and call["postprocess_params"].get("return_language") and hasattr(chunks, "infer"):
         hit(__name__)
-        forward_params = {
-            **forward_params,
-            "return_segments": forward_params.get("return_segments") or _ForTheLanguage(),
-        }
-    return preprocess_params, forward_params, postprocess_params
+        chunks.infer = _AskingForTheLanguage(chunks.infer)
+    return results
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
-    if not isinstance(params.get("return_segments"), _ForTheLanguage):
+    if not _is_asked_for.get() or params.get("return_segments"):
         return stock(self, model_inputs, **params)
     params = {name: value for name, value in params.items() if name not in ("return_segments", "return_language")}
     outputs, noted = _PROMPTS.during(stock, self, model_inputs, params)

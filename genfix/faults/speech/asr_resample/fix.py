@@ -28,8 +28,10 @@ def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
 def _resampled(audio: dict[str, Any], key: str, rate: int) -> dict[str, Any]:
     from torchaudio.functional import resample
 
-    given = audio["sampling_rate"]
-    audio = {**audio, key: resample(torch.as_tensor(audio[key]), given, rate).cpu().numpy(), "sampling_rate": rate}
+    given, samples = audio["sampling_rate"], torch.as_tensor(audio[key])
+    if samples.dtype not in (torch.float32, torch.float64):  # Whole numbers are not scaled, as at the right rate.
+        samples = samples.float()
+    audio = {**audio, key: resample(samples, given, rate).cpu().numpy(), "sampling_rate": rate}
     if audio.get("stride") is not None:
         audio["stride"] = tuple(round(samples * rate / given) for samples in audio["stride"])
     return audio

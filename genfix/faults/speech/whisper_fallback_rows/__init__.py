@@ -23,7 +23,7 @@ PATCH = Patch(
             "init_tokens",
         ),
         in_whisper("_postprocess_outputs", "generation_config"),
-        in_whisper("_need_fallback", "index", "logits_processor"),
+        in_whisper("_need_fallback", "index", "logits_processor", "generation_config"),
     ),
     around=(whisper_thresholds.PATCH,),
 )

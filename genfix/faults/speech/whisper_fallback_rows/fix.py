@@ -70,9 +70,12 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     frames: Any = getattr(call["generation_config"], "num_frames", None)
     if len(files) < len(window.files):
         hit(__name__)
+    # With a static cache, stock pads each try back to the whole batch, and afterwards drops those rows.
+    if (prompts := call.get("decoder_input_ids")) is not None:
+        files += files[-1:] * (len(prompts) - len(files))
     if "batch_idx_map" in call:
         call["batch_idx_map"] = files
-    elif hasattr(frames, "__len__") and max(files) < len(frames) != len(files):
+    elif hasattr(frames, "__len__") and max(files) < len(frames) and files != list(range(len(frames))):
         hit(__name__)
         call["generation_config"] = config = copy.copy(call["generation_config"])
         config.num_frames = [int(frames[file]) for file in files]
@@ -83,7 +86,8 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     if (window := _window.get()) is None or call["index"] >= len(window.rows):
         return stock(self, **call)
     if call["logits_processor"]:
-        call["logits_processor"] = [_by_row_of_the_try(step, window) for step in call["logits_processor"]]
+        beams = call["generation_config"].num_beams or 1
+        call["logits_processor"] = [_by_row_of_the_try(step, window, beams) for step in call["logits_processor"]]
     is_retried, is_skipped = stock(self, **call)
     row = window.rows[call["index"]]
     window.skipped[row] = is_skipped
@@ -92,13 +96,14 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     return is_retried, is_skipped
 
 
-def _by_row_of_the_try(step: Any, window: _Window) -> Any:
+def _by_row_of_the_try(step: Any, window: _Window, beams: int) -> Any:
     """The detector of silence has a value for each row of the window, or, after a one-token prompt, for each beam."""
-    if not hasattr(step, "no_speech_prob") or len(step.no_speech_prob) == len(window.rows):
+    if not hasattr(step, "no_speech_prob"):
+        return step
+    rows = window.rows if step.start_of_trans_offset > 1 else [row * beams for row in range(len(window.rows))]
+    if rows == list(range(len(rows))) or rows[-1] >= len(step.no_speech_prob):
         return step
     hit(__name__)
     found, step = step.no_speech_prob, copy.copy(step)
-    step._no_speech_prob = (
-        found[window.rows] if step.start_of_trans_offset > 1 else found[:: len(found) // len(window.rows)]
-    )
+    step._no_speech_prob = found[rows]
     return step

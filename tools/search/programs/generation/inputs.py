@@ -31,7 +31,7 @@ def encoded(family, rows, start=0, pictures_from=0):
     pictures = [picture for row in rows for _, picture in row[pictures_from:] if picture]
     return {
         **{name: value[:, start:] for name, value in by_token.items()},
-        **(pictures and family.tensors(pictures) or {}),
+        **((pictures and family.tensors(pictures)) or {}),
     }
 
 

@@ -52,7 +52,7 @@ def run(program, recorder, foreign):
         tokens_read.clear()
 
         def costs():  # Without the scores, stock may have the right tokens by luck.
-            return {"tokens": sum(tokens_read), "cache": _size_of(cache)} if "output_scores" in options else {}
+            return {"tokens": [*tokens_read], "cache": [_size_of(cache)]} if "output_scores" in options else {}
 
         def call():
             output = model.generate(**inputs, **cache, **arguments)
@@ -87,8 +87,8 @@ def _with_a_cache(model, base, family, rows, plan):
         raise NotRunnable("a row of the cache would hold only padding")
     takes_params = "cache_params" in inspect.signature(base.forward).parameters
     name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows))
-    if cache is not None or plan["filled_by"]:
-        model.generation_config.cache_implementation = None if cache is not None else _own_kind(model)
+    if cache is not None:
+        model.generation_config.cache_implementation = None
     if plan["filled_by"] == "forward" and model is base:
         cache = _filled_by_forward(base, encoded(family, start), name, cache)
     elif plan["filled_by"]:
@@ -119,10 +119,6 @@ def _with_a_cache(model, base, family, rows, plan):
     elif plan["given"] != "new with a full mask" and width > 2 * cached:
         raise NotRunnable("transformers documents ids that are longer than the cache as the whole prompt")
     return inputs, {name: cache}, rows
-
-
-def _own_kind(model):
-    return model.generation_config.cache_implementation
 
 
 def _is_inside_a_picture(family, row, place):

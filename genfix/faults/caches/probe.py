@@ -1,0 +1,117 @@
+"""Tells whether a cache was made from a call's own tokens, where the arguments cannot.
+
+The model starts a pass over a few of the tokens with a cache of the probe's own, and is stopped at its first write
+to that cache. So a probe costs less than one layer, and leaves the caller's cache as it is.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.faults.caches.filling import cache_in, cache_key_in, empty_dynamic_cache, prompt_length, stored
+from genfix.faults.caches.media import is_placeholder
+from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas
+from genfix.faults.modules import CACHES
+
+_MOST_TOKENS = 32
+
+
+class _Written(Exception):
+    """Ends a probe's pass. Its arguments are the layer's number, and the keys and values."""
+
+
+def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool | None:
+    """None where it cannot be told."""
+    cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
+    if not _may_probe(model, call):
+        return None
+    # The row with the least padding speaks for the batch.
+    row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
+    places = (
+        torch.arange(min(cached, length)) if mask is None else mask[row, : min(cached, length)].nonzero()[:, 0].cpu()
+    )
+    has_attention = any(values is not None for values in stored(cache, "values"))
+    places = places[:_MOST_TOKENS] if has_attention else places[-_MOST_TOKENS:]
+    if (embeds := call.get("inputs_embeds")) is not None:
+        inputs = {"inputs_embeds": embeds[row, places][None]}
+    else:
+        places = places[is_placeholder(model, input_ids[row, places]).cumsum(dim=0).cpu() == 0]
+        inputs = {"input_ids": input_ids[row, places][None]}
+    if not len(places) or not (has_attention or length >= cached):
+        return None
+    if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
+        inputs["position_ids"] = torch.arange(len(places)).expand(3, 1, -1)
+
+    try:
+        layer, _, values = _first_write(model, call, inputs, "update" if has_attention else "update_conv_state")
+        if has_attention:
+            held = stored(cache, "values")[layer]
+            if held.shape[2] < cached:  # A window has dropped the start.
+                return None
+            pair = values[0].transpose(0, 1), held[row * len(held) // len(input_ids), :, places].transpose(0, 1)
+        else:  # A convolution's state is its input for the last few tokens.
+            held = cache.layers[layer].conv_states[0]
+            count = min(len(places), held.shape[-1])
+            pair = values[0, :, -count:].T, held[row * len(held) // len(input_ids), :, -count:].T
+        tolerance = 0.02 if {part.dtype for part in pair} == {torch.float32} else 0.2
+        seen, expected = (part.flatten(1).float().cpu() for part in pair)
+        return len(seen) == len(expected) and bool(
+            ((seen - expected).norm(dim=1) <= tolerance * expected.norm(dim=1)).all()
+        )
+    except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
+        return None
+
+
+def has_the_caches_positions(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:
+    """For a model with `rope_deltas`: whether its last cached token, at the position that it now gets, has its key."""
+    if not _may_probe(model, call):
+        return False
+    try:
+        if (positions := call.get("position_ids")) is None:
+            deltas = owner_of_rope_deltas(model).rope_deltas
+            positions = (deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1).expand(3, -1, 1)
+        else:
+            positions = positions[..., cached - 1 : cached]
+        inputs = {"input_ids": input_ids[:, cached - 1 : cached], "position_ids": positions}
+        layer, keys, _ = _first_write(model, call, inputs, "update")
+        held = stored(cache_in(call), "keys")[layer][:, :, -1:].float()
+        seen = keys[:: len(keys) // len(held)].to(held)
+    except Exception:  # The offset is missing, or is that of a batch of another size.
+        return False
+    # A few large, slowly turning components would hide the others in a norm, so each turning pair is judged alone.
+    radius = torch.hypot(held, held.roll(held.shape[-1] // 2, dims=-1))
+    return bool(((seen - held).abs() <= 0.2 * radius + 0.05 * radius.median()).all())
+
+
+def _may_probe(model: Any, call: Mapping[str, Any]) -> bool:
+    """Sharded ranks must make the same passes, and dropout would take random draws."""
+    return not (call.get("synced_gpus") or model.training or keeps_its_state_in_its_layers(model))
+
+
+def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor], method: str) -> tuple[Any, ...]:
+    def stop(*states: Any, **named: Any) -> None:
+        tensors = [state for state in states if isinstance(state, Tensor)]
+        layer = named["layer_idx"] if "layer_idx" in named else states[len(tensors)]
+        raise _Written(layer, tensors[0], tensors[-1])
+
+    if model.device.type != "meta":
+        inputs = {name: value.to(model.device) for name, value in inputs.items()}
+    empty = _empty_cache(model, cache_in(call, any_name=True), next(iter(inputs.values())))
+    if empty is not None:
+        setattr(empty, method, stop)
+    try:
+        output = model.base_model(**inputs, **{cache_key_in(call): empty}, use_cache=True, return_dict=True)
+    except _Written as written:
+        return written.args
+    # Only this model's forward pass can make its cache, so the pass has run to its end.
+    return next((layer, None, v) for layer, v in enumerate(stored(cache_in(output), "values")) if v is not None)
+
+
+def _empty_cache(model: Any, like: Any, tokens: Tensor) -> Any:
+    if type(like).__module__ == CACHES:
+        return empty_dynamic_cache(model)
+    ones = torch.ones(tokens.shape[:2], dtype=torch.long, device=tokens.device)
+    first_step = {"attention_mask": ones, "cache_position": ones[0].cumsum(dim=0) - 1, "use_cache": True}
+    return cache_in(model.prepare_inputs_for_generation(ones, **first_step))

@@ -1,0 +1,116 @@
+"""Where the patch may end stock's error. Behind it may lie a second fault, which would then be silent."""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.caches.filling import (
+    GROWING_LAYERS,
+    cache_in,
+    counts_new_tokens,
+    has_whole_prompt,
+    is_dynamic,
+    is_of,
+    mask_length,
+    positions_follow_the_cache,
+    prompt_length,
+    stored,
+)
+from genfix.faults.caches.media import is_placeholder, media_in
+from genfix.faults.caches.probe import has_the_caches_positions
+from genfix.faults.installed import is_before
+from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas
+
+# These hold more than keys and values, and repeat all of it.
+_COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
+
+
+def misreads_its_window(model: Any, length: int) -> bool:
+    """Before they had layer types, Gemma 2 and its kin kept their window only with a cache of their own kind."""
+    text = getattr(model.config, "text_config", None) or model.config
+    wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
+    return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
+
+
+def soft_prompt_length(model: Any) -> int:
+    """How many positions of the cache belong to no token: those of PEFT's prompt learning, or CPM-Ant's own."""
+    adapter = getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
+    return int(getattr(adapter, "num_virtual_tokens", None) or getattr(model.base_model, "prompt_length", 0))
+
+
+def can_repeat_rows(cache: Any) -> bool:
+    return is_of(cache, ("DynamicCache",), (*GROWING_LAYERS, *_COMPRESSED_LAYERS))
+
+
+def can_give_a_token_back(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    cache = cache_in(call)
+    if not is_dynamic(cache) or keeps_its_state_in_its_layers(model) or _holds_a_picture(model, cache):
+        return False
+    # A layer that holds fewer positions has dropped the one that would come back into its window.
+    if any(keys is not None and keys.shape[-2] != cached for keys in stored(cache, "keys")):
+        return False
+    return not is_placeholder(model, input_ids[:, -1:]).any() and _keeps_its_positions(model, input_ids, call, cached)
+
+
+def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Whether stock, once the cache has its rows, reads exactly the uncached tokens, with their pictures."""
+    length, config = prompt_length(input_ids, call), call["generation_config"]
+    if keeps_its_state_in_its_layers(model):
+        return False
+    if soft := soft_prompt_length(model):  # PEFT feeds a filled cache the last token alone.
+        return counts_new_tokens(model) and length + soft - cached == 1
+    positions = None if is_before("4.52") else call.get("cache_position")
+    if positions is not None:
+        first_new = length - len(positions)
+    elif not has_whole_prompt(input_ids, call, config):
+        first_new = 0
+        if not counts_new_tokens(model) or mask_length(call, config) != cached + length:
+            return False
+    elif positions_follow_the_cache(input_ids, call, cached):
+        first_new = 0
+        if length != cached or call.get("attention_mask") is not None:
+            return False
+    elif (first_new := cached) >= length:
+        return False
+    if media_in(call) and is_placeholder(model, input_ids[:, first_new:]).any():
+        return _sees_new_media(model, input_ids, call, first_new)
+    return _keeps_its_positions(model, input_ids, call, first_new)
+
+
+def _holds_a_picture(model: Any, cache: Any) -> bool:
+    """As the cross-attention layers of Mllama do."""
+    keys, text = stored(cache, "keys"), getattr(model.config, "text_config", model.config)
+    return any(
+        held is not None for layer, held in enumerate(keys) if layer in getattr(text, "cross_attention_layers", ())
+    )
+
+
+def _keeps_its_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    if owner_of_rope_deltas(model) is None:
+        return True
+    mask = call.get("attention_mask")
+    if call.get("position_ids") is None and mask is not None and not mask[:, cached:].all():
+        return False  # The model would count the padding between the turns.
+    return cached > 0 and has_the_caches_positions(model, input_ids, call, cached)
+
+
+def _sees_new_media(model: Any, input_ids: Tensor, call: dict[str, Any], first_new: int) -> bool:
+    """4.x passes pictures only to an empty cache. Until 5.21 that also holds for their positions and their masks."""
+    if is_before("5.0") or call.get("cross_attention_mask") is not None:
+        return False
+    marks = is_placeholder(model, input_ids)
+    keeps_deltas = owner_of_rope_deltas(model) is not None
+    # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
+    may_mix_them = call.get("pixel_attention_mask") is not None and marks[:, :first_new].any()
+    if is_before("5.21") and (keeps_deltas or may_mix_them or call.get("token_type_ids") is not None):
+        return False
+    if keeps_deltas:
+        return first_new > 0
+    # Stock repeats each picture or sound for the beams, and not each row's group of them.
+    is_one_a_row = marks[:, first_new:].any(dim=1).all()
+    return all(
+        not isinstance(value, Tensor)
+        or (is_one_a_row and len(value) == len(input_ids))
+        or (name.startswith("pixel_values") and not is_before("5.13"))
+        for name, value in media_in(call).items()
+    )

@@ -1,0 +1,74 @@
+"""Finds the options that cannot hold together in a pipeline's call, so that one that genfix brought in can yield."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from genfix.faults.model_state import has_rotary_positions
+from genfix.faults.pipeline.options import generation_option
+
+_DRAFTS = ("assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit")
+_MODE = ("num_beams", "do_sample")
+
+
+def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any], written: Any) -> Iterator[str]:
+    """Each group with which generate() raises, or would overrule `written`. The first of a group should yield first."""
+    option = partial(generation_option, pipeline, options)
+    beams, returned, groups = (option(name) or 1 for name in ("num_beams", "num_return_sequences", "num_beam_groups"))
+    is_sampled, temperature = option("do_sample"), option("temperature")
+    rows, width = prompt_shape(pipeline, model_inputs)
+    if is_sampled and isinstance(temperature, int | float) and temperature <= 0:
+        yield from ("temperature", "do_sample")
+    if returned > beams and (beams > 1 or not is_sampled):
+        yield from (*_MODE, "num_return_sequences")
+    if beams > 1 and options.get("streamer") is not None:
+        yield from ("num_beams", "streamer")
+    if beams == 1 and rows * returned > 1 and any(option(name) is not None for name in _DRAFTS):
+        yield from (*_DRAFTS, "num_beams", "num_return_sequences")
+    if groups > 1 and (is_sampled or beams % groups):
+        yield from (*_MODE, "diversity_penalty", "num_beam_groups")
+    if (option("force_words_ids") or option("constraints")) and (is_sampled or beams == 1):
+        yield from (*_MODE, "force_words_ids", "constraints")
+    if any(options.get(name) is not None for name in ("past_key_values", "cache")):
+        yield "cache_implementation"
+
+    new_tokens = option("max_new_tokens")
+    longest = option("max_length") if new_tokens is None else width + new_tokens
+    has_a_table = not has_rotary_positions(_decoders_config(pipeline))
+    passes_the_table = longest and has_a_table and longest > (position_count(pipeline) or longest)
+    if longest and (longest <= width or longest < shortest_length(written, width) or passes_the_table):
+        yield from ("max_new_tokens", "max_length")
+
+
+def prompt_shape(pipeline: Any, model_inputs: Any) -> tuple[int, int]:
+    """The number of inputs, and the length of the decoder's prompt."""
+    prompts = model_inputs.get("decoder_input_ids" if pipeline.model.config.is_encoder_decoder else "input_ids")
+    rows = next((len(value) for value in model_inputs.values() if getattr(value, "ndim", 0) > 1), 1)
+    return rows, int(prompts.shape[-1]) if hasattr(prompts, "shape") else 1
+
+
+def shortest_length(options: Any, prompt_length: int) -> int:
+    new_tokens = options.get("min_new_tokens")
+    return int(options.get("min_length") or 0 if new_tokens is None else prompt_length + new_tokens)
+
+
+def position_count(pipeline: Any) -> int | None:
+    text = _decoders_config(pipeline)
+    count = getattr(text, "max_position_embeddings", None) or getattr(text, "max_target_positions", None)
+    return count if isinstance(count, int) and count > 0 else None
+
+
+def with_standing_minimum(pipeline: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The call's options, and a minimum length that its user gave to the pipeline, as against the checkpoint."""
+    of_model = {**vars(pipeline.model.generation_config), **task_parameters(pipeline)}
+    standing = {name: getattr(pipeline.generation_config, name, None) for name in ("min_length", "min_new_tokens")}
+    return {name: value for name, value in standing.items() if value != of_model.get(name)} | options
+
+
+def task_parameters(pipeline: Any) -> dict[str, Any]:
+    return (getattr(pipeline.model.config, "task_specific_params", None) or {}).get(pipeline.task) or {}
+
+
+def _decoders_config(pipeline: Any) -> Any:
+    config = pipeline.model.config
+    return getattr(config, "text_config", None) or getattr(config, "decoder", None) or config
