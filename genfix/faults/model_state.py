@@ -17,3 +17,9 @@ def owner_of_rope_deltas(model: Any) -> Any:
 def keeps_its_state_in_its_layers(model: Any) -> bool:
     """As RecurrentGemma does, so that any pass with other tokens overwrites the recurrent state."""
     return hasattr(getattr(model, "config", None), "lru_width")
+
+
+def soft_prompt_length(model: Any) -> int:
+    """How many positions of the cache belong to no token: those of PEFT's prompt learning, or CPM-Ant's own."""
+    adapter = getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
+    return int(getattr(adapter, "num_virtual_tokens", None) or getattr(model.base_model, "prompt_length", 0))

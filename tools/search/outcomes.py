@@ -11,8 +11,10 @@ import torch
 
 class Grade(IntEnum):
     WRONG = 0
-    AS_THE_PLAIN_LOOP = 1  # The model is wrong with no option at all, and the call adds nothing to that.
-    RIGHT = 2
+    # Two grades for a model that is wrong on this input with no option at all, as with padding on the right.
+    UNLIKE_THE_PLAIN_LOOP = 1
+    AS_THE_PLAIN_LOOP = 2
+    RIGHT = 3
 
 
 class NotRunnable(Exception):

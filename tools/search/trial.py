@@ -32,7 +32,7 @@ class Trial:
         self._genfix, self._earlier = genfix_at(commit), against and genfix_at(against)
         self._patches = patches or list(self._genfix.patches)
         self._foreign = Foreign(self._kind, program["override"])
-        self._commit, self._grades = commit, []
+        self._commit, self._against, self._grades = commit, against, []
         self._stock = self._run(self._genfix, None)
         self._foreign.freeze_keywords()
 
@@ -42,14 +42,14 @@ class Trial:
         found.harm, found.details = self._judge(patched)
         found.is_wrong_on_both_sides = all(self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched))
         if not found.harm and (part := self._part_of(found.hits)):
-            harm, details = self._judge(self._run(self._genfix, part))
+            harm, details = self._judge(outcomes := self._run(self._genfix, part))
             if harm is Harm.SILENCED:
                 found.lacks_a_companion = min(found.hits.intersection(part), default=part[0])
-            elif harm:
+            elif harm and not Trial(self._program, part, self._commit)._is_stocks_own_fault(harm, outcomes):
                 found.harm, found.details, found.selection = harm, details, part
         if not found.harm and self._earlier:
             found.harm, found.details = self._compare(self._run(self._earlier, self._patches), patched)
-        if found.harm and self._is_the_overrides_doing(found.harm):
+        if found.harm and found.selection is self._patches and self._is_stocks_own_fault(found.harm, patched):
             found.harm = None
         return found
 
@@ -114,16 +114,33 @@ class Trial:
                 return Harm.REGRESSED, f"earlier: {earlier}\nnow:     {patched}"
         return None, ""
 
-    def _is_the_overrides_doing(self, harm):
+    def _is_stocks_own_fault(self, harm, outcomes):
+        """Whether genfix only gives the program what stock gives the same call in its plainest form.
+
+        A fault of stock then shows that a crash, an edit or a lack of scores had hidden, and no patch has caused it.
+        """
         style = (self._program["override"] or [None])[0]
-        if style != "calls twice" and (style, harm) != ("edits", Harm.RAISES):
+        program = getattr(self._kind, "respelled", dict)(self._program)
+        if style == "calls twice" or (style, harm) == ("edits", Harm.RAISES):
+            program = {**program, "override": None}
+        if program == self._program:
             return False
-        plain = Trial({**self._program, "override": None}, self._patches, self._commit)
-        if style == "calls twice":  # On a method with a state, that is a fault of the program.
-            return not all(one.is_identical_to(other) for one, other in zip(plain._stock, self._stock, strict=False))
-        # An edit hides from the oracle that stock's result is wrong, and that the error is therefore in order.
-        outcomes = plain._run(self._genfix, self._patches)
-        return bool(outcomes[-1].error) and not plain._judge(outcomes)[0]
+        plain = Trial(program, self._patches, self._commit, self._against)
+        if style == "calls twice" and harm is not Harm.REGRESSED:
+            # On a method with a state that is the program's fault, unless stock shows that it does no damage.
+            once = Trial({**self._program, "override": None}, self._patches, self._commit)._stock
+            pairs = zip(once, self._stock, strict=False)
+            if any(stock.error or not one.is_identical_to(stock) for one, stock in pairs):
+                return not plain.finding().harm
+        if harm not in (Harm.RAISES, Harm.SILENCED, Harm.REGRESSED, Harm.WRONG) or plain.finding().harm:
+            return False
+        pairs = zip(plain._run(self._genfix, self._patches), outcomes, strict=False)
+        return all(self._text_in(plainly) == self._text_in(drawn) for plainly, drawn in pairs)
+
+    def _text_in(self, outcome):
+        if outcome.error:
+            return type(outcome.error)
+        return self._kind.text_in(self._program, outcome.value) if hasattr(self._kind, "text_in") else outcome
 
 
 def repeat(program, **settings):

@@ -19,7 +19,8 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
     """`same_start` is false where an earlier call of the program has given the two sides different prompts."""
     if patched.error:
         is_explained = isinstance(patched.error, ValueError)
-        return None if stock.error or (is_explained and grade(stock) is Grade.WRONG) else Harm.RAISES
+        is_in_order = stock.error or (is_explained and grade(stock) in (Grade.WRONG, Grade.UNLIKE_THE_PLAIN_LOOP))
+        return None if is_in_order else Harm.RAISES
     is_identical = patched.is_identical_to(stock)
     if not is_identical and not patched.hits:
         return Harm.UNCOUNTED
@@ -30,7 +31,7 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
             return Harm.DISOBEYS
         if grade(stock) is None or grade(patched) is None:
             return None
-        if grade(stock) > grade(patched):
+        if grade(stock) > max(grade(patched), Grade.UNLIKE_THE_PLAIN_LOOP):
             return Harm.WRONG
         is_determined = grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program)
         if is_determined and not _differs_only_by_its_passes(stock, patched):

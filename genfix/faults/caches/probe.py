@@ -74,7 +74,8 @@ def has_the_caches_positions(model: Any, input_ids: Tensor, call: Mapping[str, A
             positions = (deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1).expand(3, -1, 1)
         else:
             positions = positions[..., cached - 1 : cached]
-        inputs = {"input_ids": input_ids[:, cached - 1 : cached], "position_ids": positions}
+        name = "input_ids" if call.get("inputs_embeds") is None else "inputs_embeds"
+        inputs = {name: call.get(name, input_ids)[:, cached - 1 : cached], "position_ids": positions}
         layer, keys, _ = _first_write(model, call, inputs, "update")
         held = stored(cache_in(call), "keys")[layer][:, :, -1:].float()
         seen = keys[:: len(keys) // len(held)].to(held)

@@ -65,17 +65,22 @@ def drawn(draw, _):
     for _ in range(draw([2, 1, 3, 4])):
         option, source = draw(_WEIGHTED), draw(["call", "call", *_SOURCES[1:] * 1])
         options[source][option] = draw(_ANYWHERE[option])
-    containers = ["list", "list", "list", "single", *CONTAINERS]
+    if any("num_return_sequences" in given for given in options.values()):  # Some source must allow for them.
+        options[draw(["checkpoint", "constructor", "call", "task"])] |= draw(
+            [{"num_beams": 2}, {"do_sample": True}, {}]
+        )
+    more = draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.CHATS) else {}
+    containers = ["list"] * 6 + ["single", "single", "generator", "dataset", *CONTAINERS]
     containers += [*_OWN_INPUTS] * name.startswith("text-generation") + ["apart"] * 2 * (_TASKS[name] in tasks.CHATS)
     return {
         "model": name,
-        "items": draw([[0], [0, 1], [0, 1], [1, 8, 0], [0, 9], []]),
+        "items": draw([[0], [1], [9], [0, 1], [0, 1], [1, 8, 0], [0, 9], [0, 9], []]),
         "container": draw(containers),
         "pictures": draw([1, 0]),
-        "batch_size": draw([1, 2]),
+        "batch_size": 1 if "streamer" in more else draw([1, 2]),
         "padding_side": draw(["left", "left", "right"]),
         "options": {source: given for source, given in options.items() if given},
-        "more": draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.CHATS) else {},
+        "more": more,
         "override": override(draw, MODULES, ["_forward", "postprocess", "preprocess"]),
     }
 
@@ -112,9 +117,13 @@ def _options(program):
     options = {source: copy.deepcopy(program["options"].get(source, {})) for source in _SOURCES}
     if not _TASKS[program["model"]].passing:
         options["call"] = {}
-    if not within("4.45.0", "5.20.0"):  # The pipeline has no config of its own.
+    if not _has_its_own_config(program) or within("5.20.0"):
         options["assignment"] = {}
     return options
+
+
+def _has_its_own_config(program):
+    return within("4.54.0" if _TASKS[program["model"]] in tasks.CHATS else "4.45.0")
 
 
 def _build(program, options):
@@ -182,7 +191,7 @@ def _words(program, value):
     return found
 
 
-def _words_if_text(program, value):
+def text_in(program, value):
     try:
         return _words(program, value)
     except (AttributeError, StopIteration, TypeError):  # A record holds ids, or is nested wrongly.
@@ -198,7 +207,7 @@ def grade(program, value):
         right = [_alone(program, index) for index in _indices(program)]
     except (ValueError, IndexError):  # The options contradict each other, or pass the model's positions.
         return None
-    if (words := _words_if_text(program, value)) is None:
+    if (words := text_in(program, value)) is None:
         return Grade.WRONG
     if any(candidates is None for candidates in right):
         return None
@@ -214,7 +223,7 @@ def grade(program, value):
 def _chosen(program):
     """Each option from the first source that gives it."""
     task, options = _TASKS[program["model"]], _options(program)
-    if within("5.20.0"):
+    if within("5.20.0") or (task in tasks.CHATS and not _has_its_own_config(program)):
         options["task"] = {}
     elif task is tasks.TEXT and within("4.52.0"):
         options["task"].pop("max_length", None)
@@ -222,7 +231,7 @@ def _chosen(program):
     if chosen.get("temperature") == 0 and "do_sample" not in chosen:
         chosen["do_sample"] = False
     defaults = getattr(type(_template(program["model"])), "_default_generation_config", None)
-    for name in ("do_sample", "num_beams", "max_new_tokens"):
+    for name in ("do_sample", "num_beams", "max_new_tokens") if _has_its_own_config(program) else ():
         if getattr(defaults, name, None) and not (name == "max_new_tokens" and "max_length" in chosen):
             chosen.setdefault(name, _DEFAULT_LENGTH if name == "max_new_tokens" else getattr(defaults, name))
     return chosen
@@ -249,6 +258,11 @@ def _alone(program, index):
     return [words[: words.index(_STOP) + 1] if has_a_stop and _STOP in words else words for words in candidates]
 
 
+def respelled(program):
+    is_another_list = program["container"] in CONTAINERS.keys() - {"single"}
+    return {**program, "container": "list"} if is_another_list else program
+
+
 def is_determined(program):
     """Two right results have the same words, and a patch may add fields."""
     return False
@@ -260,7 +274,7 @@ def edit(tensor):
 
 
 def obeyed(program, value):
-    call, words = _options(program)["call"], None if program["container"] == "apart" else _words_if_text(program, value)
+    call, words = _options(program)["call"], None if program["container"] == "apart" else text_in(program, value)
     found = {"edit"} if "STOP" in repr(value) else set()
     can_end_early = "stop_sequence" in program["more"] or "stop_strings" in _chosen(program)
     if words and (program["override"] or [None])[0] != "edits":

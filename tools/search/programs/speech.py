@@ -30,7 +30,17 @@ _FORMS = [
     *({"key": "raw", "rate": rate, "dtype": dtype} for rate in (8000, 16050) for dtype in ("float32", "int16")),
     *({"key": "raw", "margins": margins} for margins in ((0.25, 0), (0, 1))),
 ]
-_DECODING = [{}, {}, {"num_beams": 2}, SKIPPING_SILENCE, SKIPPING_SILENCE, {"return_dict_in_generate": True}]
+_RETRYING = {**SKIPPING_SILENCE, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5}
+_DECODING = [
+    {},
+    {},
+    SKIPPING_SILENCE,
+    SKIPPING_SILENCE,
+    _RETRYING,
+    {"num_beams": 2},
+    {"return_dict_in_generate": True},
+    {"no_speech_threshold": 0.5},
+]
 
 
 def drawn(draw, _):

@@ -22,7 +22,8 @@ _BY_LAYER = ("conv_states", "ssm_states", "conv_cache", "key_cache", "value_cach
 def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if call.get("use_cache") is False:
         return stock(self, input_ids, **call)
-    if keeps_its_state_in_its_layers(self):
+    needs_a_cache = call.get("inputs_embeds") is not None  # The embeddings are fed at the first step alone.
+    if keeps_its_state_in_its_layers(self) and not needs_a_cache:
         hit(__name__)
         return stock(self, input_ids, **{name: call[name] for name in call.keys() - CACHE_KEYS} | {"use_cache": False})
     kind = self.config.model_type
@@ -30,7 +31,7 @@ def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     hit(__name__)
     if not is_unwatched(stock):
-        return stock(self, input_ids, **{**call, "use_cache": False})
+        return stock(self, input_ids, **call if needs_a_cache else {**call, "use_cache": False})
     return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)
 
 

@@ -19,6 +19,7 @@ from genfix.faults.caches.filling import (
     empty_dynamic_cache,
     first_tokens,
     has_other_inputs,
+    holds_only_attention,
     is_mendable,
     positions_follow_the_cache,
     prompt_length,
@@ -27,7 +28,12 @@ from genfix.faults.caches.filling import (
 )
 from genfix.faults.caches.media import lacks_its_media
 from genfix.faults.caches.probe import begins_with_the_cached_tokens
-from genfix.faults.caches.recurrent_turn.models import forgets, is_recurrent, keeps_rejected_drafts
+from genfix.faults.caches.recurrent_turn.models import (
+    forgets,
+    is_of_a_type_that_forgets,
+    is_recurrent,
+    keeps_rejected_drafts,
+)
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.model_state import keeps_its_state_in_its_layers
@@ -50,7 +56,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
 
 def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if len(input_ids) > 1 or not keeps_rejected_drafts(self):
+    is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
+    if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
     hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
@@ -67,9 +74,10 @@ def count_layers(stock: Stock, self: Any) -> Any:
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     cache = cache_in(call, any_name=True)
     cached = 0 if cache is None else _cached_length(cache, input_ids)
-    # Until 5.21, chunks fed the cached tokens again.
+    # Until 5.21, chunks fed the cached tokens again. `chunked-prefill` serves a cache of attention layers alone.
     is_chunked = getattr(call["generation_config"], "prefill_chunk_size", None) is not None
-    if is_chunked and (forgets(model) or (cached and is_before("5.21"))):
+    has_a_state = is_chunked and (forgets(model) or not holds_only_attention(cache))
+    if has_a_state and (is_of_a_type_that_forgets(model) or (cached and is_before("5.21"))):
         hit(__name__)
         afresh.drop_chunks(call)
     if not cached:

@@ -21,16 +21,23 @@ def is_recurrent(model: Any) -> bool:
 
 def forgets(model: Any) -> bool:
     """Whether it starts from an empty state when several tokens come at once."""
-    is_affected = is_recurrent(model) and ((release := _REMEMBERS_FROM[_kind(model)]) is None or is_before(release))
-    return is_affected and _has_a_recurrent_layer(model)
+    return is_of_a_type_that_forgets(model) and _has_a_recurrent_layer(model)
 
 
-def keeps_rejected_drafts(model: Any) -> bool:
-    """Stock refused drafts for stateful models until shortly before it could take them back."""
-    has_a_state = is_recurrent(model) or getattr(model, "_is_stateful", False)
-    if is_recurrent(model) and not _has_a_recurrent_layer(model):
+def is_of_a_type_that_forgets(model: Any) -> bool:
+    return is_recurrent(model) and ((release := _REMEMBERS_FROM[_kind(model)]) is None or is_before(release))
+
+
+def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
+    """Stock refused drafts for stateful models until shortly before it could take them back.
+
+    A model with attention alone takes drafts back in a plain call: one with ids, and a cache of attention layers.
+    """
+    if is_recurrent(model) and is_plain_call and not _has_a_recurrent_layer(model):
         return False
-    return forgets(model) or bool(has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2"))
+    has_a_state = is_recurrent(model) or getattr(model, "_is_stateful", False)
+    is_too_early = has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2")
+    return is_of_a_type_that_forgets(model) or bool(is_too_early)
 
 
 def _has_a_recurrent_layer(model: Any) -> bool:

@@ -24,6 +24,7 @@ from genfix.faults.caches.filling import (
 from genfix.faults.caches.probe import begins_with_the_cached_tokens
 from genfix.faults.caches.reused_cache import limits
 from genfix.faults.hits import hit
+from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock, is_transformers_own
 
 # The cache of a call with drafts, and how many tokens it held when the loop started.
@@ -102,14 +103,15 @@ def _is_counted(model: Any, cache: Any) -> bool:
     from transformers import Cache
 
     layers = getattr(cache, "layers", ()) if isinstance(cache, Cache) else ()
-    return any(hasattr(layer, "keys") for layer in layers) and counts_new_tokens(model)
+    counts = any(hasattr(layer, "keys") or hasattr(layer, "cumulative_length_linear") for layer in layers)
+    return counts and counts_new_tokens(model)
 
 
 def _may_be_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """False if a mask or positions say that the ids are only the new ones, or if the cache holds more than tokens."""
     if call.get("cache_position") is not None or not has_whole_prompt(input_ids, call, call["generation_config"]):
         return False
-    return not limits.soft_prompt_length(model) and not positions_follow_the_cache(input_ids, call, cached)
+    return not soft_prompt_length(model) and not positions_follow_the_cache(input_ids, call, cached)
 
 
 def _give_a_token_back(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

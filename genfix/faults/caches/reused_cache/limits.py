@@ -19,7 +19,7 @@ from genfix.faults.caches.filling import (
 from genfix.faults.caches.media import is_placeholder, media_in
 from genfix.faults.caches.probe import has_the_caches_positions
 from genfix.faults.installed import is_before
-from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas
+from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas, soft_prompt_length
 
 # These hold more than keys and values, and repeat all of it.
 _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
@@ -30,12 +30,6 @@ def misreads_its_window(model: Any, length: int) -> bool:
     text = getattr(model.config, "text_config", None) or model.config
     wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
     return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
-
-
-def soft_prompt_length(model: Any) -> int:
-    """How many positions of the cache belong to no token: those of PEFT's prompt learning, or CPM-Ant's own."""
-    adapter = getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
-    return int(getattr(adapter, "num_virtual_tokens", None) or getattr(model.base_model, "prompt_length", 0))
 
 
 def can_repeat_rows(cache: Any) -> bool:
@@ -59,6 +53,13 @@ def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], c
         return False
     if soft := soft_prompt_length(model):  # PEFT feeds a filled cache the last token alone.
         return counts_new_tokens(model) and length + soft - cached == 1
+    given = call.get("position_ids")
+    if (
+        getattr(config, "prefill_chunk_size", None)
+        and given is not None
+        and given.shape[-1] != mask_length(call, config)
+    ):
+        return False  # Chunks take their positions from those of the whole text.
     positions = None if is_before("4.52") else call.get("cache_position")
     if positions is not None:
         first_new = length - len(positions)
@@ -68,7 +69,7 @@ def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], c
             return False
     elif positions_follow_the_cache(input_ids, call, cached):
         first_new = 0
-        if length != cached or call.get("attention_mask") is not None:
+        if length != cached or call.get("attention_mask") is not None or config.prefill_chunk_size:
             return False
     elif (first_new := cached) >= length:
         return False

@@ -18,7 +18,7 @@ from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
 from genfix.faults.hits import hit
-from genfix.faults.model_state import has_rotary_positions
+from genfix.faults.model_state import has_rotary_positions, soft_prompt_length
 from genfix.faults.outputs import sequences_in
 from genfix.faults.ownership import Stock, is_unwatched
 
@@ -67,7 +67,8 @@ def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
 
 def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator = stock(self, **call)
-    if not type(generator).__module__.startswith("transformers."):
+    # Drafts take a soft prompt for cached tokens, so the errors that are ended below would leave wrong text.
+    if not type(generator).__module__.startswith("transformers.") or soft_prompt_length(self):
         return generator
     hit(__name__)
     config = getattr(generator, "generation_config", None)

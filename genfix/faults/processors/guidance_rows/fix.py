@@ -42,6 +42,9 @@ def build_processors(stock: Stock, self: Any, /, **call: Any) -> Any:
         if isinstance(context, dict) and context.get("first_pass") and _is_stocks_kind(processor):
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
+            if history["needs_positions"] and mask is not None:  # A recurrent layer masks padding only in a batch.
+                is_used = mask.any(dim=0)
+                history["negative_ids"], history["negative_mask"] = context["input_ids"][:, is_used], mask[:, is_used]
             history["beams"] = config.num_beams or 1
             history["takes_turns"] = (getattr(config, "num_beam_groups", None) or 1) > 1
     return processors

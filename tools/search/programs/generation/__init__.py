@@ -6,12 +6,21 @@ from tools.search.programs.generation.drawing import MODULES, drawn
 from tools.search.programs.generation.oracle import grade
 from tools.search.programs.generation.running import run
 
-__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "run"]
+__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "respelled", "text_in", "run"]
 _MARK = 4
 
 
 def edit(tensor):
     return torch.full_like(tensor, _MARK) if tensor.dtype == torch.long and tensor.dim() == 2 else tensor
+
+
+def respelled(program):
+    scored = {"return_dict_in_generate": True, "output_scores": True}
+    return {**program, "source": "call", "options": program["options"] | scored}
+
+
+def text_in(program, value):
+    return value["sequences"].tolist()
 
 
 def obeyed(program, value):

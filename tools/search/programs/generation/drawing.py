@@ -24,6 +24,8 @@ _MODES = [
 _EXTRAS = [
     {"eos_token_id": list(range(2, 14))},
     {"stop_at": 2},
+    {"stop_strings": ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]},
+    {"streamer": True},
     {"guidance_scale": 2.0},
     {"guidance_scale": 2.0, "negative": [[9, 4]]},
     {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]},
@@ -57,9 +59,13 @@ def drawn(draw, architectures):
     if not draw(_rarely(8)):
         options |= {"return_dict_in_generate": True, "output_scores": True}
     has_drafts = any(name in options for drafts in _DRAFTS for name in drafts)
+    if has_drafts:
+        options.pop("use_cache", None)
     if has_drafts and draw([False, True]):  # A stop inside an accepted draft makes the patch take tokens back.
         options["stop_at"] = 2
-    rows = [_row(draw, model, first) for first in range(1 if has_drafts else draw([1, 1, 2]))]
+    if options.keys() & {"num_beams", "num_return_sequences"}:
+        options.pop("streamer", None)
+    rows = [_row(draw, model, first) for first in range(1 if has_drafts or "streamer" in options else draw([1, 1, 2]))]
     is_text = model not in FAMILIES and model not in ENCODER_DECODERS and "SEQ_TO_SEQ" not in model
     is_seq2seq = not is_text and model not in FAMILIES
     has_a_cache = not is_seq2seq and not options.keys() & {"use_cache", "cache_implementation"} and not draw(_rarely(3))

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import torch
 
+from genfix.verify import toys
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import Grade
 from tools.search.programs.generation.inputs import as_text, encoded, family_of
@@ -14,15 +15,14 @@ _TOLERANCE = 1e-3
 
 
 def grade(program, value):
-    verdicts = []
-    for logits_along in (_by_one_pass, _by_the_plain_loop):
-        try:
-            verdicts.append(_Check(program, value, logits_along).holds())
-        except _NoAnswer:
-            verdicts.append(None)
-        if verdicts[-1]:
-            return Grade.RIGHT if len(verdicts) == 1 else Grade.AS_THE_PLAIN_LOOP
-    return None if None in verdicts else Grade.WRONG
+    try:
+        if (alone := _Check(program, value, _by_one_pass)).holds():
+            return Grade.RIGHT
+        if _Check(program, value, _by_the_plain_loop).holds():
+            return Grade.AS_THE_PLAIN_LOOP
+        return Grade.WRONG if alone.agrees_with(_by_the_plain_loop) else Grade.UNLIKE_THE_PLAIN_LOOP
+    except _NoAnswer:
+        return None
 
 
 class _NoAnswer(Exception):
@@ -82,6 +82,8 @@ class _Check:
         if not torch.equal(value["sequences"][::each, :start], value["written_after"]):
             return False
         rows = value["sequences"][:, start:].tolist()
+        if value["streamed"] not in (None, rows[0]):
+            return False
         lengths = [self._length(row) for row in rows]
         is_as_wide = "num_beams" in self._options or max(lengths) == len(rows[0])
         return is_as_wide and all(
@@ -92,9 +94,18 @@ class _Check:
             for number, (row, length) in enumerate(zip(rows, lengths, strict=True))
         )
 
+    def agrees_with(self, logits_along):
+        written = [9, 13, 17, 21, 25, 29, 6, 10][: self._options["max_new_tokens"]]
+        pairs = (
+            [along(self._program, row, written) for along in (self._logits_along, logits_along)]
+            for row in self._value["rows"]
+        )
+        return all(torch.allclose(*pair, atol=_TOLERANCE, rtol=0) for pair in pairs)
+
     def _length(self, row):
         most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
-        return next((place + 1 for place, token in enumerate(row[:most]) if token in self._eos), most)
+        ends = [*self._eos, *map(toys.token, self._options.get("stop_strings", ()))]
+        return next((place + 1 for place, token in enumerate(row[:most]) if token in ends), most)
 
     def _row_holds(self, number, index, written):
         value, options = self._value, self._options
@@ -146,11 +157,11 @@ class _Check:
         for penalty, tokens in penalties:
             seen = sorted(set(tokens) & set(range(len(scores))))
             scores[seen] = torch.where(scores[seen] < 0, scores[seen] * penalty, scores[seen] / penalty)
-        banned = [*options.get("bad_words_ids", ())]
+        banned = [word for word in options.get("bad_words_ids", ()) if len(word) > 1 or word[0] not in self._eos]
         if size := options.get("no_repeat_ngram_size"):
             banned += [text[place : place + size] for place in range(len(text) - size + 1)]
         for *before, last in banned:
-            if [last] != self._eos and last < len(scores) and (not before or text[-len(before) :] == before):
+            if last < len(scores) and (not before or text[-len(before) :] == before):
                 scores[last] = -math.inf
         if step < options.get("min_new_tokens", 0):
             scores[self._eos] = -math.inf

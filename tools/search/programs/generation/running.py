@@ -1,10 +1,12 @@
 """Runs a drawn call of `generate()`, after filling its cache, and then the next turn on that cache."""
 
+import functools
 import inspect
 
 import torch
 import transformers
 
+from genfix.verify import toys
 from tests.faults.caches.calls import CACHE
 from tests.support import within
 from tools.search.foreign import use_added_attributes
@@ -13,6 +15,7 @@ from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import NotRunnable
 from tools.search.programs.generation.inputs import as_text, encoded, family_of, padded, spelled
 
+_tokenizer = functools.cache(toys.tokenizer)
 _ROOM = 72
 _NEXT_TURN = {"max_new_tokens": 6, "return_dict_in_generate": True, "output_scores": True}
 _CHECKPOINTS_OWN = {"do_sample": True, "num_beams": 2, "repetition_penalty": 1.2}
@@ -25,6 +28,16 @@ class StopAt(transformers.StoppingCriteria):
 
     def __call__(self, input_ids, scores, **_):
         return torch.full((len(input_ids),), input_ids.shape[1] >= self._length)
+
+
+class Streamer(transformers.TextIteratorStreamer):
+    def __init__(self):
+        super().__init__(_tokenizer(), skip_prompt=True, clean_up_tokenization_spaces=True)
+        self.tokens = []
+
+    def put(self, value):
+        self.tokens += [] if self.next_tokens_are_prompt else value.flatten().tolist()
+        super().put(value)
 
 
 def allowed_tokens(modulus, index):
@@ -60,6 +73,8 @@ def run(program, recorder, foreign):
                 use_added_attributes(*cache.values())
             fields = {"sequences": output} if isinstance(output, torch.Tensor) else output
             kept = {name: fields[name] for name in ("sequences", "scores", "beam_indices") if name in fields}
+            streamer = arguments.get("streamer")
+            kept |= {"streamed": streamer and streamer.tokens, "text": streamer and "".join(streamer)}
             return {**kept, "rows": rows, "written_after": written_after, "options": options}
 
         return recorder.call(call, costs)["sequences"]
@@ -80,11 +95,9 @@ def _with_a_cache(model, base, family, rows, plan):
     width = len(rows[0])
     cached = {"half": width // 2, "all but one": 1}.get(plan["lacks"]) if isinstance(plan["lacks"], str) else None
     cached = max(width - plan["lacks"] if cached is None else cached, 1)
-    while cached < width and any(_is_inside_a_picture(family, row, cached) for row in rows):
+    while cached < width and any(_is_inside_a_picture(family, row, cached) or not row[cached - 1][0] for row in rows):
         cached += 1
     start = [(row + as_text([11, 8]))[:cached] for row in rows]
-    if not all(any(token for token, _ in row) for row in start):
-        raise NotRunnable("a row of the cache would hold only padding")
     takes_params = "cache_params" in inspect.signature(base.forward).parameters
     name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows))
     if cache is not None:
@@ -110,14 +123,15 @@ def _with_a_cache(model, base, family, rows, plan):
     if is_whole:
         return inputs, {name: cache}, rows
     mask = encoded(family, rows)["attention_mask"]
+    is_a_repeat = all(row[cached:] == row[: width - cached] for row in rows)
     if plan["given"] in ("new with a full mask", "new with both"):
         inputs["attention_mask"] = mask
     if plan["given"] == "new with both" and hasattr(base, "_get_initial_cache_position"):
         inputs["cache_position"] = torch.arange(cached, width)
     elif plan["given"] in ("new with positions", "new with both") and not family.tokens:
         inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, cached:]
-    elif plan["given"] != "new with a full mask" and width > 2 * cached:
-        raise NotRunnable("transformers documents ids that are longer than the cache as the whole prompt")
+    elif plan["given"] != "new with a full mask" and (width > 2 * cached or is_a_repeat):
+        raise NotRunnable("ids that are longer than the cache, or that repeat it, are the whole prompt to anyone")
     return inputs, {name: cache}, rows
 
 
@@ -156,6 +170,10 @@ def _arguments(program, model, options, prompt_length):
     if "stop_at" in options:
         stop = StopAt(prompt_length + options.pop("stop_at"))
         arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])
+    if "stop_strings" in options:
+        arguments["tokenizer"] = _tokenizer()
+    if options.pop("streamer", None):
+        arguments["streamer"] = Streamer()
     if modulus := options.pop("allowed", None):
         arguments["prefix_allowed_tokens_fn"] = lambda index, _: allowed_tokens(modulus, index)
     if negative := options.pop("negative", None):
