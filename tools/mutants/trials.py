@@ -1,0 +1,83 @@
+"""Chooses the releases and the test files that a mutant meets, and has a worker try it there."""
+
+import json
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from packaging.version import Version
+
+from genfix.engine.catalog import PATCHES
+from genfix.engine.releases import includes
+from tools.environments import ROOT
+from tools.matrix import evidence
+
+# The one with the most patches comes first, so that few mutants are left for the others.
+CI_RELEASES = ("4.57.6", "5.27.1", "4.49.0")
+# These have the patches, and the branches inside patches, that those three lack.
+FURTHER_RELEASES = ("4.52.4", "5.5.4", "4.44.2")
+# Nearly all patches use some of the shared files. Those have tests of their own, and meet only so many users' tests.
+_MOST_USERS = 5
+
+
+def releases():
+    return list(dict.fromkeys([*CI_RELEASES, *FURTHER_RELEASES, *(r for name in PATCHES for r in _releases_of(name))]))
+
+
+def folder_of(name):
+    return ROOT / PATCHES[name].home.replace(".", "/")
+
+
+@cache
+def test_files(path, release):
+    """The tests of the patches that use this file and that the release needs; for shared code, its own tests first.
+
+    The laws are left out, as they would take longer than all the rest. So a patch's own tests must do the killing.
+    """
+    owners = [name for name in PATCHES if folder_of(name) == path.parent]
+    users = dict.fromkeys([*owners, *_users_of(path)]) if release in CI_RELEASES else owners
+    needed = [name for name in users if release in _releases_of(name)]
+    shared = _tests_of_shared_code(path) if release in CI_RELEASES and not owners else []
+    return [*shared, *(file for name in needed[:_MOST_USERS] for file in evidence.test_files(name))]
+
+
+def killers(mutants, release, environment, jobs):
+    """For each mutant, the test that it failed on this release, or None."""
+    orders = [
+        {
+            "path": str(mutant.path),
+            "source": mutant.source,
+            "lines": mutant.lines_to_run and list(mutant.lines_to_run),
+            "tests": [file.relative_to(ROOT).as_posix() for file in test_files(mutant.path, release)],
+        }
+        for mutant in mutants
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "orders.json").write_text(json.dumps(orders))
+        command = [environment.python, "-m", "tools.mutants.worker", folder, str(jobs)]
+        variables = environment.variables(release, with_mutation_tools=True)
+        if subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode:
+            raise SystemExit(f"No mutant could be judged on transformers {release}.")
+        return json.loads(Path(folder, "killers.json").read_text())
+
+
+@cache
+def _releases_of(name):
+    """A patch that is too narrow for all the usual releases is tried on its first."""
+    span = PATCHES[name].releases
+    return [one for one in (*CI_RELEASES, *FURTHER_RELEASES) if includes(span, Version(one))] or [span.first]
+
+
+def _tests_of_shared_code(path):
+    """They are named after the file."""
+    return [file for folder in ("faults", "engine") for file in (ROOT / "tests" / folder).rglob(f"test_{path.stem}.py")]
+
+
+def _users_of(path):
+    """Those of the file's own subject come first."""
+    users = [name for name in PATCHES if path in _dependencies(name)]
+    return sorted(users, key=lambda name: folder_of(name).parent != path.parent)
+
+
+_dependencies = cache(evidence.dependencies)
