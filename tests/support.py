@@ -48,10 +48,15 @@ def since(first):
     return pytest.mark.skipif(not within(first), reason=f"needs transformers {first}")
 
 
+def only_where_needed(patch):
+    return pytest.mark.skipif(not needs(patch), reason=f"this release does not need {patch}")
+
+
 def mends(patch, *, faulty=True, helped_by=()):
     """The test must pass with `patch` on, alone and among all others, and fail without it where it is needed.
 
-    `faulty=False` drops the last part. `helped_by` names patches for other faults that the input meets.
+    There the patch must also count a hit. `faulty` is false on releases where stock gets this input right, which drops
+    both demands. `helped_by` names patches for other faults that the input meets.
     """
 
     def decorate(test):
@@ -60,9 +65,12 @@ def mends(patch, *, faulty=True, helped_by=()):
             gap = PATCHES[patch].not_covered
             if gap and releases.includes(gap.releases, RELEASE):
                 pytest.skip(gap.reason)
-            for selection in ([patch, *helped_by], None):
-                with genfix.patched(only=selection):
-                    test(*args, **kwargs)
+            hits = hits_of(patch, lambda: test(*args, **kwargs), helped_by)
+            assert hits or not (faulty and needs(patch)), f"{patch} counted no hit"
+            if os.environ.get("GENFIX_TEST_ALONE"):  # tools/mutants sets it, as the other runs treble its time.
+                return
+            with genfix.patched():
+                test(*args, **kwargs)
             if faulty and needs(patch):
                 with genfix.patched(only=helped_by):
                     assert fails(test, *args, **kwargs), f"stock shows no fault, so this does not test {patch}"
@@ -70,6 +78,14 @@ def mends(patch, *, faulty=True, helped_by=()):
         return run
 
     return decorate
+
+
+def hits_of(patch, function, helped_by=()):
+    """How many hits `patch` counts while `function` runs with it on."""
+    before = genfix.hits()[patch]
+    with genfix.patched(only=[patch, *helped_by]):
+        function()
+    return genfix.hits()[patch] - before
 
 
 def fails(test, *args, **kwargs):
@@ -100,6 +116,13 @@ def outcome(function, only=None):
 
 def assert_same_as_stock(function, only=None):
     assert_identical(outcome(function, only), outcome(function, []))
+
+
+def assert_stands_aside(function, only):
+    """The result is stock's, and none of these patches counts a hit."""
+    before = genfix.hits()
+    assert_same_as_stock(function, only)
+    assert [name for name, count in genfix.hits().items() if count != before[name]] == []
 
 
 def assert_identical(actual, expected):

@@ -1,14 +1,24 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import genfix
 from genfix.verify import toys
 from genfix.verify.toys import EOS
+from tests.faults.beams.steps import MAX_LENGTH, PROMPT_LENGTH, finish
 from tests.laws.cases import model_of
-from tests.support import SCORED, assert_same_as_stock, close, examples, mends
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    examples,
+    mends,
+    only_where_needed,
+)
 
 PATCH = "beam-done-mask"
 
@@ -73,3 +83,28 @@ def test_threads_and_nested_calls_keep_their_own_flags():
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(job, range(3))) == [short] * 3
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize("early_stopping", [False, True, "never"])
+@pytest.mark.parametrize("length_penalty", [-0.5, 0.0, 0.5, 2.0])
+def test_an_input_is_done_for_good_once_no_running_beam_can_beat_its_worst(early_stopping, length_penalty):
+    genfix.apply(PATCH)
+    state, still_open = None, [True] * 200
+    for new_tokens in (1, 2, 3, 4):
+        log_probs = (-(torch.rand(200, 4) * 4).exp()).sort(descending=True).values
+        stopped = torch.rand(200, 4) < torch.tensor([0.5, 0.5, 0.5, 0])
+        before, options = state, {"early_stopping": early_stopping, "length_penalty": length_penalty}
+        state = _, scores, _, finished = finish(log_probs, stopped, new_tokens, before, **options)
+        best_length = MAX_LENGTH - PROMPT_LENGTH if early_stopping == "never" and length_penalty > 0 else new_tokens
+        for row in range(200):
+            if not still_open[row]:
+                assert scores[row].tolist() == before[1][row].tolist()
+            elif finished[row].all():
+                best = max(log_probs[row][~stopped[row]]) / best_length**length_penalty
+                still_open[row] = early_stopping is not True and bool(best > min(scores[row]))
+        assert finished.still_open.flatten().tolist() == still_open
+
+
+def test_near_miss_a_lone_input_counts_no_hit():
+    assert_stands_aside(lambda: search(short_and_endless(), toys.tokens("yes")), PATCH)

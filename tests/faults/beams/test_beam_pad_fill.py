@@ -6,7 +6,18 @@ import torch
 
 import genfix
 from genfix.verify import toys
-from tests.support import SCORED, as_subclass, assert_same_as_stock, embedded, mends, since, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_identical,
+    assert_same_as_stock,
+    assert_stands_aside,
+    embedded,
+    mends,
+    only_where_needed,
+    since,
+    within,
+)
 
 PATCH = "beam-pad-fill"
 BEAMS = {"num_beams": 2, "length_penalty": 0.0, "max_new_tokens": 3}
@@ -19,7 +30,7 @@ def two_rows(model):
 @pytest.mark.parametrize("pad", [toys.EOS, 3])
 def test_near_miss_other_pad_tokens_are_as_stock(pad):
     model = toys.scripted_model("one two three </s>", pad=pad)
-    assert_same_as_stock(lambda: model.generate(**two_rows(model), **BEAMS, **SCORED), [PATCH])
+    assert_stands_aside(lambda: model.generate(**two_rows(model), **BEAMS, **SCORED), [PATCH])
 
 
 @since("4.50.0")
@@ -75,3 +86,19 @@ def test_a_development_build_that_still_has_the_old_scorer(monkeypatch):
     with pytest.warns(genfix.GenfixWarning, match="_update_finished_beams"):
         assert genfix.apply(PATCH)[PATCH].state == "unsupported"
     assert model.generate(**two_rows(model), **BEAMS).tolist() == stock.tolist()
+
+
+@only_where_needed(PATCH)
+def test_near_miss_no_pad_token_and_the_config_after_the_search():
+    model = toys.scripted_model("one two three </s>", eos=None)
+    inputs = two_rows(model)
+    model.generation_config.pad_token_id = model.config.pad_token_id = None
+    assert_stands_aside(lambda: model.generate(**inputs, **BEAMS), PATCH)
+
+    def search(self, *args, generation_config, **kwargs):
+        output = super(type(self), self)._beam_search(*args, generation_config=generation_config, **kwargs)
+        assert_identical(generation_config._pad_token_tensor, torch.tensor(0))
+        return output
+
+    genfix.apply(PATCH)
+    as_subclass(toys.scripted_model("one two three </s>"), _beam_search=search).generate(**inputs, **BEAMS)

@@ -1,7 +1,7 @@
 import torch
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, close, mends, outcome
+from tests.support import SCORED, assert_stands_aside, close, mends, outcome
 
 PATCH = "beam-sample-order"
 ONWARD = {"one": 0.0, "two": 0.0, "three": 0.0}
@@ -16,7 +16,7 @@ def draws():
 def test_near_miss_beam_search_keeps_its_bits():
     model = toys.random_model()
     inputs = toys.batch(model, [5, 6])
-    assert_same_as_stock(lambda: model.generate(**inputs, num_beams=3, max_new_tokens=4, **SCORED), [PATCH])
+    assert_stands_aside(lambda: model.generate(**inputs, num_beams=3, max_new_tokens=4, **SCORED), [PATCH])
 
 
 @mends(PATCH)

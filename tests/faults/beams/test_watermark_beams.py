@@ -3,7 +3,7 @@ import torch
 import transformers
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, close, mends, since
+from tests.support import SCORED, assert_stands_aside, close, mends, since
 
 PATCH = "watermark-beams"
 pytestmark = since("4.46.0")
@@ -19,8 +19,8 @@ def generate(model, **options):
 
 def test_near_miss_sampling_with_a_watermark_and_beams_without():
     model = toys.random_model(eos=None)
-    assert_same_as_stock(lambda: generate(model, do_sample=True, watermarking_config=watermark()), PATCH)
-    assert_same_as_stock(lambda: generate(model, num_beams=3), PATCH)
+    assert_stands_aside(lambda: generate(model, do_sample=True, watermarking_config=watermark()), PATCH)
+    assert_stands_aside(lambda: generate(model, num_beams=3), PATCH)
 
 
 @pytest.mark.parametrize("as_a_processor", [False, True])

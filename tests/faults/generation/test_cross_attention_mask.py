@@ -2,14 +2,14 @@ import pytest
 import torch
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, close, embedded, mends
+from tests.support import SCORED, assert_stands_aside, close, embedded, mends
 
 
 @pytest.mark.parametrize(("kind", "prompts"), [("t5", [[5, 6], [7, 8]]), ("bart", [[5, 6]]), ("gpt2", [[5], [7, 8]])])
 def test_near_miss_sources_without_padding_and_causal_models(kind, prompts):
     model = toys.random_model(kind, eos=None)
     inputs = toys.batch(model, *prompts)
-    assert_same_as_stock(lambda: model.generate(**inputs, max_new_tokens=3, **SCORED), "cross-attention-mask")
+    assert_stands_aside(lambda: model.generate(**inputs, max_new_tokens=3, **SCORED), "cross-attention-mask")
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart"])

@@ -1,10 +1,18 @@
+import copy
 import math
 
 import pytest
 import torch
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, mends, since, within
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "draft-sampling"
 pytestmark = since("4.41.0")
@@ -40,3 +48,23 @@ def test_the_share_of_a_token_is_its_chance():
     assistant.generation_config.update(num_assistant_tokens=5, num_assistant_tokens_schedule="constant")
     (text,) = toys.answers(coin(0.5), ":", assistant_model=assistant, do_sample=True, max_new_tokens=200)
     assert text.count("yes") / 100 == pytest.approx(0.5, abs=0.15)
+
+
+@mends(PATCH)
+def test_an_assistant_that_agrees_with_a_certain_model_has_all_its_drafts_accepted_and_others_not():
+    model, passes = toys.scripted_model("one two three four five :", "yes :", "no :"), []
+    model.get_input_embeddings().weight[toys.token(":"), toys.tokens("yes no")] = torch.tensor([10.0, 9.9])
+    assistant = copy.deepcopy(model)
+    assistant.generation_config.update(num_assistant_tokens=4, num_assistant_tokens_schedule="constant")
+    model.register_forward_hook(lambda *_: passes.append(None))
+    options = {"assistant_model": assistant, "do_sample": True}
+    assert toys.answers(model, "one", max_new_tokens=5, **options) == ["two three four five :"]
+    assert len(passes) == 1
+    assert "no" in toys.answers(model, ":", max_new_tokens=40, **options)[0]
+
+
+def test_near_miss_greedy_drafts_for_greedy_decoding():
+    def run():
+        return toys.answers(coin(0.4), ":", assistant_model=coin(0.4), max_new_tokens=4)
+
+    assert_stands_aside(run, PATCH)

@@ -2,7 +2,15 @@ import pytest
 import torch
 
 from genfix.verify import toys
-from tests.support import as_subclass, assert_same_as_stock, embedded, mends, since
+from tests.support import (
+    as_subclass,
+    assert_same_as_stock,
+    embedded,
+    hits_of,
+    mends,
+    only_where_needed,
+    since,
+)
 
 PATCH = "embeds-one-token"
 
@@ -44,3 +52,11 @@ def test_a_subclass_that_calls_super_is_corrected():
     model = as_subclass(toys.scripted_model("one two three four"), prepare_inputs_for_generation=prepare)
     inputs = embedded(model, toys.batch(model, toys.tokens("one")))
     assert toys.spell(model.generate(**inputs, max_new_tokens=3)[0]) == "two three four"
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("kind", "prompt", "hits"), [("llama", [5, 6], 0), ("t5", [5], 0), ("llama", [5], 1)])
+def test_only_a_causal_prompt_of_one_position_counts(kind, prompt, hits):
+    model = toys.random_model(kind)
+    inputs = embedded(model, toys.batch(model, prompt))
+    assert hits_of(PATCH, lambda: model.generate(**inputs, max_new_tokens=2)) == hits

@@ -10,7 +10,15 @@ from transformers import GenerationConfig
 import genfix
 from genfix.faults.generation import chosen_values
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, outcome, since, within
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    only_where_needed,
+    outcome,
+    since,
+    within,
+)
 
 PATCH = "explicit-config"
 
@@ -93,8 +101,8 @@ def test_a_max_length_that_equals_the_default():
 
 
 @since("4.50.0")
-@mends(PATCH, faulty=False)
-def test_unset_values_come_from_the_model_and_the_call_wins_over_both():
+def test_near_miss_unset_values_come_from_the_model_and_the_call_wins_over_both():
+    genfix.apply(PATCH)
     model = sampling_model()
     assert distinct_answers(model, GenerationConfig(num_beams=1, eos_token_id=None)) == {"yes", "no"}
     assert distinct_answers(model, assigned(), do_sample=True) == {"yes", "no"}
@@ -141,9 +149,85 @@ def test_a_change_to_a_dump_of_the_models_own_config_holds(duplicate):
     assert distinct_answers(model, duplicate(config)) == {"yes"}
 
 
-@mends(PATCH, faulty=False)
+@mends(PATCH)
 def test_a_models_temperature_of_zero_does_not_end_sampling():
     model = sampling_model()
     model.generation_config.temperature = 0.0
     config = GenerationConfig(temperature=1.0, do_sample=True, max_new_tokens=1)
     assert distinct_answers(model, config) == {"yes", "no"}
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("make", "noted"),
+    [
+        (lambda: GenerationConfig(), []),
+        (lambda: GenerationConfig(top_k=50, transformers_version="4.50.0"), ["top_k"]),
+        (lambda: GenerationConfig(top_k=50, _from_model_config=False), ["top_k"]),
+        (lambda: GenerationConfig(top_k=50, _from_model_config=True), []),
+        (lambda: GenerationConfig(**GenerationConfig().to_dict()), ["transformers_version"]),
+        (lambda: GenerationConfig(**part_of_a_dump(0.6)), ["transformers_version"]),
+        (lambda: GenerationConfig.from_model_config(toys.random_model().config), []),
+    ],
+)
+def test_which_values_count_as_somebodys_choice(make, noted):
+    genfix.apply(PATCH)
+    assert list(chosen_values.noted_values(make())) == noted
+    assert list(chosen_values.noted_values(copy.copy(make()))) == noted
+
+
+def part_of_a_dump(share):
+    values = list(GenerationConfig().to_dict().items())
+    return {**dict(values[: int(share * len(values))]), "_from_model_config": False}
+
+
+@only_where_needed(PATCH)
+def test_a_short_list_of_values_is_no_dump():
+    genfix.apply(PATCH)
+    assert "max_length" in chosen_values.noted_values(GenerationConfig(**part_of_a_dump(0.4)))
+
+
+@only_where_needed(PATCH)
+def test_the_callers_config_stays_and_nothing_is_logged(caplog, monkeypatch):
+    genfix.apply(PATCH)
+    monkeypatch.setattr(transformers.logging.get_logger("transformers"), "propagate", True)
+    model, config = sampling_model(), assigned()
+    with caplog.at_level("WARNING", "transformers"):
+        used, _ = model._prepare_generation_config(generation_config=config)
+    assert (used.do_sample, config.to_dict()) == (False, assigned().to_dict())
+    assert "'do_sample': True" not in caplog.text
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("of_model", "chosen", "samples"),
+    [
+        ({"temperature": 0.0, "do_sample": True}, {"temperature": 1.0}, True),
+        ({"temperature": 0.0, "do_sample": False}, {"temperature": 1.0}, False),
+        ({"temperature": 0.0, "do_sample": False}, {"temperature": 1.0, "do_sample": True}, True),
+        ({"temperature": 0.0, "do_sample": True}, {"temperature": 1.0, "do_sample": False}, False),
+    ],
+)
+def test_whether_a_chosen_temperature_samples(of_model, chosen, samples):
+    genfix.apply(PATCH)
+    model = toys.random_model()
+    vars(model.generation_config).update(of_model)
+    used, _ = model._prepare_generation_config(generation_config=GenerationConfig(**chosen))
+    assert (used.temperature, used.do_sample) == (1.0, samples)
+
+
+@pytest.mark.parametrize("values", [{}, {"max_length": 5}, {"max_length": 20, "max_new_tokens": 2}])
+def test_near_miss_lengths_that_stock_reads_rightly(values):
+    model = toys.random_model(eos=None)
+    inputs = toys.batch(model, [5, 6])
+    assert_stands_aside(lambda: model.generate(**inputs, generation_config=GenerationConfig(**values)), PATCH)
+
+
+@only_where_needed(PATCH)
+def test_near_miss_an_assistants_config():
+    def run():
+        config = assigned()
+        config.is_assistant = True
+        return sampling_model()._prepare_generation_config(generation_config=config)[0].do_sample
+
+    assert_stands_aside(run, PATCH)

@@ -3,8 +3,16 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+import genfix
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, needs, since
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    needs,
+    only_where_needed,
+    since,
+)
 
 PATCH = "stop-strings-bytes"
 pytestmark = since("4.41.0")
@@ -47,3 +55,31 @@ def test_the_criterion_fires_exactly_when_the_text_gains_a_stop_string(make_toke
     # With byte fallback, a torn character hides its neighbours from decode(), hence the running maximum.
     assert fired == [counts[length] > max(counts[:length]) for length in range(1, len(ids) + 1)]
     assert criterion.stop_strings == tuple(stops)
+
+
+@only_where_needed(PATCH)
+def test_near_miss_ascii_strings_and_a_tokenizer_that_splits_no_character():
+    words = Tokenizer(models.WordLevel({"<unk>": 0, "é": 1, "x": 2, "abcdef": 3}, "<unk>"))
+    words.decoder = decoders.Fuse()
+    whole = transformers.PreTrainedTokenizerFast(tokenizer_object=words)
+    assert_stands_aside(lambda: transformers.StopStringCriteria(whole, ["xéx"]).embedding_vec, PATCH)
+    assert_stands_aside(lambda: transformers.StopStringCriteria(toys.tokenizer(), "sky is").embedding_vec, PATCH)
+
+
+@mends(PATCH)
+def test_a_lone_string_leaves_no_trace_in_the_next_criterion():
+    tokenizer = toys.tokenizer()
+    assert transformers.StopStringCriteria(tokenizer, "À")(torch.tensor([tokenizer.encode("aÀ")]), None).all()
+    if needs(PATCH):
+        texts, _ = transformers.StopStringCriteria.clean_tokenizer_vocab(tokenizer)
+        assert "\ufffd" in texts
+
+
+@only_where_needed(PATCH)
+def test_a_second_criterion_finds_the_tables_of_the_first():
+    genfix.apply(PATCH)
+    tables = transformers.generation.stopping_criteria.STOP_STRING_EMBEDDING_CACHE
+    tables.clear()
+    for _ in range(2):
+        transformers.StopStringCriteria(toys.tokenizer(), "aé")
+    assert len(tables) == 1

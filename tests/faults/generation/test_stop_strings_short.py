@@ -3,7 +3,7 @@ import torch
 import transformers
 
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, since
+from tests.support import assert_stands_aside, mends, since
 
 PATCH = "stop-strings-short"
 pytestmark = since("4.41.0")
@@ -11,7 +11,7 @@ pytestmark = since("4.41.0")
 
 @pytest.mark.parametrize("stops", [["sky is"], ["!", "sky is"]])
 def test_near_miss_a_string_that_spans_tokens_gets_stocks_table(stops):
-    assert_same_as_stock(lambda: transformers.StopStringCriteria(toys.tokenizer(), stops).embedding_vec, PATCH)
+    assert_stands_aside(lambda: transformers.StopStringCriteria(toys.tokenizer(), stops).embedding_vec, PATCH)
 
 
 @pytest.mark.parametrize("stops", [["!"], ["k"], [",", "y"]])

@@ -6,7 +6,13 @@ import transformers
 
 import genfix
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, needs_torch_2, since
+from tests.support import (
+    assert_same_as_stock,
+    mends,
+    needs,
+    needs_torch_2,
+    since,
+)
 
 PATCH = "stop-strings-spare-ids"
 pytestmark = since("4.41.0")
@@ -37,3 +43,12 @@ def test_a_spare_id_neither_stops_nor_hides_a_later_stop(spare):
 def test_no_value_is_read():
     genfix.apply(PATCH)
     assert criterion()(torch.zeros(2, 3, dtype=torch.long, device="meta"), None).shape == (2,)
+
+
+@mends(PATCH)
+def test_the_table_gains_one_blank_row_and_only_once():
+    stop = criterion()
+    table = stop.embedding_vec
+    for _ in range(2):
+        stop(torch.tensor([[5, SIZE]]), None)
+    assert stop.embedding_vec.tolist() == [*table.tolist(), *[[-1] * table.shape[1]] * needs(PATCH)]

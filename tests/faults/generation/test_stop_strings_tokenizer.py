@@ -1,7 +1,15 @@
 import pytest
 
 from genfix.verify import toys
-from tests.support import as_subclass, assert_same_as_stock, mends, since
+from tests.support import (
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    hits_of,
+    mends,
+    only_where_needed,
+    since,
+)
 
 
 @since("4.43.0")
@@ -27,3 +35,32 @@ def test_a_stop_string_that_never_occurs_changes_nothing(kind, mode):
     model = toys.random_model(kind)
     inputs = toys.batch(model, [5, 6]) | {"max_new_tokens": 3, **mode}
     assert model.generate(**inputs, **toys.stop_string("xyz")).tolist() == model.generate(**inputs).tolist()
+
+
+def forward_of_any_keyword(self, input_ids=None, attention_mask=None, **kwargs):
+    self.seen.append("tokenizer" in kwargs)
+    kwargs.pop("tokenizer", None)
+    return super(type(self), self).forward(input_ids=input_ids, attention_mask=attention_mask, **kwargs)
+
+
+def forward_of_a_tokenizer(self, input_ids=None, attention_mask=None, tokenizer=None, **kwargs):
+    self.seen.append(tokenizer is not None)
+    return super(type(self), self).forward(input_ids=input_ids, attention_mask=attention_mask, **kwargs)
+
+
+@only_where_needed("stop-strings-tokenizer")
+@pytest.mark.parametrize(
+    ("kind", "forward", "gets_it"),
+    [
+        ("llama", forward_of_any_keyword, True),
+        ("t5", forward_of_any_keyword, False),
+        ("t5", forward_of_a_tokenizer, True),
+        ("llama", None, False),
+    ],
+)
+def test_other_peoples_code_keeps_the_tokenizer_if_it_may_use_it(kind, forward, gets_it):
+    model = as_subclass(toys.random_model(kind), seen=[], **{"forward": forward} if forward else {})
+    inputs = toys.batch(model, [5]) | toys.stop_string("xyz")
+    assert hits_of("stop-strings-tokenizer", lambda: model.generate(**inputs, max_new_tokens=1)) == (not gets_it)
+    assert model.seen == ([gets_it] if forward else [])
+    assert_stands_aside(lambda: model.generate(inputs["input_ids"], max_new_tokens=1), "stop-strings-tokenizer")

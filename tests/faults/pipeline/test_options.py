@@ -5,10 +5,13 @@ import transformers
 from transformers import GenerationConfig
 
 import genfix
-from genfix.faults.pipeline.options import generation_option
+from genfix.faults.pipeline.options import generation_option, truthy_option, uses_the_old_beam_scorer
 from genfix.verify import toys
 from tests.harm.neighbours import tracers
-from tests.support import within
+from tests.support import (
+    since,
+    within,
+)
 
 
 def config(**values):
@@ -52,3 +55,41 @@ def test_the_value_is_the_one_that_generate_uses(given, of_model, only):
         with pytest.raises(InterruptedError):
             pipe("yes", **call)
     assert [seen["found"][0] or 1, *seen["found"][1:]] == seen["used"]
+
+
+@pytest.mark.parametrize(
+    ("options", "has_left_the_new_search"),
+    [
+        ({"num_beams": 2}, False),
+        ({"num_beams": 2, "num_beam_groups": 1}, False),
+        ({"num_beams": 2, "num_beam_groups": 2}, True),
+        ({"num_beams": 2, "force_words_ids": [[5]]}, True),
+        ({"num_beams": 2, "constraints": [object()]}, True),
+    ],
+)
+def test_which_searches_use_the_old_beam_scorer(options, has_left_the_new_search):
+    model = toys.random_model()
+    assert uses_the_old_beam_scorer(model, options.get) is (has_left_the_new_search or not within("4.50.0"))
+    for beams in (None, 1):
+        assert not uses_the_old_beam_scorer(model, {**options, "num_beams": beams}.get)
+
+
+@pytest.mark.parametrize("source", ["call", "config", "constructor", "model", None])
+def test_a_true_option_is_found_wherever_it_was_set(source):
+    model, option = toys.random_model(), {"return_dict_in_generate": True}
+    model.generation_config.update(**option if source == "model" else {})
+    pipe = transformers.pipeline(
+        "text-generation", model, tokenizer=toys.tokenizer(), **option if source == "constructor" else {}
+    )
+    call = pipe._forward_params | {"call": option, "config": config(**option)}.get(source, {})
+    assert truthy_option(pipe, call, "return_dict_in_generate") is (True if source else None)
+    assert not truthy_option(pipe, call | {"return_dict_in_generate": False}, "return_dict_in_generate")
+
+
+@since("4.50.0")
+@pytest.mark.parametrize("saved_by", ["4.49.0", "4.50.0"])
+@pytest.mark.parametrize("more", [{}, *([] if within("5.0.0") else [{"use_model_defaults": x} for x in (False, True)])])
+def test_whether_a_default_yields_to_the_model_is_as_in_generate(saved_by, more):
+    pipe, call = toys.pipeline(toys.random_model()), config() | more
+    vars(pipe.model.generation_config).update(num_beams=3, transformers_version=saved_by)
+    assert generation_option(pipe, call, "num_beams") == pipe.model._prepare_generation_config(**call)[0].num_beams

@@ -8,7 +8,14 @@ from transformers.pipelines.pt_utils import PipelineIterator
 
 import genfix
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, close, mends
+from tests.support import (
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    hits_of,
+    mends,
+)
 
 PATCH = "pipeline-lost-inputs"
 WORDS = ["one", "two", "three", "four", "five"]
@@ -61,8 +68,8 @@ def test_every_pass_gives_every_result_in_order(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@mends(PATCH, faulty=False)
-def test_a_generator_goes_on_where_it_was(kind):
+def test_near_miss_a_generator_goes_on_where_it_was(kind):
+    genfix.apply(PATCH)
     make, options, mark = KINDS[kind]
     pipe = make()
     results = iter(pipe((word for word in WORDS), batch_size=4, **options))  # a list, from 5.0 to 5.17
@@ -109,3 +116,57 @@ def test_a_worker_starts_a_generator_afresh_so_nothing_of_the_last_pass_stays():
     results = PipelineIterator(DataLoader(inputs, batch_size=2, num_workers=1), dict, {}, loader_batch_size=2)
     next(iter(results))
     assert [int(item["id"]) for item in results] == [0, 1, 2, 3]
+
+
+def ids_in_threes(*batches):
+    return PipelineIterator([{"id": ids} for ids in batches], dict, {}, loader_batch_size=3)
+
+
+@pytest.mark.parametrize(
+    ("batches", "taken", "hits"),
+    [
+        ([[0, 1, 2]], [3, 3], 0),
+        ([[0, 1, 2], [3]], [9], 0),
+        ([[0, 1, 2]], [2, 3], 1),
+        ([[0, 1, 2], [3]], [4, 0], 1),
+        ([[0], [1, 2, 3], [4, 5, 6]], [9], 2),
+    ],
+)
+def test_a_hit_is_a_pass_or_a_batch_that_stock_would_get_wrong(batches, taken, hits):
+    def passes():
+        results = ids_in_threes(*batches)
+        for count in taken:
+            assert [item["id"] for item in islice(results, count)] == list(range(min(count, batches[-1][-1] + 1)))
+
+    assert hits_of(PATCH, passes) == hits
+
+
+@mends(PATCH)
+def test_the_chunks_of_a_generators_input_go_on_where_they_were():
+    chunks = transformers.pipelines.pt_utils.PipelineChunkIterator(iter(["ab", "cd"]), iter, {})
+    assert [*islice(chunks, 1), *chunks] == list("abcd")
+
+
+@mends(PATCH)
+def test_an_empty_prompt_becomes_the_start_token_with_its_mask_and_a_token_type():
+    names, seen = ["input_ids", "token_type_ids", "attention_mask"], []
+
+    def preprocess(self, text):
+        return {**self.tokenizer(text, return_tensors="pt"), "prompt_text": text}
+
+    def forward(_, inputs):
+        seen.append([inputs[name].tolist() for name in names])
+        return {"id": inputs["prompt_text"]}
+
+    pipe = toys.pipeline(toys.random_model(), model_input_names=names)
+    as_subclass(pipe, preprocess=preprocess, _forward=forward, postprocess=lambda _, outputs: outputs)
+    pipe._preprocess_params, pipe._sanitize_parameters = {}, lambda **_: ({}, {}, {})
+    pipe._forward_params = {}
+    pipe(["", "the sky"], batch_size=2)
+    assert seen == [[[[0, toys.BOS], [5, 6]], [[0, 0], [0, 0]], [[0, 1], [1, 1]]]]
+
+
+@pytest.mark.parametrize(("prompts", "size"), [(["one", "two", ""], 2), (["", "one"], 1)])
+def test_near_miss_an_empty_prompt_with_no_batch_mate(prompts, size):
+    pipe = toys.pipeline(toys.scripted_model("<s> yes !", "one two three four"))
+    assert_stands_aside(lambda: pipe(prompts, batch_size=size, **SHORT), PATCH)

@@ -6,8 +6,20 @@ import transformers
 from transformers import GenerationConfig, TextGenerationPipeline
 
 import genfix
+from genfix.faults.pipeline.pipeline_metadata.candidates import split_by_input
 from genfix.verify import toys
-from tests.support import CPU_FLOAT16, SCORED, as_subclass, assert_identical, assert_same_as_stock, mends, since, within
+from tests.support import (
+    CPU_FLOAT16,
+    SCORED,
+    as_subclass,
+    assert_identical,
+    assert_same_as_stock,
+    close,
+    hits_of,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "pipeline-metadata"
 PROMPTS = ["the sky is", "yes", "one two"]
@@ -203,3 +215,61 @@ def test_a_models_own_generate_sees_the_whole_output_and_has_the_last_word():
 
     pipe = make_pipeline(as_subclass(toys.random_model(), generate=generate))
     assert [records[0]["sequences_scores"] for records in pipe(PROMPTS, batch_size=3, **BEAMS)] == [7] * 3
+
+
+@mends(PATCH)
+def test_the_encoders_fields_go_to_each_of_an_inputs_candidates():
+    model, options = toys.random_model("t5"), EVERYTHING | MODES["as many as beams"]
+    pipe = TextGenerationPipeline(model, toys.tokenizer(), device="cpu")
+    output = model.generate(**pipe.tokenizer(["yes", "no"], return_tensors="pt"), **options)
+    for row, records in enumerate(pipe(["yes", "no"], batch_size=2, return_tensors=True, **options)):
+        for record in records:
+            assert_identical(record["encoder_hidden_states"], tuple(x[row] for x in output.encoder_hidden_states))
+            assert len(record["scores"]) == output.sequences.shape[1] - 1
+
+
+@pytest.mark.parametrize("form", ["list", "tensor", "chosen"])
+def test_steps_past_a_paths_end_and_tokens_beyond_the_scores_are_zeros(form):
+    steps, layer = tuple(torch.randn(2, 2, 3)), torch.randn(2, 4)
+    fields = {
+        "sequences": torch.tensor([[9, 0, 2, 1], [9, 3, -1, 1]]),
+        "beam_indices": torch.tensor([[1, 0, 0], [0, 1, -1]]),
+        "scores": steps,
+        "attentions": ((layer, None),),
+        "for_each_row": torch.tensor([[1, 2, 3], [4, 5, 6]]),
+        "for_no_row": torch.zeros(3),
+        "note": "no tensor",
+    }
+    first, second = split_by_input(fields, 1, 1, 2, form)[0].for_records()
+    assert list(first) == ["beam_indices", "scores", "attentions", "for_each_row"]
+    assert (second["beam_indices"], second["for_each_row"]) == ([0, 1, -1], [4, 5, 6])
+    assert_identical(first["attentions"], ((layer[1], None),))
+    assert first["attentions"][0][0].storage().size() == 4
+    rows = torch.stack([steps[0][1], steps[1][0], torch.zeros(3), steps[0][0], steps[1][1], torch.zeros(3)])
+    right = [[rows[0, 0], rows[1, 2], 0], [0, 0, 0]] if form == "chosen" else rows.view(2, 3, 3)
+    for record, scores in zip((first, second), right, strict=True):
+        close(record["scores"], scores)
+
+
+def test_step_scores_count_in_the_constructor_and_in_each_call_even_without_scores():
+    pipes = []
+    assert hits_of(PATCH, lambda: pipes.append(make_pipeline(step_scores="chosen"))) == 1
+    assert hits_of(PATCH, lambda: pipes[0]("yes", **PLAIN)) == 1
+
+
+@since("4.49.0")
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("kind", ["eager", "sdpa"])
+def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, kind):
+    class Dropping(TextGenerationPipeline):
+        def postprocess(self, model_outputs):
+            return super().postprocess(model_outputs)[: self.kept]
+
+    genfix.apply(PATCH)
+    pipe = make_pipeline(toys.random_model("llama", layers=2), pipeline_class=Dropping)
+    pipe.model.config._attn_implementation = kind
+    options = EVERYTHING | MODES["as many as beams"]
+    pipe.kept = 2
+    assert all("sequences_scores" in records[1] for records in pipe(PROMPTS[:2], batch_size=size, **options))
+    pipe.kept = 1
+    assert [len(records) for records in pipe(PROMPTS[:2], batch_size=size, **options)] == [1, 1]

@@ -1,7 +1,7 @@
 import pytest
 
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, needs
+from tests.support import assert_stands_aside, mends, needs
 
 PATCH = "pipeline-padding-side"
 PROMPTS = ["yes", "the sky is", "one two"]
@@ -10,7 +10,7 @@ SHORT = {"max_new_tokens": 3, "do_sample": False}
 
 def test_near_miss_a_tokenizer_that_pads_left_is_as_stock():
     pipe = toys.pipeline(toys.random_model())
-    assert_same_as_stock(lambda: pipe(PROMPTS, batch_size=2, max_new_tokens=3, do_sample=True), [PATCH])
+    assert_stands_aside(lambda: pipe(PROMPTS, batch_size=2, max_new_tokens=3, do_sample=True), [PATCH])
 
 
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}])

@@ -1,8 +1,9 @@
-from collections import namedtuple
+from collections import UserDict, namedtuple
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from transformers.pipelines.pt_utils import PipelineIterator
 from transformers.utils import ModelOutput
 
@@ -10,7 +11,16 @@ import genfix
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import asked
 from tests.faults.pipelines import DOCUMENTS, GREEDY
-from tests.support import SCORED, assert_identical, assert_same_as_stock, mends, since, within
+from tests.support import (
+    SCORED,
+    assert_identical,
+    assert_same_as_stock,
+    assert_stands_aside,
+    hits_of,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "pipeline-unbatch"
 Pair = namedtuple("Pair", "left right")
@@ -91,3 +101,100 @@ def test_without_its_own_patch_a_donut_batch_is_right_or_says_why_not():
     assert pipe([asked(0), asked(2)], batch_size=2) == pipe([asked(0), asked(2)], batch_size=1)
     with pytest.raises(ValueError, match=r"differ in length.*batch_size=1"):
         pipe([asked(0), asked(1)], batch_size=2)
+
+
+ROWS = torch.arange(8).view(4, 2)
+# For a batch of two: a value, and the second input's share of it.
+SHARES = {
+    "a list of one layer": ([ROWS], [ROWS[2:]]),
+    "as many steps as inputs": ((ROWS, ROWS), (ROWS[2:], ROWS[2:])),
+    "as many flat steps as inputs": ((ROWS[:2, 0], ROWS[:2, 1]), (ROWS[1:2, 0], ROWS[1:2, 1])),
+    "more flat steps than inputs": ((ROWS[:, 0],) * 3, (ROWS[2:, 0],) * 3),
+    "a user's dict": (UserDict(a=ROWS), UserDict(a=ROWS[2:])),
+    "a model's output in a dict": ({"a": ModelOutput({"b": ROWS})}, {"a": ModelOutput({"b": ROWS[2:]})}),
+    "rows that do not divide": ({"a": ROWS[:3], "b": [1, 2, 3]}, {"a": ROWS[:3], "b": [1, 2, 3]}),
+    "a ragged list": ({"a": [ROWS[:2], ROWS[:3]]}, {"a": ROWS[:3]}),
+    "a dict with only some numbers": ({0: ROWS}, {0: ROWS[2:]}),
+}
+
+
+@pytest.mark.parametrize("name", SHARES)
+@mends(PATCH)
+def test_each_kind_of_value(name):
+    value, share = SHARES[name]
+    assert_identical(unbatch({"id": [0, 1], "value": value}, size=2)[1], {"id": 1, "value": share})
+
+
+@pytest.mark.parametrize("key", ["hidden_states", "attentions"])
+@mends(PATCH)
+def test_layers_within_steps(key):
+    assert_identical(unbatch({"id": [0, 1], key: ((ROWS,),)}, size=2)[1][key], ((ROWS[2:],),))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"rows": ROWS[:3], "one": ROWS[:2], "list": [ROWS, ROWS], "text": "ab"},
+        {"flat": (ROWS[:, 0], ROWS[:, 1]), "ragged": (ROWS[:2], ROWS[:3]), "longer": [1, 2, 3]},
+        {"attentions": (ROWS,), "past_key_values": (ROWS, ROWS), "output": ModelOutput({"a": ROWS[:2]})},
+    ],
+)
+def test_near_miss_values_that_are_left_to_stock_count_no_hit(values):
+    assert_stands_aside(lambda: unbatch({"id": [0, 1], **values}, size=2), PATCH)
+    assert_stands_aside(lambda: unbatch(ROWS, size=4), PATCH)
+    assert_stands_aside(lambda: unbatch(values, size=None), PATCH)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "more", "count"),
+    [({"id": [0, 1]}, {"rows": ROWS}, 2), (None, {"id": [0, 1]}, 2), (None, {}, 4)],
+    ids=["by the inputs", "by another output", "by its own rows"],
+)
+@mends(PATCH)
+def test_a_batch_whose_first_output_is_nested_is_counted(inputs, more, count):
+    items = PipelineIterator([inputs], lambda _: {"first": {"rows": ROWS}, **more}, {}, loader_batch_size=4)
+    assert_identical([item["first"]["rows"] for item in items], list(ROWS.chunk(count)))
+
+
+@mends(PATCH)
+def test_a_first_output_of_none_and_a_value_that_a_later_batch_lacks_or_gains():
+    assert unbatch({"none": None, "id": [0, 1]}, size=2) == [{"none": None, "id": number} for number in (0, 1)]
+    batches = [{"id": [0, 1], name: {"x": ["a", "b"]}} for name in ("early", "late")]
+    assert [list(item.values()) for item in unbatch(*batches, size=2)] == [[0, {"x": "a"}], [1, {"x": "b"}]] * 2
+
+
+@pytest.mark.skipif(not within("4.45.0", "4.56.0"), reason="only these releases index a cache by input")
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_cache_is_left_out_only_if_it_has_too_few_layers(layers):
+    cache, items = transformers.DynamicCache.from_legacy_cache([(torch.ones(2, 1, 1, 1),) * 2] * layers), []
+    hits = hits_of(PATCH, lambda: items.extend(unbatch({"id": [0, 1], "past_key_values": cache}, size=2)))
+    assert (hits, list(items[1])) == ((1, ["id"]) if layers == 1 else (0, ["id", "past_key_values"]))
+
+
+@pytest.mark.parametrize(
+    ("prompts", "more", "is_refused"),
+    [
+        ([[5, 6, 0], [5, 6, 7]], {}, True),
+        ([[5, 6, 0], [5, 6, 7]], {"decoder_attention_mask": None}, False),
+        ([[5, 6, 0], [5, 6, 0]], {}, False),
+        ([[5, 0, 7], [0, 6, 7]], {}, False),
+    ],
+)
+def test_only_decoder_prompts_that_end_in_unmasked_padding_are_refused(prompts, more, is_refused):
+    def run(**outputs):
+        inputs = {"decoder_input_ids": torch.tensor(prompts), **more}
+        return list(PipelineIterator([inputs], lambda _: {"id": [0, 1], **outputs}, {}, loader_batch_size=2))
+
+    def crashing_on_stock():
+        return run(sequences=ROWS[:2], scores=(ROWS,))
+
+    def refused():
+        with pytest.raises(ValueError, match="differ in length"):
+            crashing_on_stock()
+
+    assert_stands_aside(lambda: run(sequences=ROWS[:2]), PATCH)
+    assert hits_of(PATCH, lambda: run(scores=(ROWS,))) == 2
+    if is_refused:
+        assert hits_of(PATCH, refused) == 1
+    else:
+        assert hits_of(PATCH, crashing_on_stock) == 2

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 
+import genfix
 from genfix.verify import pipeline_toys
 from genfix.verify.pipeline_toys import chat, picture, texts
 from tests.faults import voices
@@ -11,7 +12,15 @@ from tests.faults.pipelines import (
     IMAGE_TEXT,
     each,
 )
-from tests.support import assert_same_as_stock, close, mends, within
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    hits_of,
+    mends,
+    only_where_needed,
+    within,
+)
 
 PATCH = "pipeline-caller-arguments"
 
@@ -55,3 +64,35 @@ def test_a_music_model_is_as_it_was_after_a_pipeline_is_made():
     voices.music(model)
     assert model.config.to_dict() == before
     close(voices.music_alone("yes", model), voices.music_alone("yes"))
+
+
+@only_where_needed(PATCH)
+@voices.stock_speaks
+def test_only_a_dict_with_options_counts():
+    pipe = pipeline_toys.voice(forward_params={})
+    assert hits_of(PATCH, lambda: pipe("yes")) == 0
+    assert hits_of(PATCH, lambda: pipe("yes", forward_params={"speaker_id": 1})) > 0
+
+
+@only_where_needed(PATCH)
+@voices.stock_speaks
+def test_a_music_model_gets_a_copy_of_the_config_and_of_the_constructors_dict():
+    genfix.apply(PATCH)
+    model, seen = voices.music_model(), []
+    config, generate = copy.deepcopy(model.generation_config), model.generate
+    model.generate = lambda **call: seen.append(call["generation_config"]) or generate(**call)
+    pipe = voices.music(model, forward_params={"generation_config": config})
+    before = copy.deepcopy(pipe._forward_params)
+    pipe("yes", generate_kwargs={"max_length": 5})
+    assert seen[0] is not config
+    assert pipe._forward_params == before
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only these fill a chat in")
+@pytest.mark.parametrize(
+    "content", ["yes", [{"type": "text", "text": "yes"}], [{"type": "image", "url": "sky.png"}]], ids=str
+)
+def test_near_miss_a_chat_with_nothing_to_fill_in(content):
+    from transformers.pipelines.image_text_to_text import Chat
+
+    assert_stands_aside(lambda: Chat([{"role": "user", "content": content}]).messages, PATCH)

@@ -1,19 +1,23 @@
 import pytest
 
+from genfix.verify import toys
 from tests.faults.pipelines import (
     CHATS,
     GREEDY,
     TEXT,
     each,
 )
-from tests.support import assert_same_as_stock, mends
+from tests.support import (
+    assert_stands_aside,
+    mends,
+)
 
 PATCH = "pipeline-return-tensors"
 
 
 @pytest.mark.parametrize("more", [{}, {"return_tensors": True}, {"return_full_text": False}])
 def test_near_miss_unset_or_true(more):
-    assert_same_as_stock(lambda: TEXT.records(GREEDY, 1, **more), PATCH)
+    assert_stands_aside(lambda: TEXT.records(GREEDY, 1, **more), PATCH)
 
 
 @each(TEXT, *CHATS)
@@ -27,3 +31,12 @@ def test_false_gives_text(task, more):
 def test_the_calls_false_beats_the_constructors_true():
     (records,) = TEXT.call(TEXT.build(return_tensors=True), TEXT.items(1), GREEDY, return_tensors=False)
     assert [TEXT.texts(records, 0)] == TEXT.right(GREEDY, 1)
+
+
+@mends(PATCH)
+def test_the_calls_false_gives_the_full_text_unless_the_call_says_otherwise():
+    pipe = toys.pipeline(toys.scripted_model("yes !"))
+    pipe._postprocess_params = pipe._sanitize_parameters(return_tensors=True)[2]
+    options = {"max_new_tokens": 1, "do_sample": False, "return_tensors": False}
+    assert pipe("yes", **options) == [{"generated_text": "yes!"}]
+    assert pipe("yes", return_full_text=False, **options) == [{"generated_text": "!"}]

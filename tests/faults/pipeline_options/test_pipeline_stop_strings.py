@@ -10,19 +10,19 @@ from tests.faults.pipelines import (
     TEXT_TO_TEXT,
     each,
 )
-from tests.support import assert_same_as_stock, mends, since
+from tests.support import assert_stands_aside, mends, since
 
 PATCH = "pipeline-stop-strings"
 HELPERS = ["stop-strings-tokenizer", "stop-strings-short", "stop-strings-spare-ids"]
 
 
 def test_near_miss_no_stop_string():
-    assert_same_as_stock(lambda: TEXT.records({"do_sample": True, "max_new_tokens": 3}), PATCH)
+    assert_stands_aside(lambda: TEXT.records({"do_sample": True, "max_new_tokens": 3}), PATCH)
 
 
 @since("4.41.0")
 def test_near_miss_the_callers_tokenizer():
-    assert_same_as_stock(lambda: toys.completion("yes", "yes : the sky is", **toys.stop_string("sky")), PATCH)
+    assert_stands_aside(lambda: toys.completion("yes", "yes : the sky is", **toys.stop_string("sky")), PATCH)
 
 
 @since("4.41.0")

@@ -4,11 +4,19 @@ from tests.faults.pipelines import (
     CHATS,
     GREEDY,
     IMAGE_TEXT,
+    TEXT,
     TWO_BEST,
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import as_subclass, assert_same_as_stock, mends
+from tests.support import (
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    hits_of,
+    mends,
+    only_where_needed,
+)
 
 PATCH = "pipeline-candidate-rows"
 IMAGES = each(*CHATS, CAPTIONS, VISUAL_QUESTIONS)
@@ -43,3 +51,14 @@ def test_one_input_with_two_prompts(task):
     (records,) = task.build()((item for item in [inputs]), generate_kwargs=dict(TWO_BEST), return_full_text=False)
     assert [record["input_text"] for record in records] == [prompts[0]] * 2 + [prompts[1]] * 2
     assert [texts(records[:2]), texts(records[2:])] == task.right(TWO_BEST, 2)
+
+
+@only_where_needed(PATCH)
+@each(IMAGE_TEXT, CAPTIONS)
+def test_a_call_counts_once_in_a_list_and_alone(task):
+    assert hits_of(PATCH, lambda: task.records(TWO_BEST, 1)) == 1
+    assert_stands_aside(lambda: task.answers(GREEDY, 1), PATCH)
+
+
+def test_near_miss_the_text_pipeline():
+    assert_stands_aside(lambda: TEXT.answers(TWO_BEST, 2, batch_size=2), PATCH)

@@ -11,14 +11,23 @@ from tests.faults.pipelines import (
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import SCORED, as_subclass, assert_same_as_stock, close, mends, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    hits_of,
+    mends,
+    within,
+)
 
 PATCH = "pipeline-dict-output"
 
 
 @each(TEXT_TO_TEXT, IMAGE_TEXT, DOCUMENTS)
 def test_near_miss_no_fields(task):
-    assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
+    assert_stands_aside(lambda: task.answers(GREEDY, 1), PATCH)
 
 
 @each(TEXT_TO_TEXT, *CHATS, CAPTIONS, VISUAL_QUESTIONS, DOCUMENTS)
@@ -61,3 +70,27 @@ def test_a_subclass_that_reads_the_output_itself_still_can(task):
 @mends(PATCH)
 def test_every_batch_has_its_fields(task):
     assert [len(record["scores"]) for (record,) in task.records(GREEDY | SCORED, batch_size=2)] == [4] * 3
+
+
+@each(TEXT_TO_TEXT, IMAGE_TEXT, CAPTIONS, DOCUMENTS)
+@mends(
+    PATCH,
+    helped_by=["cross-attention-mask", "pipeline-candidate-rows", "pipeline-donut-batch", "pipeline-image-padding"],
+)
+def test_each_candidate_of_a_batch_has_its_own_path(task):
+    options = TWO_BEST | SCORED
+    for index, records in enumerate(task.records(options, 2, batch_size=2, step_scores="chosen")):
+        output, _ = task.generated(options, index)
+        assert len(records) == (1 if task is DOCUMENTS else 2)
+        for record, row, path in zip(records, output.sequences[:, -4:], output.beam_indices, strict=False):
+            close(record["scores"], [step[path[n], row[n]] for n, step in enumerate(output.scores)])
+
+
+@each(TEXT_TO_TEXT, IMAGE_TEXT)
+def test_step_scores_count_in_the_constructor(task):
+    assert hits_of(PATCH, lambda: task.build(step_scores="chosen")) == 1
+
+
+@voices.stock_speaks
+def test_near_miss_music_without_the_option():
+    assert_stands_aside(lambda: voices.music()("yes")["audio"].tolist(), PATCH)

@@ -1,5 +1,6 @@
 import pickle
 
+from genfix.faults.pipeline.calls import options_in
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import texts
 from tests.faults.pipelines import (
@@ -8,7 +9,13 @@ from tests.faults.pipelines import (
     TEXT_TO_TEXT,
     each,
 )
-from tests.support import assert_same_as_stock, mends, within
+from tests.support import (
+    assert_stands_aside,
+    hits_of,
+    mends,
+    only_where_needed,
+    within,
+)
 
 PATCH = "pipeline-whole-stop"
 WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
@@ -16,12 +23,12 @@ WORDS = {**GREEDY, "suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], 
 
 
 def test_near_miss_the_text_pipeline():
-    assert_same_as_stock(lambda: toys.completion("yes", "yes : green sky , sea </s>", stop_sequence="green sea"), PATCH)
+    assert_stands_aside(lambda: toys.completion("yes", "yes : green sky , sea </s>", stop_sequence="green sea"), PATCH)
 
 
 @WITH_STOPS
 def test_near_miss_no_stop(task):
-    assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
+    assert_stands_aside(lambda: task.answers(GREEDY, 1), PATCH)
 
 
 @WITH_STOPS
@@ -41,3 +48,19 @@ def test_a_stop_in_the_constructor_and_its_pickle(task):
     pipe = task.build(stop_sequence=stop, **task.passing(WORDS))
     assert b"genfix" not in pickle.dumps((pipe._forward_params, vars(pipe).get("_stop_sequence")))
     assert texts(task.call(pipe, task.items(1))) == [[stop]]
+
+
+@only_where_needed(PATCH)
+@WITH_STOPS
+def test_a_stop_counts_in_the_constructor_and_in_each_call_and_stock_sees_its_first_token(task):
+    pipes = []
+    assert hits_of(PATCH, lambda: pipes.append(task.build(stop_sequence="sky is", **task.passing(dict(GREEDY))))) == 1
+    assert hits_of(PATCH, lambda: task.call(pipes[0], task.items(1))) == 1
+    assert options_in(pipes[0], pipes[0]._forward_params)["eos_token_id"] == toys.tokens("sky")
+
+
+@WITH_STOPS
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_an_empty_list_is_no_stop(task):
+    assert task.answers(GREEDY, 1, stop_sequence=[]) == task.right(GREEDY, 1)

@@ -5,7 +5,13 @@ import torch
 from transformers import SequenceBiasLogitsProcessor
 
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, embedded, mends
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    embedded,
+    mends,
+)
 
 PATCH = "bad-words-start"
 
@@ -42,3 +48,14 @@ def test_a_ban_holds_on_the_first_words_after_an_embedded_prompt():
         toys.spell(model.generate(**inputs, bad_words_ids=[toys.tokens("two three")], max_new_tokens=2)[0])
         == "two four"
     )
+
+
+def test_near_miss_no_sequence_is_one_longer_than_the_context():
+    processor = SequenceBiasLogitsProcessor({(5, 7): 1.0, (5, 6, 8, 9): -2.0})
+    assert_stands_aside(lambda: processor(torch.tensor([[4, 5]]), torch.zeros(1, 10)), PATCH)
+
+
+@mends(PATCH)
+def test_the_column_that_it_adds_matches_no_token():
+    biases = {(5, 2): 1.0, (0, 5, 3): 1.0, (1, 5, 3): 1.0}
+    assert SequenceBiasLogitsProcessor(biases)(torch.tensor([[5]]), torch.zeros(1, 6)).tolist() == [[0, 0, 1, 0, 0, 0]]

@@ -4,7 +4,17 @@ from transformers import EncoderRepetitionPenaltyLogitsProcessor, GenerationConf
 
 import genfix
 from genfix.verify import toys
-from tests.support import SCORED, assert_same_as_stock, close, mends, needs
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    mends,
+    needs,
+    only_where_needed,
+    within,
+)
 
 PATCH = "encoder-penalty-rows"
 SOURCES = [[5, 6, 6], [7, 8, 9], [10, 5, 11]]
@@ -61,3 +71,35 @@ def test_rows_that_are_no_multiple_are_refused_unless_the_penalty_does_nothing(r
         EncoderRepetitionPenaltyLogitsProcessor(2.0, torch.tensor(SOURCES))(ids, scores)
     if rows > len(SOURCES):
         assert_same_as_stock(lambda: EncoderRepetitionPenaltyLogitsProcessor(1.0, torch.tensor(SOURCES))(ids, scores))
+
+
+@mends(PATCH)
+def test_a_subclass_is_itself_in_each_call_and_gets_the_same_scores():
+    def call(self, input_ids, scores):
+        assert self is own
+        assert len(input_ids) == len(scores)
+        return EncoderRepetitionPenaltyLogitsProcessor.__call__(self, input_ids, scores)
+
+    sources, scores = torch.tensor(SOURCES[:2]), torch.rand(6, 12)
+    own = as_subclass(EncoderRepetitionPenaltyLogitsProcessor(2.0, sources), __call__=call)
+    factors = [[2 if token in SOURCES[row // 3] else 1 for token in range(12)] for row in range(6)]
+    close(own(torch.zeros(6, 1).long(), scores), scores * torch.tensor(factors))
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("penalty", "rows", "width"), [(2.0, 2, 1), (1.0, 4, 1), (2.0, 4, 0)])
+def test_near_miss_a_row_for_each_source_no_penalty_or_no_source(penalty, rows, width):
+    processor = EncoderRepetitionPenaltyLogitsProcessor(penalty, torch.ones(2, width).long())
+    assert_stands_aside(lambda: processor(torch.zeros(rows, 1).long(), torch.randn(rows, 4)), PATCH)
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
+@mends(PATCH)
+def test_groups_of_beams_take_turns():
+    model, groups = toys.random_model(eos=None), {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0}
+
+    def scores(*sources):
+        options = {"max_new_tokens": 2, "encoder_repetition_penalty": 2.0, **groups, **SCORED}
+        return torch.cat(model.generate(**toys.batch(model, *sources), **options).scores, 1)
+
+    close(scores(*SOURCES[:2]), torch.cat([scores(source) for source in SOURCES[:2]]))

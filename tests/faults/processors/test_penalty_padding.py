@@ -1,11 +1,25 @@
+import math
+
 import pytest
 import torch
+import transformers
 from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor
 
 import genfix
 from genfix.verify import toys
 from genfix.verify.toys import EOS
-from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
+from tests.harm.neighbours import tracers
+from tests.support import (
+    SCORED,
+    assert_identical,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    embedded,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "penalty-padding"
 PROMPTS = [[5], [6, EOS, 7], [7, EOS], [EOS, EOS, 6, 7, 6]]  # EOS is the padding, and also part of the text
@@ -80,3 +94,78 @@ def test_ngrams_reach_across_a_gap_in_the_prompt():
     model = toys.random_model(eos=None)
     gapped = {"input_ids": torch.tensor([[5, 0, 0, 6, 5]]), "attention_mask": torch.tensor([[1, 0, 0, 1, 1]])}
     assert scores(model, gapped, no_repeat_ngram_size=2)[0, 0].isneginf().nonzero().tolist() == [[6]]
+
+
+def built(mask, kind="gpt2", width=None, **options):
+    """What generate() builds for a prompt with this mask."""
+    config = transformers.GenerationConfig(**{"num_beams": 1, **options})
+    config._eos_token_tensor, mask = None, torch.as_tensor(mask)
+    call = {"encoder_input_ids": torch.ones(2, 4).long(), "model_kwargs": {"attention_mask": mask}}
+    call |= {"input_ids_seq_length": 4 if width is None else width, "prefix_allowed_tokens_fn": None}
+    return toys.random_model(kind)._get_logits_processor(config, **call, logits_processor=LogitsProcessorList())
+
+
+MASK = [[0, 1, 0, 1], [0, 1, 1, 1]]
+
+
+def banned_by_definition(row, is_text, size):
+    text = [token for token, kept in zip(row, is_text + [1] * len(row), strict=False) if kept]
+    ending = text[len(text) - size + 1 :]
+    return sorted(
+        {text[at + size - 1] for at in range(len(text) - size + 1) if text[at : at + size - 1] == ending} - {3}
+    )
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("mask", [MASK, [[0, 0, 1, 1], [1, 1, 1, 1]]])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_ngram_bans_follow_their_definition(size, mask, is_traced):
+    """Id 3 lies beyond the scores, as a picture's placeholder may. Stock cannot take it under a tracer."""
+    target = [(transformers.NoRepeatNGramLogitsProcessor, "__call__" if is_traced else "__init__")]
+    with tracers("bare", lambda _, run, *__: run(), target), genfix.patched(PATCH):
+        processors = built(mask, no_repeat_ngram_size=size)
+        for length in (4, 5, 9):
+            ids, before = (
+                torch.tensor([0, 0, 0, 2, 1 if is_traced else 3])[torch.randint(5, (40, length))],
+                torch.randn(40, 3),
+            )
+            right = before.clone()
+            for row in range(40):
+                right[row, banned_by_definition(ids[row].tolist(), mask[row // 20], size)] = -math.inf
+            assert_identical(processors(ids, before), right)
+
+
+@pytest.mark.parametrize("mask", [MASK, [[1, 1, *row] for row in MASK], [row for row in MASK for _ in range(2)]])
+@mends(PATCH)
+def test_a_mask_that_covers_a_cache_or_is_expanded_for_beams(mask):
+    ids = torch.tensor([[0, 1, 2, 3], [0, 1, 2, 3]]).repeat_interleave(2, 0)
+    bans = built(mask, no_repeat_ngram_size=1, num_beams=2)(ids, torch.zeros(4, 4)).isneginf()
+    assert bans.int().tolist() == [row for row in MASK for _ in range(2)]
+
+
+@pytest.mark.parametrize(
+    ("mask", "width"),
+    [([[1] * 4] * 2, 4), ([[0, 1, 1]] * 2, 4), ([MASK, MASK], 2), (MASK + MASK[:1], 4), (MASK, 0)],
+    ids=["no padding", "too short", "three dimensions", "other rows", "no prompt"],
+)
+def test_near_miss_a_mask_that_says_nothing_of_the_prompt(mask, width):
+    ids = torch.arange(4).expand(2, 4)
+    assert_stands_aside(lambda: built(mask, width=width, no_repeat_ngram_size=1)(ids, torch.zeros(2, 4)), PATCH)
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (3, 4)])
+def test_near_miss_ids_that_cannot_be_the_prompts_rows(shape):
+    ids = torch.arange(shape[1]).expand(shape)
+    assert_same_as_stock(lambda: built(MASK, no_repeat_ngram_size=1)(ids, torch.zeros(shape[0], 4)), PATCH)
+
+
+@mends(PATCH)
+def test_padding_matches_no_prefix_and_real_tokens_still_do():
+    biases = {(0, 2, 3, 0): 1.0, (1, 2, 3, 1): 1.0, (2, 3, 2): 1.0}
+    processors = built([[0, 0, 1, 1], [1, 1, 1, 1]], sequence_bias=biases)
+    assert processors(torch.tensor([[0, 0, 2, 3]] * 2), torch.zeros(2, 4)).tolist() == [[0, 0, 1, 0], [1, 0, 1, 0]]
+
+
+def test_near_miss_an_encoder_decoders_own_prompt_has_no_padding():
+    ids = torch.arange(4).expand(2, 4)
+    assert_stands_aside(lambda: built(MASK, "t5", no_repeat_ngram_size=1)(ids, torch.zeros(2, 4)), PATCH)

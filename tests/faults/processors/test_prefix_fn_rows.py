@@ -1,7 +1,13 @@
 import pytest
+import torch
 
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, embedded, mends
+from tests.support import (
+    assert_stands_aside,
+    embedded,
+    mends,
+    within,
+)
 
 PATCH = "prefix-fn-rows"
 
@@ -16,10 +22,33 @@ def first_tokens(kind, as_embeddings=False, **options):
 
 @pytest.mark.parametrize("mode", [{}, {"do_sample": True}, {"num_beams": 2, "num_return_sequences": 2}])
 def test_near_miss_other_modes_are_as_stock(mode):
-    assert_same_as_stock(lambda: first_tokens("gpt2", **mode), [PATCH])
+    assert_stands_aside(lambda: first_tokens("gpt2", **mode), [PATCH])
 
 
 @pytest.mark.parametrize(("kind", "as_embeddings"), [("gpt2", False), ("t5", False), ("gpt2", True)])
 @mends(PATCH)
 def test_samples_get_their_inputs_number(kind, as_embeddings):
     assert first_tokens(kind, as_embeddings, do_sample=True, num_return_sequences=2) == [10, 10, 11, 11, 12, 12]
+
+
+@mends(PATCH, faulty=not within("4.50.0"))
+def test_the_function_sees_the_new_tokens_alone_after_embeddings():
+    def allowed(batch_id, sequence):
+        seen.append((batch_id, sequence.tolist()))
+        return [10 + batch_id]
+
+    model, seen = toys.random_model(), []
+    model.generate(
+        **embedded(model, toys.batch(model, [5, 6], [7, 8])), max_new_tokens=2, prefix_allowed_tokens_fn=allowed
+    )
+    assert seen == [(0, []), (1, []), (0, [10]), (1, [11])]
+
+
+@mends(PATCH)
+def test_the_function_sees_each_samples_own_sequence():
+    model, seen = toys.random_model(), []
+    options = {"do_sample": True, "num_return_sequences": 2, "max_new_tokens": 1}
+    model.generate(
+        torch.tensor([[5], [6]]), prefix_allowed_tokens_fn=lambda n, ids: seen.append((n, *ids)) or [9], **options
+    )
+    assert seen == [(0, 5), (0, 5), (1, 6), (1, 6)]

@@ -4,8 +4,14 @@ import pytest
 import torch
 from transformers import LogitNormalization
 
+import genfix
 from genfix.verify import toys
-from tests.support import CPU_FLOAT16, assert_same_as_stock, close, mends
+from tests.support import (
+    CPU_FLOAT16,
+    assert_same_as_stock,
+    close,
+    mends,
+)
 
 PATCH = "renormalize-mask"
 IDS = torch.zeros(3, 1, dtype=torch.long)
@@ -29,8 +35,8 @@ def test_a_row_with_no_allowed_token_stays_masked(dtype):
     close(result[2], [math.log(0.5)] * 2, 1e-2)
 
 
-@mends(PATCH, faulty=False)
-def test_a_broken_row_is_not_hidden_and_gradients_flow():
+def test_near_miss_a_broken_row_is_not_hidden_and_gradients_flow():
+    genfix.apply(PATCH)
     scores = torch.tensor([[math.nan, 0.0], [math.inf, 0.0], [0.0, 0.0]], requires_grad=True)
     result = LogitNormalization()(IDS, scores)
     result[2, 0].backward()
@@ -47,3 +53,13 @@ def test_a_beam_in_a_dead_end_does_not_win():
 
     options = {"num_beams": 2, "renormalize_logits": True, "logits_processor": [nothing_after_yes]}
     assert toys.answers(model, ":", max_new_tokens=2, **options) == ["no </s>"]
+
+
+def test_near_miss_a_certain_token_keeps_the_sign_of_its_zero_and_low_scores_are_no_mask():
+    scores = torch.tensor([[3.0, -math.inf], [-3.0, -math.inf], [0.0, -200.0], [-1e29, -1e29]])
+    assert_same_as_stock(lambda: LogitNormalization()(IDS, scores), PATCH)
+
+
+@mends(PATCH)
+def test_a_mask_that_a_temperature_has_scaled_stays_one():
+    close(LogitNormalization()(IDS, torch.tensor([[-1e30] * 2, [-1e35] * 2])), [[-1e30] * 2, [-1e35] * 2])

@@ -2,7 +2,11 @@ from genfix.verify.speech_toys import (
     transcribe,
 )
 from tests.faults.speech.listening import ENGLISH, FRENCH, clips, said, texts
-from tests.support import assert_same_as_stock, mends
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+)
 
 PATCH = "asr-candidate-rows"
 TWO = {"num_beams": 2, "num_return_sequences": 2, "language": "en"}
@@ -15,3 +19,7 @@ def test_near_miss_one_file():
 @mends(PATCH)
 def test_each_file_gets_its_best_text():
     assert texts(transcribe(clips(), TWO, batch_size=2, chunk_length_s=30)) == [said(ENGLISH), said(FRENCH)]
+
+
+def test_near_miss_a_batch_with_a_row_for_each_chunk():
+    assert_stands_aside(lambda: transcribe(clips(), {"language": "en"}, batch_size=2, chunk_length_s=30), PATCH)

@@ -1,14 +1,19 @@
 import pytest
 
 from genfix.verify.speech_toys import SKIPPING_SILENCE, recording, transcribe, transcriber, whisper
-from tests.faults.speech.listening import BASICS, ENGLISH, FRENCH, clips, said, texts
-from tests.support import assert_same_as_stock, mends, since
+from tests.faults.speech.listening import BASICS, ENGLISH, FRENCH, clips, ctc, said, texts
+from tests.support import (
+    assert_stands_aside,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "asr-dict-output"
 
 
 def test_near_miss_no_dict():
-    assert_same_as_stock(lambda: transcribe(clips()[0], chunk_length_s=30), PATCH)
+    assert_stands_aside(lambda: transcribe(clips()[0], chunk_length_s=30), PATCH)
 
 
 @pytest.mark.parametrize("timed", [False, True])
@@ -19,7 +24,7 @@ def test_from_the_call(timed):
     assert texts(results) == [said(ENGLISH), said(FRENCH)]
 
 
-@mends(PATCH, faulty=False)
+@mends(PATCH)
 def test_from_the_checkpoint():
     model = whisper()
     model.generation_config.return_dict_in_generate = True
@@ -27,8 +32,17 @@ def test_from_the_checkpoint():
 
 
 @since("4.43.0")  # Before it, Whisper has no thresholds for 30 s or less.
-@pytest.mark.parametrize("options", [{}, {"return_dict_in_generate": True}])
-@mends(PATCH, faulty=False, helped_by=[*BASICS, "asr-skipped-silence", "whisper-thresholds"])
-def test_silence_is_skipped_with_and_without_it(options):
+@mends(PATCH, helped_by=[*BASICS, "asr-skipped-silence", "whisper-thresholds"])
+def test_silence_is_skipped_with_and_without_it():
     files = [recording(4), recording(4, **ENGLISH)]
-    assert texts(transcribe(files, {**SKIPPING_SILENCE, **options}, return_timestamps=True)) == ["", said(ENGLISH)]
+    for options in ({}, {"return_dict_in_generate": True}):
+        assert texts(transcribe(files, {**SKIPPING_SILENCE, **options}, return_timestamps=True)) == ["", said(ENGLISH)]
+
+
+def test_near_miss_word_times_a_threshold_and_a_ctc_model():
+    options = {"return_dict_in_generate": True}
+    assert_stands_aside(lambda: transcribe(clips()[0], options, return_timestamps="word", chunk_length_s=30), PATCH)
+    assert_stands_aside(lambda: ctc()(clips()[0], generate_kwargs=dict(options)), PATCH)
+    if not within("4.43.0", "4.43.3"):
+        threshold = {"logprob_threshold": -9.0, "temperature": 0.0}
+        assert_stands_aside(lambda: transcribe(clips()[0], threshold, chunk_length_s=30), PATCH)

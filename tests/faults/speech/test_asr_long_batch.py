@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from genfix.verify.speech_toys import (
     recording,
@@ -7,7 +8,13 @@ from genfix.verify.speech_toys import (
     whisper,
 )
 from tests.faults.speech.listening import BASICS, ENGLISH, LONG, clips, ctc, said, texts
-from tests.support import assert_same_as_stock, mends, within
+from tests.support import (
+    assert_same_as_stock,
+    hits_of,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "asr-long-batch"
 FILES = [(40, LONG), (4, ENGLISH), (33.003, {"the": 0, "sky": 31}), (3, {"shines": 1})]
@@ -39,7 +46,37 @@ def test_the_long_files_share_their_passes():
     assert rows == [2, 2]
 
 
-@mends(PATCH, helped_by=BASICS, faulty=False)
+@mends(PATCH, helped_by=BASICS, faulty=within("4.44.0", "5.0.0"))
 def test_a_file_that_is_a_few_samples_over_30_s():
     files = [recording(30, the=0), recording(30.001, sky=0)]
     assert texts(transcribe(files, batch_size=2, return_timestamps=True)) == [" the", " sky"]
+
+
+@pytest.mark.parametrize(
+    ("options", "passes"),
+    [({}, [[3300, 3100], [3000, 3000]]), ({"condition_on_prev_tokens": True}, [[3300], [3000, 3000], [3100]])],
+)
+@mends(PATCH, helped_by=BASICS)
+def test_long_files_go_together_with_a_mask_unless_each_reads_its_own_past(options, passes):
+    def generate(**call):
+        frames = call.get("input_features", call.get("inputs"))
+        mask = call["attention_mask"] if frames.shape[-1] > 3000 else torch.ones(len(frames), 3000)
+        assert not (frames * (1 - mask[:, None])).any()
+        seen.append(mask.sum(1).tolist())
+        return torch.zeros(len(frames), 1).long()
+
+    pipe, seen = transcriber(), []
+    pipe.model.generate = generate
+    pipe([recording(seconds) for seconds in (33, 1, 31, 2)], batch_size=4, generate_kwargs=dict(options))
+    assert seen == passes
+
+
+@since("4.45.0")
+def test_near_miss_batches_that_stock_can_stack_count_no_hit():
+    def run(*seconds):
+        pipe = transcriber()
+        pipe.model.generate = lambda **_: torch.zeros(len(seconds), 1).long()
+        return pipe(list(map(recording, seconds)), batch_size=2)
+
+    for seconds in ((1, 2), (31, 31), (31,)):
+        assert hits_of(PATCH, lambda seconds=seconds: run(*seconds), BASICS) == 0

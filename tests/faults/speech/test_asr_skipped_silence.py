@@ -9,19 +9,27 @@ from genfix.verify.speech_toys import (
     whisper,
 )
 from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
-from tests.support import assert_same_as_stock, mends, since
+from tests.support import (
+    assert_stands_aside,
+    hits_of,
+    mends,
+    since,
+)
 
 PATCH = "asr-skipped-silence"
 ENGLISH_OR_SILENCE = {**SKIPPING_SILENCE, "language": "en"}
 
 
 def test_near_miss_nothing_is_skipped():
-    assert_same_as_stock(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
+    assert_stands_aside(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
 
 
 @pytest.mark.parametrize("timed", [True, pytest.param("word", marks=since("4.43.0"))])
-@mends(PATCH, helped_by=BATCHING, faulty=False)
 def test_long_silence_alone_and_beside_speech(timed):
+    mends(PATCH, faulty=timed == "word", helped_by=BATCHING)(assert_silence_has_no_text)(timed)
+
+
+def assert_silence_has_no_text(timed):
     files = [recording(33), recording(33, **ENGLISH)]
     for size in (1, 2):
         silent, spoken = transcribe(files, ENGLISH_OR_SILENCE, return_timestamps=timed, batch_size=size)
@@ -33,3 +41,8 @@ def test_generate_returns_integers():
     audio = features(recording(33), recording(33, **ENGLISH))
     options = {"attention_mask": torch.ones(2, 3300), "return_timestamps": True, **ENGLISH_OR_SILENCE}
     assert whisper().generate(audio, **options).dtype == torch.long
+
+
+def test_near_miss_speech_counts_no_hit():
+    audio = recording(31, **ENGLISH)
+    assert hits_of(PATCH, lambda: transcribe(audio, return_timestamps="word"), BASICS) == 0

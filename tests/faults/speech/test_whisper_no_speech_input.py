@@ -1,11 +1,18 @@
-from genfix.verify import speech_toys
+import torch
+import transformers
+
+from genfix.verify import speech_toys, toys
 from genfix.verify.speech_toys import (
     SKIPPING_SILENCE,
     features,
     recording,
     whisper,
 )
-from tests.support import assert_same_as_stock, mends
+from tests.support import (
+    assert_stands_aside,
+    mends,
+    needs,
+)
 
 PATCH = "whisper-no-speech-input"
 
@@ -16,9 +23,22 @@ def heard(**options):
 
 
 def test_near_miss_no_threshold():
-    assert_same_as_stock(heard, PATCH)
+    assert_stands_aside(heard, PATCH)
 
 
 @mends(PATCH)
 def test_the_silent_window_is_skipped():
     assert (heard(), heard(**SKIPPING_SILENCE)) == (" the um", " the")
+
+
+def test_near_miss_a_detector_whose_inputs_have_only_one_of_the_names():
+    def names(**inputs):
+        detector = transformers.generation.logits_process.WhisperNoSpeechDetection(0, 0)
+        detector.set_model(toys.random_model())
+        detector.model.prepare_inputs_for_generation = lambda *_, **given: given
+        detector.set_inputs({"inputs": torch.ones(1), **inputs})
+        return sorted(detector.inputs)
+
+    if needs(PATCH):
+        assert_stands_aside(lambda: names(input_ids=torch.ones(1)), PATCH)
+        assert_stands_aside(lambda: names(decoder_input_ids=torch.ones(1)), PATCH)

@@ -8,7 +8,10 @@ from genfix.verify.speech_toys import (
     whisper,
 )
 from tests.faults.speech.listening import BASICS
-from tests.support import assert_same_as_stock, mends
+from tests.support import (
+    assert_stands_aside,
+    mends,
+)
 
 PATCH = "whisper-thresholds"
 
@@ -24,7 +27,7 @@ def heard(standing=(), **options):
     "options", [{}, {"logprob_threshold": -9.0, "temperature": 0.0}, {"compression_ratio_threshold": 2}]
 )
 def test_near_miss_what_stock_expects(options):
-    assert_same_as_stock(lambda: heard(**options), PATCH)
+    assert_stands_aside(lambda: heard(**options), PATCH)
 
 
 @pytest.mark.parametrize("missing", [["temperature"], ["logprob_threshold"], ["temperature", "logprob_threshold"]])
@@ -36,3 +39,21 @@ def test_silence_is_skipped_without_the_other_options(missing):
 @mends(PATCH, helped_by=BASICS)
 def test_thresholds_in_the_generation_config():
     assert heard({"logprob_threshold": -0.2, "no_speech_threshold": 0.5}, temperature=0.0) == " the"
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_a_missing_temperature_counts_as_zero():
+    assert heard(logprob_threshold=-0.2, no_speech_threshold=0.5) == heard(**SKIPPING_SILENCE)
+    assert heard(logprob_threshold=-9.0, no_speech_threshold=0.5) == " the um"
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_a_skipped_window_is_not_tried_again_and_the_threshold_holds_for_later_windows():
+    model, passes = whisper(), []
+    model.model.encoder.register_forward_hook(lambda *_: passes.append(None))
+    options = {"return_timestamps": True, "language": "en", "no_speech_threshold": 0.5}
+    counts = []
+    for temperature in ((0.0,), (0.0, 0.01)):
+        model.generate(features(recording(35, the=0)), temperature=temperature, **options)
+        counts.append(len(passes))
+    assert counts[1] == 2 * counts[0]

@@ -1,11 +1,20 @@
+from itertools import product
+
 import pytest
+import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix.verify import toys
 from tests.harm.neighbours import tracers
-from tests.support import assert_same_as_stock, mends, since, within
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    since,
+    within,
+)
 
 PATCH = "pipeline-text-join"
 TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
@@ -75,3 +84,76 @@ def test_a_word_that_comes_twice_does_not_hide_what_clean_up_has_cut():
     pipe = transformers.pipeline("text-generation", toys.scripted_model("▁ the the"), tokenizer=words, device="cpu")
     (record,) = pipe("x '", do_sample=False, max_new_tokens=2, clean_up_tokenization_spaces=True)
     assert record["generated_text"].split("'")[1].split() == ["a", "a"]
+
+
+PROMPT_ENDS = ["the sky", "sky ▁", "sky <0x0A>", "sky <0x27>", "sky" + " </s>" * 9, "sky" + " <0xE4> <0xB8> <0xAD>" * 4]
+NEW_TOKENS = ["is", "a", "▁ a", "is is", "! is", "</s>", "</s> is", "▁ ▁", "<0xC3> <0xA9>", "sky sky"]
+
+
+def joined(pipe, prompt_ids, rows, prompt=None, **options):
+    prompt = pipe.tokenizer.decode(prompt_ids, skip_special_tokens=True) if prompt is None else prompt
+    outputs = {"input_ids": torch.tensor([prompt_ids]), "prompt_text": prompt}
+    outputs["generated_sequence"] = torch.tensor([rows])
+    return [record["generated_text"] for record in pipe.postprocess(outputs, **options)]
+
+
+@pytest.mark.parametrize("is_full", [True, False])
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_the_prompt_and_the_new_text_read_as_the_whole_sequence(is_full):
+    pipe = toys.pipeline(toys.random_model())
+    options = pipe._sanitize_parameters(return_full_text=is_full, clean_up_tokenization_spaces=False)[2]
+    for end, new in product(PROMPT_ENDS, NEW_TOKENS):
+        prompt_ids = toys.tokens(f"one two three four five one two three {end}")
+        prompt, whole = (
+            pipe.tokenizer.decode(prompt_ids + more, skip_special_tokens=True) for more in ([], toys.tokens(new))
+        )
+        right = whole if is_full else whole[len(prompt) :]
+        assert joined(pipe, prompt_ids, [prompt_ids + toys.tokens(new)] * 2, **options) == [right] * 2, (end, new)
+
+
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_each_candidate_is_joined_whatever_the_one_before_it_needed():
+    pipe, prompt_ids = toys.pipeline(toys.random_model()), toys.tokens("the sky")
+    rows = [toys.tokens(text) for text in ("the sky a", "no no a", "the sky </s>", "the sky is")]
+    texts = joined(pipe, prompt_ids, rows)
+    assert (texts[0], *texts[2:]) == ("the skya", "the sky", "the sky is")
+
+
+@mends(PATCH, faulty=not LOSES_SPACES)
+def test_each_candidate_is_mended_after_clean_up_whatever_the_one_before_it_needed():
+    pipe, prompt_ids = toys.pipeline(toys.random_model()), toys.tokens("yes ▁")
+    rows = [toys.tokens(text) for text in ("no no a a", "yes ▁ a a", "yes ▁ ! a")]
+    assert joined(pipe, prompt_ids, rows, clean_up_tokenization_spaces=True)[1:] == ["yes aa", "yes !a"]
+
+
+def test_near_miss_a_space_that_the_tokenizer_dropped_from_the_prompt_is_not_doubled():
+    pipe, ids = toys.pipeline(toys.random_model()), toys.tokens("the sky is")
+    assert_stands_aside(lambda: joined(pipe, ids[:2], [ids], prompt="the sky "), PATCH)
+
+
+def test_near_miss_a_sequence_that_does_not_begin_with_the_prompt():
+    pipe = toys.pipeline(toys.random_model())
+    assert_stands_aside(lambda: joined(pipe, toys.tokens("yes ▁"), [toys.tokens("no no is a")]), PATCH)
+
+
+@pytest.mark.skipif(not within("4.56.0"), reason="earlier releases always skip special tokens")
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_special_tokens_stay_where_they_are_asked_for():
+    pipe, ids = toys.pipeline(toys.random_model()), toys.tokens("the sky is </s>")
+    assert joined(pipe, ids[:2], [ids], skip_special_tokens=False) == ["the sky is</s>"]
+    assert joined(pipe, ids[:2], [ids], skip_special_tokens=True) == ["the sky is"]
+
+
+@since("4.45.0")
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_a_users_message_is_continued_where_that_is_asked():
+    chat = [{"role": "user", "content": "the sky"}]
+    assert complete(chat, "sky is </s>", continue_final_message=True) == [{"role": "user", "content": "the sky is"}]
+
+
+@pytest.mark.parametrize("change", [lambda records: records * 2, lambda records: ["text"], lambda records: records[0]])
+def test_records_that_a_tracer_has_reshaped_stay(change):
+    pipe, ids = toys.pipeline(toys.random_model()), torch.tensor([toys.tokens("the sky is")])
+    outputs = {"input_ids": ids[:, :2], "generated_sequence": ids[None], "prompt_text": "the sky"}
+    with tracers("wraps", lambda _, run, *__: change(run()), [(transformers.TextGenerationPipeline, "postprocess")]):
+        assert_stands_aside(lambda: pipe.postprocess(outputs), PATCH)

@@ -4,9 +4,14 @@ import pytest
 import torch
 import transformers
 
+import genfix
 from genfix.verify import toys
 from tests.faults.text.streaming import assert_stream_equals_decode, feed, iterated
-from tests.support import assert_same_as_stock, mends
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+)
 
 PATCH = "streamer-clean-up"
 
@@ -41,8 +46,8 @@ def test_clean_up_costs_no_character(text):
     assert_stream_equals_decode(toys.tokenizer(clean_up_tokenization_spaces=True), text, 3, 1)
 
 
-@mends(PATCH, faulty=False)
-def test_a_subclass_keeps_its_state_and_is_not_finalized_early():
+def test_near_miss_a_subclass_keeps_its_state_and_is_not_finalized_early():
+    genfix.apply(PATCH)
     events = []
 
     class Closing(transformers.TextStreamer):
@@ -65,8 +70,43 @@ def test_a_processor_in_the_place_of_the_tokenizer():
     assert "".join(iterated(processor, [5], tokenizer.encode("yes , no !"))) == "the yes, no!"
 
 
-@mends(PATCH, faulty=False)
-def test_only_the_space_is_held_back():
+def test_near_miss_only_the_space_is_held_back():
+    genfix.apply(PATCH)
     streamer = transformers.TextIteratorStreamer(toys.tokenizer(clean_up_tokenization_spaces=True))
     streamer.put(torch.tensor(toys.tokens("the sky ▁")))
     assert "".join(streamer.text_queue.queue).startswith("the sky")
+
+
+@pytest.mark.parametrize("block", [1, 2, 5])
+@pytest.mark.parametrize("text", ["a  ' . n't 've", "a    , é .", "a 'r 'v n' 're !"])
+@mends(PATCH)
+def test_runs_of_spaces_and_contractions_in_blocks(text, block):
+    tokenizer = toys.tokenizer()
+    assert_stream_equals_decode(tokenizer, f"{text} yes{' ,' * 5} a", 1, block, clean_up_tokenization_spaces=True)
+
+
+@mends(PATCH)
+def test_a_batch_of_one_row_is_read_as_that_row():
+    streamer = transformers.TextIteratorStreamer(toys.tokenizer(clean_up_tokenization_spaces=True))
+    for text in ("the sky ▁", "! no ▁", ", a"):
+        streamer.put(torch.tensor([toys.tokens(text)]))
+    streamer.end()
+    assert "".join(streamer) == "the sky! no,a"
+
+
+@pytest.mark.parametrize(
+    ("cleans_up", "options"),
+    [(False, {}), (True, {"clean_up_tokenization_spaces": False}), (True, {"skip_prompt": True})],
+)
+def test_near_miss_no_clean_up_or_a_prompt_that_is_skipped(cleans_up, options):
+    tokenizer = toys.tokenizer(clean_up_tokenization_spaces=cleans_up)
+    assert_stands_aside(lambda: iterated(tokenizer, toys.tokens("the sky ▁"), [], **options), PATCH)
+
+
+def test_near_miss_a_batch_of_two_rows_is_refused_by_stock():
+    def put():
+        streamer = transformers.TextStreamer(toys.tokenizer(clean_up_tokenization_spaces=True))
+        with pytest.raises(ValueError, match="batch size 1"):
+            streamer.put(torch.tensor([toys.tokens("the ▁")] * 2))
+
+    assert_stands_aside(put, PATCH)

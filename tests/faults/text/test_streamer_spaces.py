@@ -5,7 +5,13 @@ from hypothesis import strategies as st
 import genfix
 from genfix.verify import toys
 from tests.faults.text.streaming import FRAGMENTS, assert_stream_equals_decode, feed, iterated
-from tests.support import assert_same_as_stock, examples, mends, within
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    examples,
+    mends,
+    within,
+)
 
 PATCH = "streamer-spaces"
 TOKENIZER = toys.tokenizer()
@@ -39,8 +45,8 @@ def test_the_joined_stream_equals_decode(text, split, block, skip_special_tokens
     assert_stream_equals_decode(TOKENIZER, text, split, block, **options)
 
 
-@mends(PATCH, faulty=False)
-def test_the_work_for_a_token_does_not_grow_with_the_lines():
+def test_near_miss_the_work_for_a_token_does_not_grow_with_the_lines():
+    genfix.apply(PATCH)
     lengths = []
 
     class Counting(transformers.TextStreamer):
@@ -50,3 +56,7 @@ def test_the_work_for_a_token_does_not_grow_with_the_lines():
     line = toys.tokens("one two <0x0A>")
     feed(Counting(TOKENIZER), [5], line * 50)
     assert max(lengths) <= len(line) + 1
+
+
+def test_near_miss_a_skipped_prompt_and_a_first_word_count_no_hit():
+    assert_stands_aside(lambda: iterated(TOKENIZER, toys.tokens("one <0x0A>"), [5, 6], skip_prompt=True), PATCH)

@@ -1,0 +1,60 @@
+"""The bytes of each token agree with the tokenizer's own decoding."""
+
+import pytest
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from genfix.faults.token_bytes import TokenBytes
+from genfix.verify import toys
+from tests.support import (
+    as_subclass,
+)
+
+# Its UTF-8 has every byte that can occur.
+TEXT = "".join(map(chr, [*range(0x800), *range(0x800, 0xD000, 0x800), 0xE000, *range(0xF000, 0x110000, 0x10000)]))
+
+
+def tokenizer_of(pieces, decoder):
+    backend = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, []))
+    backend.decoder = decoder
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, clean_up_tokenization_spaces=False)
+
+
+def test_a_byte_level_vocabulary_spells_every_byte_but_its_added_tokens_are_text():
+    tokenizer = tokenizer_of([*pre_tokenizers.ByteLevel.alphabet(), "中", "<0x41>"], decoders.ByteLevel())
+    tokenizer.add_tokens(["été"])
+    token_bytes = TokenBytes(tokenizer)
+    ((spelling, _),) = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str(TEXT)
+    assert token_bytes.splits_characters
+    assert b"".join(map(token_bytes.spelled_by, spelling)) == TEXT.encode()
+    assert [token_bytes.spelled_by(token) for token in ("été", "中", "<0x41>", b"\xff")] == [
+        None,
+        None,
+        b"<0x41>",
+        b"\xff",
+    ]
+
+
+def test_byte_fallback_keeps_the_space_before_a_word():
+    token_bytes = TokenBytes(toys.tokenizer())
+    assert token_bytes.splits_characters
+    assert [token_bytes.vocabulary()[index] for index in toys.tokens("sky a <0xC3> ▁")] == [
+        b" sky",
+        b"a",
+        b"\xc3",
+        b" ",
+    ]
+
+
+@pytest.mark.parametrize("pieces", [["▁", "é", "!", "▁sky", "s"], ["▁", "▁a", "▁sky", "s"]])
+def test_a_vocabulary_that_splits_no_character(pieces):
+    token_bytes = TokenBytes(tokenizer_of(pieces, decoders.Metaspace()))
+    assert not token_bytes.splits_characters
+    assert token_bytes.vocabulary() == {index: piece.replace("▁", " ").encode() for index, piece in enumerate(pieces)}
+
+
+def test_a_tokenizer_that_refuses_unknown_tokens_splits_no_character():
+    def join(_, tokens):
+        raise KeyError(tokens[0])
+
+    assert not TokenBytes(as_subclass(toys.tokenizer(), convert_tokens_to_string=join)).splits_characters
