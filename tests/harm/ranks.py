@@ -8,8 +8,10 @@ import torch.distributed as dist
 
 import genfix
 from genfix.verify import toys
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
+from tests.faults.caches.recurrent_models import recurrent_model
 from tests.harm.programs import LOOP, Collector
-from tests.support import within
+from tests.support import SCORED, within
 
 PROMPTS = ([f"{LOOP} yes", "no"], [f"sky {LOOP}", "the the three"])  # Those of the first rank end at once.
 MODES = {
@@ -40,6 +42,20 @@ def run(rank, meeting_file):
         assert counts[0] == counts[1] > 0, (name, counts)
         assert synced.tolist() == alone.tolist(), name
         assert name != "lookup" or streamers[0]["streamer"].blocks == streamers[1]["streamer"].blocks
+    if within("4.47.0"):
+        second_turns(rank)
+
+
+def second_turns(rank):
+    """The first rank's turn is short enough to go in token by token, and the second's is not."""
+    model, chat = recurrent_model("jamba"), LONG * 7
+    cache = model.generate(torch.tensor([chat]), max_new_tokens=1, **SCORED)[CACHE]
+    passes = []
+    model.get_input_embeddings().register_forward_pre_hook(lambda *_: passes.append(1))
+    assert_as_in_one_pass(model, chat + LONG[: 3 + 4 * rank], **{CACHE: cache}, synced_gpus=True)
+    counts = [None, None]
+    dist.all_gather_object(counts, len(passes))
+    assert counts[0] == counts[1]
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def show(release, report, path):
     for number, (harm, found) in enumerate(report["harms"].items(), start=1):
         script = path.with_name(f"{path.stem}-{number}.py")
         script.write_text(found["script"])
-        print(f"\nHARM on {release}, in {found['count']} programs. {harm}\n{found['details']}")
+        print(f"\nHARM on {release}, in {len(found['programs'])} programs. {harm}\n{found['details']}")
         print(f"# nox -s search -- {release} --script {script.relative_to(ROOT)}\n{found['script']}")
     silent = Counter({model: len(programs) for model, programs in report["silent"].items()})
     print(f"{release}: {summary(report['counts'])}, on {len(report['models'])} models")

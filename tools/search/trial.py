@@ -1,13 +1,13 @@
 """Runs one program on each side, and finds the patches to blame."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 
 from tools.search.foreign import Foreign
-from tools.search.outcomes import Grade, Recorder
+from tools.search.outcomes import Grade, NotRunnable, Recorder
 from tools.search.programs import audio, generation, pipelines, speech
 from tools.search.verdicts import Harm, harm_in, has_regressed
 from tools.search.versions import genfix_at
@@ -36,8 +36,16 @@ class Trial:
         self._stock = self._run(self._genfix, None)
         self._foreign.freeze_keywords()
 
+    @cached_property
+    def patched(self):
+        return self._run(self._genfix, self._patches)
+
+    @cached_property
+    def earlier(self):
+        return self._run(self._earlier, self._patches)
+
     def finding(self):
-        patched = self._run(self._genfix, self._patches)
+        patched = self.patched
         found = Finding(stock_completed=not self._stock[0].error, hits=patched[-1].hits, selection=self._patches)
         found.harm, found.details = self._judge(patched)
         found.is_wrong_on_both_sides = all(self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched))
@@ -48,7 +56,7 @@ class Trial:
             elif harm and not Trial(self._program, part, self._commit)._is_stocks_own_fault(harm, outcomes):
                 found.harm, found.details, found.selection = harm, details, part
         if not found.harm and self._earlier:
-            found.harm, found.details = self._compare(self._run(self._earlier, self._patches), patched)
+            found.harm, found.details = self._compare(self.earlier, patched)
         if found.harm and found.selection is self._patches and self._is_stocks_own_fault(found.harm, patched):
             found.harm = None
         return found
@@ -56,7 +64,7 @@ class Trial:
     def blame(self, found):
         """The patch that does the same harm alone, or else the one that completes a selection that does it."""
         if found.harm is Harm.REGRESSED:
-            return ", ".join(sorted(self._run(self._earlier, self._patches)[-1].hits - found.hits or found.hits))
+            return ", ".join(sorted(self.earlier[-1].hits - found.hits or found.hits))
 
         def is_harmful(only):
             return self._judge(self._run(self._genfix, only))[0] is found.harm
@@ -134,13 +142,27 @@ class Trial:
                 return not plain.finding().harm
         if harm not in (Harm.RAISES, Harm.SILENCED, Harm.REGRESSED, Harm.WRONG) or plain.finding().harm:
             return False
-        pairs = zip(plain._run(self._genfix, self._patches), outcomes, strict=False)
+        pairs = zip(plain.patched, outcomes, strict=False)
         return all(self._text_in(plainly) == self._text_in(drawn) for plainly, drawn in pairs)
 
     def _text_in(self, outcome):
         if outcome.error:
             return type(outcome.error)
         return self._kind.text_in(self._program, outcome.value) if hasattr(self._kind, "text_in") else outcome
+
+
+def run_together(programs, patches=None, commit=None, against=None):
+    """The trials of those that can run. Each side is switched on once, since a switch takes as long as a call."""
+    trials, patches = {}, patches or list(genfix_at(commit).patches)
+    for program in programs:
+        with suppress(NotRunnable):
+            trials[repr(program)] = Trial(program, patches, commit, against)
+    for version, side in ((commit, "patched"), (against, "earlier"))[: 2 if against else 1]:
+        with genfix_at(version).patched(patches):
+            for trial in trials.values():
+                with suppress(NotRunnable):
+                    getattr(trial, side)
+    return trials
 
 
 def repeat(program, **settings):

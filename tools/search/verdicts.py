@@ -37,7 +37,9 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
         if is_determined and not _differs_only_by_its_passes(stock, patched):
             return Harm.WRONG
     is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
-    return Harm.COSTLIER if is_costlier and same_start and grade(stock) is Grade.RIGHT else None
+    # Other tokens take other drafts, and so have a cost of their own.
+    is_comparable = is_costlier and same_start and stock.value["sequences"].equal(patched.value["sequences"])
+    return Harm.COSTLIER if is_comparable and grade(stock) is Grade.RIGHT else None
 
 
 def _differs_only_by_its_passes(stock, patched):

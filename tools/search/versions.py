@@ -10,7 +10,7 @@ from tools.search.commits import folder_of
 
 class Genfix:
     def __init__(self, folder):
-        self._folder, self._modules = folder, {}
+        self._folder, self._modules, self._selection = folder, {}, None
         with self._imported():
             self._package = importlib.import_module("genfix")
             self.hits = self._package.hits
@@ -18,8 +18,16 @@ class Genfix:
 
     @contextmanager
     def patched(self, only):
-        with self._imported(), self._package.patched(only=[name for name in only if name in self.patches]):
+        """Within it, the same selection costs no second switch."""
+        if only is self._selection:
             yield
+            return
+        with self._imported(), self._package.patched(only=[name for name in only if name in self.patches]):
+            self._selection = only
+            try:
+                yield
+            finally:
+                self._selection = None
 
     @contextmanager
     def _imported(self):

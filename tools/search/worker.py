@@ -20,19 +20,15 @@ from hypothesis import strategies as st
 
 from tools.search.models.architectures import ARCHITECTURES
 from tools.search.outcomes import NotRunnable
-from tools.search.trial import KINDS, Trial
+from tools.search.trial import KINDS, Trial, run_together
 
-_SHARES = {"generate": 23, "pipeline": 13, "speech": 3, "audio": 1}  # A transcript takes the longest.
+_SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1}  # A transcript takes the longest.
 _SELECTIONS = ["all"] * 12 + ["one", "one", "its subject", "those without a hit"]
-_ROUND, _ARCHITECTURES_IN_A_ROUND = 100, 8
+_ROUND, _ARCHITECTURES_IN_A_ROUND = 60, 4
 
 
 class Found(Exception):
     pass
-
-
-class Over(BaseException):
-    """Hypothesis lets it through."""
 
 
 class Search:
@@ -41,11 +37,11 @@ class Search:
         self._settings = {name: job[name] for name in ("patches", "commit", "against") if job[name]}
         self._end = time.monotonic() + job["seconds"]
         self._judged = {}  # By the program's text, what harm it shows. Hypothesis draws some programs again.
-        self._shrinking, self._shrinking_ends = None, 0
+        self._details = {}
         self.counts, self.triggers, self.silent, self.companions = Counter(), Counter(), {}, Counter()
         self.harms, self.models = {}, set()
 
-    def run(self):
+    def rounds(self):
         chance = random.Random(f"{self._job['seed']} {transformers.__version__}")
         architectures = itertools.cycle(chance.sample(ARCHITECTURES, len(ARCHITECTURES)))
         kinds = [kind for kind in self._job["kinds"] or _SHARES for _ in range(_SHARES[kind])]
@@ -54,61 +50,60 @@ class Search:
             gc.freeze()  # Or each collection would walk through all the models that have been imported.
             chosen = list(itertools.islice(architectures, _ARCHITECTURES_IN_A_ROUND))
             self._round(kinds, chosen, chance.getrandbits(64))
+            yield
 
     def _is_over(self):
         return time.monotonic() > self._end or self.counts["programs"] >= self._job["programs"]
 
     def _round(self, kinds, architectures, round_seed):
-        @seed(round_seed)
-        @settings(
-            max_examples=_ROUND,
-            database=None,
-            deadline=None,
-            phases=[Phase.generate, Phase.shrink],
-            report_multiple_bugs=False,
-            suppress_health_check=list(HealthCheck),
-        )
-        @given(st.randoms())
-        def harmless(choices):
-            program = _drawn(choices.choice, kinds, architectures)
-            if self._is_over() and not self._shrinking and repr(program) not in self._judged:
-                raise Over
-            if (harm := self._harm_of(program)) and harm == self._shrinking:
+        def for_each_program(test):
+            @seed(round_seed)
+            @settings(
+                max_examples=_ROUND,
+                database=None,
+                deadline=None,
+                phases=[Phase.generate, Phase.shrink],
+                report_multiple_bugs=False,
+                suppress_health_check=list(HealthCheck),
+            )
+            @given(st.randoms())
+            def run(choices):
+                test(_drawn(choices.choice, kinds, architectures))
+
+            run()
+
+        def fail_on_the_harm(program):
+            if repr(program) not in self._judged and time.monotonic() < shrinking_ends:
+                self._judge(program, counts=False)
+            if self._judged.get(repr(program)) == harm:
+                self.harms[harm].update(script=self._script(program), details=self._details[repr(program)])
                 raise Found
 
-        with contextlib.suppress(Found, Over):
-            harmless()
-        self._shrinking = None
+        drawn, known = [], set(self.harms)
+        for_each_program(drawn.append)
+        fresh = {repr(program): program for program in drawn if repr(program) not in self._judged}
+        trials = run_together(fresh.values(), **self._settings)
+        for key, trial in trials.items():
+            self._judge(fresh[key], trial, counts=True)
+        # The same seed draws the same programs again, and Hypothesis then shrinks the first that shows the harm.
+        for harm in self.harms.keys() - known:  # noqa: B007
+            shrinking_ends = time.monotonic() + self._job["shrink"]
+            with contextlib.suppress(Found):
+                for_each_program(fail_on_the_harm)
 
-    def _harm_of(self, program):
+    def _judge(self, program, trial=None, *, counts):
         key = repr(program)
-        is_late = self._shrinking and time.monotonic() > self._shrinking_ends
-        if key not in self._judged and not is_late:
-            try:
-                self._judged[key] = self._try(program)
-            except NotRunnable:
-                self._judged[key] = None
-            except Exception:
-                print(f"the search itself failed on {program!r}", file=sys.stderr)
-                raise
-        return self._judged.get(key)
-
-    def _try(self, program):
-        trial = Trial(program, **self._settings)
-        found = trial.finding()
-        if not self._shrinking:
-            self._count(program, found)
-        if not found.harm:
-            return None
-        harm = f"{trial.blame(found)}: {found.harm.value}"
-        if harm not in self.harms and not self._shrinking:
-            self._shrinking, self._shrinking_ends = harm, time.monotonic() + self._job["shrink"]
-        if harm == self._shrinking:
-            self.harms.setdefault(harm, {"count": 1}).update(script=self._script(program), details=found.details)
-        elif harm in self.harms and not self._shrinking:
-            self.harms[harm]["count"] += 1
-            self.harms[harm].setdefault("more", []).append([program, found.details])
-        return harm
+        self._judged[key] = None
+        with contextlib.suppress(NotRunnable):
+            trial = trial or Trial(program, **self._settings)
+            found = trial.finding()
+            if counts:
+                self._count(program, found)
+            if found.harm:
+                self._judged[key] = harm = f"{trial.blame(found)}: {found.harm.value}"
+                self._details[key] = found.details
+                if counts:
+                    self.harms.setdefault(harm, {"programs": []})["programs"].append([program, found.details])
 
     def _count(self, program, found):
         self.counts.update(programs=1, completed=found.stock_completed, triggered=bool(found.hits))
@@ -144,6 +139,6 @@ def prepare():
 if __name__ == "__main__":
     prepare()
     search = Search(json.loads(sys.argv[1]))
-    search.run()
-    report = {name: getattr(search, name) for name in ("counts", "triggers", "silent", "companions", "harms")}
-    Path(sys.argv[2]).write_text(json.dumps({**report, "models": sorted(search.models)}))
+    for _ in search.rounds():  # A search that is stopped leaves what it has found.
+        report = {name: getattr(search, name) for name in ("counts", "triggers", "silent", "companions", "harms")}
+        Path(sys.argv[2]).write_text(json.dumps({**report, "models": sorted(search.models)}))

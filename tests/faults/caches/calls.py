@@ -89,6 +89,20 @@ def second_turn(model, first, more, at_first=None, **options):
     return earlier[CACHE], assert_as_in_one_pass(model, prompt, **{name: earlier[CACHE]}, **options)
 
 
+def new_tokens_alone(model, cached, new, **options):
+    """A turn as a tokenizer gives it: only its own tokens, with a mask of their width."""
+    cache = model.generate(**toys.batch(model, cached), max_new_tokens=1, **SCORED)[CACHE]
+    call = {**toys.batch(model, new), CACHE: cache, "max_new_tokens": 2, **SCORED, **options}
+    return cache, lambda: model.generate(**call)
+
+
+def widths_of_passes(model):
+    """A list that gains the width of each pass that runs to its end."""
+    widths = []
+    model.base_model.register_forward_hook(lambda _, __, output: widths.append(output[0].shape[1]))
+    return widths
+
+
 def _assert_scores_of_one_pass(model, prompts, output):
     each = len(output.sequences) // len(prompts)
     for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):

@@ -98,7 +98,24 @@ def test_a_sliding_cache_keeps_what_it_has_or_says_that_tokens_are_gone():
     roomy, full = (DynamicCache(config=OlderModel(window).config) for window in (4, 3))
     for cache in (roomy, full):
         cache.update(STATES, STATES, 0)
-    assert [roomy.get_usable_length(3), roomy.get_usable_length(3, 1)] == [3, 0]
+    assert (roomy.get_usable_length(0), roomy.is_sliding) == (3, [True, True])
+    assert [roomy.get_usable_length(1), roomy.get_usable_length(3, 1)] == [3, 0]
     assert [roomy.update(STATES, STATES, 0)[0].shape[2] for _ in range(2)] == [6, 9]
-    with pytest.raises(ValueError, match="has dropped those before its sliding window"):
+    assert not hasattr(full, "get_usable_length")
+    with pytest.raises(ValueError, match=r"no attribute 'get_usable_length'.* has dropped those before its sliding"):
         full.get_usable_length(1)
+
+
+@on_4x
+@since("4.54.0")
+def test_an_accessor_that_could_only_raise_is_missing():
+    class Opaque(Cache):
+        def __init__(self):
+            pass
+
+        def get_seq_length(self, layer_idx=0):
+            raise NotImplementedError
+
+    genfix.apply(PATCH)
+    assert [hasattr(Opaque(), name) for name in ACCESSORS] == [False] * 3
+    assert DynamicCache.get_max_length(DynamicCache()) is None

@@ -1,10 +1,13 @@
 import pytest
 import torch
+import transformers
 
 import genfix
 from genfix.verify import toys
-from tests.faults.caches.calls import assert_as_without_a_cache, generate, model_of
-from tests.support import assert_same_as_stock, close, mends, since, within
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, assert_as_without_a_cache, generate, model_of
+from tests.harm.neighbours import tracers
+from tests.support import SCORED, assert_stands_aside, close, mends, since, within
+from tools.search.models.toys import toy
 
 PATCH = "chunked-prefill"
 pytestmark = since("4.51.0")
@@ -15,7 +18,7 @@ def test_near_miss_no_chunks_or_no_padding(options):
     model = model_of("llama")
     if "chunks" in options and within("5.0.0", "5.3.0"):
         pytest.skip("no call with chunks is a near miss on these releases")
-    assert_same_as_stock(lambda: generate(model, *options.split())[1], PATCH)
+    assert_stands_aside(lambda: generate(model, *options.split())[1], PATCH)
 
 
 @pytest.mark.parametrize("kind", ["llama", pytest.param("gpt2", marks=since("4.53.0"))])
@@ -54,3 +57,51 @@ def test_no_pass_reads_more_than_a_chunk(options):
     genfix.apply(PATCH)
     generate(model, "chunks", options)
     assert max(widths[options == "prefix" :]) == 3  # The first pass has made the cache.
+
+
+def assert_the_second_row_is_as_alone(model):
+    output = model.generate(**toys.batch(model, LONG, LONG[:4]), prefill_chunk_size=3, max_new_tokens=1, **SCORED)
+    close(output.scores[0][1], model(torch.tensor([LONG[:4]])).logits[0, -1], 1e-3)
+
+
+@pytest.mark.parametrize("name", ["llama", "cohere2"])  # To 4.52, Cohere 2 prepares its inputs by itself.
+@mends(PATCH, faulty=not within("5.1.0"))
+def test_padding_in_a_later_row(name):
+    assert_the_second_row_is_as_alone(toy(name))
+
+
+@pytest.mark.skipif(within("5.0.0"), reason="only 4.x has this method")
+def test_a_tracer_on_the_loop_over_the_chunks_gets_no_stand_in():
+    def check(_, run, args, __):
+        assert isinstance(args[0], torch.nn.Module)
+        return run()
+
+    with tracers("bare", check, [(transformers.GenerationMixin, "_prefill_chunking")]), genfix.patched(only=PATCH):
+        assert_the_second_row_is_as_alone(toy("llama"))
+
+
+@since("5.5.0")
+@mends(PATCH)
+def test_a_filled_cache_with_layers_of_another_kind():
+    model = toy("minimax")
+    model.generation_config.disable_compile = True
+    cache = model.generate(torch.tensor([LONG[:-1]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prefill_chunk_size=3)
+
+
+@since("5.5.0")
+def test_chunks_are_compiled_where_stocks_are():
+    model, widths = model_of("llama"), []
+    model.generation_config.compile_config = transformers.CompileConfig()
+    model.generation_config.compile_config._compile_all_devices = True
+    cache = transformers.StaticCache(config=model.config, max_cache_len=20)
+    model(torch.tensor([LONG[:3]]), **{CACHE: cache})
+
+    def compiled(**inputs):
+        widths.append(inputs["input_ids"].shape[1])
+        return model(**inputs)
+
+    model.get_compiled_call = lambda _: compiled
+    genfix.apply(PATCH)
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prefill_chunk_size=3)
+    assert widths[:3] == [3, 3, 1]

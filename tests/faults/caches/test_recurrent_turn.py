@@ -4,9 +4,21 @@ import torch
 import genfix
 from genfix.faults.caches.recurrent_turn.models import forgets
 from genfix.verify import toys
-from tests.faults.caches.calls import CACHE, LONG, STEPS, assert_as_in_one_pass, model_of, second_turn
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    SHORT,
+    STEPS,
+    assert_as_in_one_pass,
+    model_of,
+    new_tokens_alone,
+    second_turn,
+    widths_of_passes,
+)
+from tests.faults.caches.pictures import Chat, families
 from tests.faults.caches.recurrent_models import RECURRENT, recurrent_model
-from tests.support import SCORED, assert_same_as_stock, fails, mends, since, within
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, fails, mends, since, within
+from tools.search.models.toys import toy
 
 PATCH = "recurrent-turn"
 TURN = [8, 13, 6]
@@ -19,7 +31,7 @@ FORGETS_AT_EVERY_STEP = within("4.54.0", "4.55.1")
 def test_near_miss_one_new_token_or_no_recurrent_layer(model, more):
     if not more and FORGETS_AT_EVERY_STEP:
         pytest.skip("no Jamba call is right on this release")
-    assert_same_as_stock(lambda: second_turn(model, LONG, more)[1], PATCH)
+    assert_stands_aside(lambda: second_turn(model, LONG, more)[1], PATCH)
 
 
 @since("5.13.0")
@@ -65,8 +77,7 @@ def test_a_third_turn_after_one_that_returned_only_tokens():
 
 @mends(PATCH)
 def test_a_short_turn_does_not_read_the_chat_again():
-    model, widths = recurrent_model("jamba"), []
-    model.get_input_embeddings().register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].shape[1]))
+    widths = widths_of_passes(model := recurrent_model("jamba"))
     second_turn(model, LONG * 7, TURN[:2])
     assert widths[1:-1] == [1] * (2 + 2 + STEPS)  # between the first prompt and the oracle's pass
 
@@ -89,8 +100,8 @@ def test_chunks_on_the_filled_cache_of_a_model_that_remembers():
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ("lfm2", "jamba", "qwen3_next") if kind in RECURRENT])
-@mends(PATCH, faulty=False)
 def test_drafts_are_refused_by_stock_or_change_nothing(kind):
+    genfix.apply(PATCH)
     model, drafts = recurrent_model(kind), {"assistant_model": model_of("llama", seed=1)}
     if getattr(model, "_is_stateful", False) and not within("5.25.0"):
         with pytest.raises(ValueError, match="stateful"):
@@ -106,3 +117,122 @@ def test_new_tokens_alone_are_refused_and_the_cache_stays():
     with pytest.raises(ValueError, match="pass the whole prompt"):
         model.generate(torch.tensor([TURN]), attention_mask=torch.ones(1, len(LONG + TURN)), **{CACHE: cache})
     assert cache.get_seq_length() == len(LONG)
+
+
+@since("4.42.0")
+@pytest.mark.parametrize(
+    "kind", [kind for kind in ("jamba", "lfm2", *["mamba"] * within("5.25.0")) if kind in RECURRENT]
+)
+@pytest.mark.parametrize("count", [3, 5, 8])
+def test_a_turn_with_its_own_mask_does_not_empty_the_cache(kind, count):
+    genfix.apply(PATCH)
+    cache, turn = new_tokens_alone(recurrent_model(kind), LONG[:5], SHORT[:count], num_beams=2)
+    with pytest.raises(ValueError, match=f"the {count} ids do not begin with its 5 tokens"):
+        turn()
+    assert cache.get_seq_length() == 5
+
+
+@since("4.42.0")
+def test_positions_show_that_a_repeated_text_is_a_new_turn():
+    genfix.apply(PATCH)
+    _, turn = new_tokens_alone(recurrent_model("jamba"), LONG[:3], LONG[:3], position_ids=torch.arange(3, 6)[None])
+    with pytest.raises(ValueError, match="as they come; pass the whole prompt"):
+        turn()
+
+
+@since("5.27.0")
+def test_as_many_new_tokens_as_cached_ones_stay_as_stock_has_them_on_a_model_that_remembers():
+    assert_same_as_stock(lambda: new_tokens_alone(recurrent_model("mamba2"), LONG[:5], SHORT[:5])[1](), PATCH)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cached"), [("jamba", 10), ("jamba", 12), pytest.param("mamba", 10, marks=since("5.25.0"))]
+)
+@mends(PATCH)
+def test_a_cache_that_holds_the_whole_prompt_or_an_answer_too(kind, cached):
+    model = recurrent_model(kind)
+    cache = model.generate(torch.tensor([(LONG + TURN)[:cached]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache})
+
+
+@since("5.25.0")
+@mends(PATCH)
+def test_a_short_turn_of_a_pure_mamba():
+    widths = widths_of_passes(model := recurrent_model("mamba"))
+    second_turn(model, LONG * 4, TURN[:1])
+    assert set(widths[1:-1]) == {1}
+
+
+@mends(PATCH)
+def test_a_turn_just_above_a_32nd_of_the_cache_is_read_in_one_pass():
+    widths = widths_of_passes(model := recurrent_model("jamba"))
+    second_turn(model, (LONG * 7)[:61], TURN[:2])
+    assert widths[3] == 66
+
+
+@since("5.18.0")
+@mends(PATCH)
+def test_recurrent_gemma_whatever_ran_between_the_turns():
+    model = toy("recurrent_gemma")
+    cache = model.generate(torch.tensor([LONG * 4]), max_new_tokens=1, **SCORED)[CACHE]
+    model.generate(torch.tensor([SHORT]), max_new_tokens=1)
+    assert_as_in_one_pass(model, LONG * 4 + TURN[:2], **{CACHE: cache})
+
+
+@pytest.mark.skipif(not within("4.53.0", "5.3.0"), reason="only these take positions in the cache and a dense Granite")
+def test_a_hybrid_with_no_recurrent_layer_takes_the_new_tokens_alone():
+    where = {"attention_mask": torch.ones(1, 8).long(), "cache_position": torch.arange(5, 8)}
+    assert_stands_aside(lambda: new_tokens_alone(toy("granitemoehybrid dense"), LONG[:5], TURN, **where)[1](), PATCH)
+
+
+@since("5.13.0")
+@pytest.mark.parametrize("options", [{"prompt_lookup_num_tokens": 2}, {"prefill_chunk_size": 4}])
+def test_a_hybrid_with_no_recurrent_layer_keeps_its_drafts_and_chunks(options):
+    model = toy("llama")
+    model.config.model_type = "jamba"
+    assert_stands_aside(lambda: assert_as_in_one_pass(model, LONG, **options), PATCH)
+
+
+def test_a_config_that_keeps_a_dict_called_text_config():
+    model = model_of("llama")
+    model.config.text_config = {"made_from": "another model"}
+    model.config.get_text_config = lambda *_, **__: model.config
+    assert_stands_aside(lambda: assert_as_in_one_pass(model, LONG), PATCH)
+
+
+@families("qwen3.5", "llava on lfm2")
+def test_a_prompt_is_not_read_again_without_its_picture(family):
+    genfix.apply(PATCH)
+    chat = Chat(family)
+    with pytest.raises(ValueError, match="pass the prompt's pictures"):
+        chat.go_on(num_beams=2)
+    chat.go_on()
+
+
+@families("qwen3.5", "llava on lfm2")
+@mends(PATCH)
+def test_a_prompt_is_read_again_with_its_picture_at_its_own_positions(family):
+    chat = Chat(family)
+    chat.other_call()
+    chat.go_on(with_old_pictures=True, num_beams=2)
+
+
+@families("llava on lfm2")
+def test_the_cache_outlives_a_reading_that_fails(family):
+    genfix.apply(PATCH)
+    chat = Chat(family)
+    with pytest.raises(ValueError, match="do not match"):
+        chat.go_on([-2, 7], num_beams=2)
+    chat.go_on()
+
+
+@since("4.49.0")
+@mends(PATCH)
+def test_a_turn_of_a_padded_batch_and_of_embeddings():
+    model = recurrent_model("jamba")
+    inputs = toys.batch(model, LONG[3:], LONG)
+    start = {name: value[:, :7] for name, value in inputs.items()}
+    cache = model.generate(**start, max_new_tokens=1, **SCORED)[CACHE]
+    embeds = {"inputs_embeds": model.get_input_embeddings()(inputs.pop("input_ids")), **inputs}
+    output = model.generate(**embeds, **{CACHE: cache}, max_new_tokens=1, **SCORED)
+    close(output.scores[0][1], model(torch.tensor([LONG])).logits[0, -1], 1e-3)

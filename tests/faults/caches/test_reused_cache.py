@@ -4,9 +4,25 @@ import pytest
 import torch
 
 import genfix
+from genfix.faults.caches.filling import rows_of, stored
 from genfix.verify import toys
-from tests.faults.caches.calls import CACHE, LONG, STEPS, assert_as_without_a_cache, cache_of, generate, model_of
-from tests.support import SCORED, assert_same_as_stock, mends, since, within
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    SHORT,
+    STEPS,
+    assert_as_in_one_pass,
+    assert_as_without_a_cache,
+    cache_of,
+    generate,
+    model_of,
+    new_tokens_alone,
+    widths_of_passes,
+)
+from tests.faults.caches.pictures import FIRST, TURN, Chat, families
+from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, mends, since, within
+from tools.search.models.layouts import TEXT
+from tools.search.models.toys import toy
 
 PATCH = "reused-cache"
 pytestmark = since("4.42.0")
@@ -19,7 +35,7 @@ def model():
 
 @pytest.mark.parametrize("options", [["prefix"], ["prefix", "padded"], ["beams"], ["samples"], ["assistant"]])
 def test_near_miss_a_cache_that_stock_can_use(model, options):
-    assert_same_as_stock(lambda: generate(model, *options)[1], PATCH)
+    assert_stands_aside(lambda: generate(model, *options)[1], PATCH)
 
 
 def test_near_miss_a_cache_whose_rows_the_caller_has_repeated(model):
@@ -87,16 +103,18 @@ def test_the_callers_cache_is_filled_and_serves_the_next_turn(model):
     assert torch.equal(model.generate(**inputs, **{CACHE: cache}), model.generate(**inputs, use_cache=False))
 
 
-@since("5.3.0")
-@pytest.mark.parametrize(("kind", "prompt"), [("mistral", LONG), ("llama", LONG[:-2])])
+@pytest.mark.parametrize(
+    ("kind", "prompt"), [pytest.param("mistral", LONG, marks=since("4.56.0")), ("llama", LONG[:-2])]
+)
 @mends(PATCH)
 def test_a_cache_that_leaves_no_token_to_read_is_refused_and_unchanged(kind, prompt):
     model = model_of(kind)
     cache = cache_of(model, toys.batch(model, LONG), len(LONG))
     before = copy.deepcopy(cache)
-    with pytest.raises(ValueError, match=f"the cache holds 10 tokens and the prompt has {len(prompt)}"):
+    ending = ", and this cache cannot give one back" if prompt == LONG else "; pass"
+    with pytest.raises(ValueError, match=f"holds 10 tokens and the prompt has {len(prompt)}, .* not cached{ending}"):
         model.generate(**toys.batch(model, prompt), **{CACHE: cache}, max_new_tokens=2)
-    assert torch.equal(cache.layers[0].keys, before.layers[0].keys)
+    assert torch.equal(stored(cache, "keys")[0], stored(before, "keys")[0])
 
 
 @since("4.44.0")  # Gemma 2 takes no DynamicCache before.
@@ -118,3 +136,178 @@ def test_chunks_do_not_hide_that_a_full_window_has_no_token_to_give_back():
     genfix.apply()
     with pytest.raises(ValueError, match="cannot give one back"):
         generate(model_of("mistral"), "whole", "chunks", "beams")
+
+
+@pytest.mark.parametrize("options", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 2, "eos_token_id": 99}])
+@pytest.mark.parametrize("new", [SHORT[:4], [*LONG[:2], 4, LONG[3]]])
+def test_as_many_new_tokens_as_cached_ones_are_not_taken_for_the_prompt(model, new, options):
+    genfix.apply(PATCH)
+    cache, turn = new_tokens_alone(model, LONG[:4], new, **options)
+    with pytest.raises(ValueError, match="the cache holds 4 tokens and the prompt has 4"):
+        turn()
+    assert (cache.get_seq_length(), rows_of(cache)) == (4, 1)
+
+
+@since("5.27.0")
+@pytest.mark.parametrize("cached", [1, 3])
+def test_as_many_new_tokens_with_their_positions_stay_as_stock_has_them(model, cached):
+    positions = torch.arange(cached, 2 * cached)[None]
+    assert_stands_aside(
+        lambda: new_tokens_alone(model, LONG[:cached], SHORT[:cached], position_ids=positions)[1](), PATCH
+    )
+
+
+@since("5.27.0")
+def test_as_many_new_tokens_stay_as_stock_has_them_on_a_model_that_counts_for_itself():
+    assert_stands_aside(lambda: new_tokens_alone(toy("bloom as CAUSAL_LM"), LONG[:3], SHORT[:3])[1](), PATCH)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.bfloat16, marks=since("4.49.0"))])
+@mends(PATCH)
+def test_the_check_of_a_whole_prompt_makes_no_further_pass(dtype):
+    model, inputs = model_of("llama").to(dtype), {"input_ids": torch.tensor([LONG * 4]), "max_new_tokens": 2}
+    cache = cache_of(model, toys.batch(model, LONG * 4), 40)
+    widths, embedded_widths = widths_of_passes(model), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: embedded_widths.append(args[0].shape[1]))
+    model.generate(**inputs, **{CACHE: cache})
+    assert (widths, embedded_widths) == ([1, 1], [32, 1, 1])
+
+
+@mends(PATCH)
+def test_a_model_in_training_is_not_checked_since_dropout_would_draw():
+    model, passes = model_of("llama").train(), []
+    cache = cache_of(model, toys.batch(model, LONG), len(LONG))
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: passes.append(args[0].shape[1]))
+    model.generate(**toys.batch(model, LONG), **{CACHE: cache}, max_new_tokens=1)
+    assert passes == [1]
+
+
+def beams_after_five_tokens(model, mask_from=0, **inputs):
+    whole = toys.batch(model, LONG[:7])
+    new = {"input_ids": whole["input_ids"][:, 5:], "attention_mask": whole["attention_mask"][:, mask_from:], **inputs}
+    output = model.generate(**new, **{CACHE: cache_of(model, whole, 5)}, num_beams=2, max_new_tokens=1, **SCORED)
+    close(output.scores[0][0], model(whole["input_ids"]).logits[0, -1].log_softmax(-1))
+
+
+@since("4.53.0")
+@mends(PATCH)
+def test_beams_from_the_new_tokens_alone_where_stock_understands_those(model):
+    beams_after_five_tokens(model, **{} if within("5.3.0") else {"cache_position": torch.arange(5, 7)})
+
+
+@pytest.mark.parametrize("by", ["positions", *["mask"] * (not within("5.3.0"))])
+def test_beams_keep_stocks_error_where_it_would_drop_some_of_the_new_tokens(model, by):
+    genfix.apply(PATCH)
+    said = {
+        "positions": {"position_ids": torch.arange(2, 7)[None]},
+        "mask": {"attention_mask": torch.ones(1, 7).long()},
+    }
+    with pytest.raises(RuntimeError):
+        new_tokens_alone(model, LONG[:2], LONG[2:7], num_beams=2, **said[by])[1]()
+
+
+@since("5.27.0")
+def test_a_cache_with_a_built_in_soft_prompt_stays_as_stock_has_it():
+    def two_turns():
+        model = toy("cpmant")
+        first = model.generate(torch.tensor([LONG]), max_new_tokens=2, **SCORED)
+        return model.generate(first.sequences, **{CACHE: first[CACHE]}, max_new_tokens=2, **SCORED)
+
+    assert_stands_aside(two_turns, PATCH)
+
+
+@pytest.mark.parametrize("name", [name for name in ("gemma4_text", "deepseek_v4") if name in TEXT])
+def test_beams_on_layers_that_share_or_compress_their_keys(name):
+    if name == "deepseek_v4" and not within("5.26.0"):
+        pytest.skip("its layers are of the model's own classes")
+    model = toy(name)
+    genfix.apply(PATCH)
+    cache = model.generate(torch.tensor([LONG[:5]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, num_beams=2)
+
+
+@since("5.27.0")
+@mends(PATCH)
+def test_drafts_on_the_cache_of_a_pure_mamba_2():
+    model = toy("mamba2")
+    cache = model.generate(torch.tensor([LONG[:5]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prompt_lookup_num_tokens=2)
+
+
+@since("5.3.0")
+@pytest.mark.parametrize("drafter", [{"prompt_lookup_num_tokens": 3}, {"assistant_model": model_of("llama")}])
+@mends(PATCH)
+def test_drafts_return_the_states_and_attentions_of_plain_decoding(model, drafter):
+    outputs = {"output_hidden_states": True, "output_attentions": True}
+    plain, drafted = (generate(model, "prefix", **outputs, **more)[1] for more in ({}, drafter))
+    for name in ("hidden_states", "attentions"):
+        for step, right in list(zip(drafted[name], plain[name], strict=True))[:2]:
+            assert step[-1].shape[:-1] == right[-1].shape[:-1]
+        close(drafted[name][0][-1], plain[name][0][-1])
+    if "assistant_model" in drafter:  # Its first draft is accepted, and so comes from the same pass as the prompt.
+        close(drafted.hidden_states[1][-1], plain.hidden_states[1][-1])
+        close(drafted.attentions[1][-1], plain.attentions[1][-1])
+
+
+@families("llava", "qwen2-vl", "mllama")
+@mends(PATCH)
+def test_beams_after_a_cached_picture(family):
+    Chat(family, [-1, *TURN]).go_on(num_beams=2)
+
+
+@families("llava", "qwen2.5-vl")
+@mends(PATCH)
+def test_a_whole_cached_prompt_with_a_picture(family):
+    Chat(family).go_on([])
+
+
+@families("llava", "qwen2.5-vl", "gemma3", "qwen2-audio")
+def test_beams_see_a_picture_after_the_cache_or_keep_stocks_error(family):
+    if family in ("gemma3", "qwen2-audio") and not within("4.53.0"):
+        pytest.skip("stock cannot go on from this model's cache")
+    genfix.apply(PATCH)
+    chat = Chat(family, TURN)
+    if within("5.0.0" if family in ("llava", "qwen2-audio") else "5.21.0"):
+        chat.go_on(FIRST, num_beams=2)
+    else:
+        with pytest.raises(RuntimeError):
+            chat.go_on(FIRST, num_beams=2)
+
+
+@since("5.0.0")
+def test_beams_keep_stocks_error_where_it_would_mix_up_two_new_sounds():
+    genfix.apply(PATCH)
+    with pytest.raises(RuntimeError):
+        Chat("qwen2-audio", TURN).go_on([-2, *FIRST], num_beams=2)
+
+
+@families("qwen2-vl")
+@pytest.mark.parametrize(("more", "options"), [(TURN, {"num_beams": 2}), ([], {})])
+def test_the_offset_of_another_call_is_not_used(family, more, options):
+    genfix.apply(PATCH)
+    chat = Chat(family)
+    chat.other_call()
+    with pytest.raises((RuntimeError, ValueError)):
+        chat.go_on(more, **options)
+    assert rows_of(chat.cache) == 1
+
+
+@families("mllama", "llava")
+def test_a_picture_is_not_cut_to_give_a_token_back(family):
+    genfix.apply(PATCH)
+    chat = Chat(family, [-1, *TURN, 7] if family == "mllama" else [*TURN, -1])
+    lengths = [keys.shape for keys in stored(chat.cache, "keys")]
+    if family == "mllama" and within("5.3.0", "5.13.0"):
+        pytest.skip("this model picks its new tokens itself, and stock's own error stands")
+    with pytest.raises(ValueError, match="cannot give one back"):
+        chat.go_on([])
+    assert [keys.shape for keys in stored(chat.cache, "keys")] == lengths
+
+
+@since("5.3.0")
+def test_a_subclass_that_picks_the_new_tokens_itself_is_not_refused():
+    def last_token_only(self, input_ids, next_sequence_length=None, **inputs):
+        return type(self).__base__.prepare_inputs_for_generation(self, input_ids, next_sequence_length=1, **inputs)
+
+    model = as_subclass(model_of("llama"), prepare_inputs_for_generation=last_token_only)
+    assert_stands_aside(lambda: new_tokens_alone(model, LONG, [8])[1](), PATCH)

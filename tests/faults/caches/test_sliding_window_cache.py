@@ -1,8 +1,12 @@
 import pytest
 import torch
+import transformers
 
+import genfix
+from genfix.faults.caches.sliding_window_cache import fix
 from genfix.verify import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
+from tests.faults.caches.pictures import Chat, families
 from tests.support import SCORED, assert_same_as_stock, mends, needs, since, within
 
 PATCH = "sliding-window-cache"
@@ -53,8 +57,8 @@ def test_a_sliding_window_cache_reaches_the_window():
     assert_as_in_one_pass(model, LONG, cache_implementation="sliding_window")
 
 
-@mends(PATCH, faulty=False)
 def test_a_call_that_ends_one_token_before_the_window_leaves_its_cache_in_order():
+    genfix.apply(PATCH)
     _, cache = first_turn(gemma(len(LONG) + 1))
     keys = cache[CACHE].layers[0].keys if hasattr(cache[CACHE], "layers") else cache[CACHE].key_cache[0]
     assert keys[0, 0, : len(LONG)].any(-1).all()
@@ -82,3 +86,23 @@ def test_new_tokens_alone_are_refused():
     chat, cache = first_turn(model := gemma())
     with pytest.raises(ValueError, match="pass the whole prompt"):
         model.generate(torch.tensor([TURN]), attention_mask=torch.ones(1, len(chat) + 2), **cache, max_new_tokens=2)
+
+
+@pytest.mark.skipif(not within("4.52.0", "4.54.0"), reason="only these have it as a class with its own windows")
+def test_llama_4s_offloaded_cache_keeps_its_tokens_and_its_chunks():
+    """Its layers need pinned memory, so a filled window is put in by hand and the wrapper is called directly."""
+    model, config = gemma(), transformers.GenerationConfig(prefill_chunk_size=3)
+    cache = transformers.cache_utils.OffloadedHybridCache(model.config, max_batch_size=1, max_cache_len=20)
+    cache.key_cache, cache.value_cache = [torch.ones(1, 2, 4, 8)], [torch.ones(1, 2, 4, 8)]
+    call = {CACHE: cache, "generation_config": config}
+    assert fix.decode(lambda *_, **passed: passed, model, torch.tensor([LONG]), **call) == call
+    assert cache.key_cache[0].all()
+
+
+@families("gemma3")
+@pytest.mark.skipif(not within("4.50.0", "4.53.0"), reason="only these give Gemma 3 a HybridCache")
+def test_a_prompt_is_not_read_again_without_its_picture(family):
+    genfix.apply(PATCH)
+    chat = Chat(family, [-1, *LONG])
+    with pytest.raises(ValueError, match="pass the prompt's pictures"):
+        chat.go_on()

@@ -1,10 +1,21 @@
 import pytest
+import torch
 import transformers
 
 import genfix
+from genfix.faults.caches.windows import refill_window, without_window
 from genfix.verify import toys
-from tests.faults.caches.calls import CACHE, LONG, STEPS, assert_as_without_a_cache, cache_of, generate, model_of
-from tests.support import assert_same_as_stock, mends, needs, since
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    STEPS,
+    assert_as_in_one_pass,
+    assert_as_without_a_cache,
+    cache_of,
+    generate,
+    model_of,
+)
+from tests.support import assert_same_as_stock, mends, only_where_needed, since, within
 
 PATCH = "sliding-window-drafts"
 pytestmark = since("4.56.0")
@@ -40,7 +51,7 @@ def test_the_callers_cache(kind, drafter):
 
 
 @pytest.mark.parametrize("kind", ["mistral", "gemma2"])
-@mends(PATCH, faulty=False, helped_by=["assisted-stop"])  # Stock makes these caches rightly on some releases.
+@mends(PATCH, faulty=within("5.0.0"), helped_by=["assisted-stop"])  # 4.x makes these caches with no window.
 def test_the_default_caches_of_model_and_assistant(kind):
     assert_as_without_a_cache(model_of(kind), assistant_model=model_of(kind, seed=1))
 
@@ -53,8 +64,37 @@ def test_a_cached_prefix_within_the_window():
     assert cache.get_seq_length() == len(LONG) + STEPS - 1
 
 
-@pytest.mark.skipif(not needs(PATCH), reason="stock takes drafts back past the window")
-def test_a_cache_that_has_passed_the_window_still_raises():
-    genfix.apply(PATCH)
-    with pytest.raises(ValueError, match="Cannot `crop`"):
-        generate(model_of("mistral"), "prefix", "assistant")
+@mends(PATCH, helped_by=["assisted-stop", "reused-cache"])
+def test_a_cache_that_has_passed_the_window():
+    assert_as_without_a_cache(model_of("mistral"), "prefix", "assistant")
+
+
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_only_the_draft_reaches_the_window():
+    model = model_of("mistral", sliding_window=len(LONG) + STEPS + 1)
+    assert_as_in_one_pass(model, LONG, prompt_lookup_num_tokens=7, **windowed_cache(model))
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("window", "held"), [(4, 3), (14, 13), (16, 14)])
+def test_the_cache_has_its_window_again_and_serves_the_next_turn(window, held):
+    genfix.apply()
+    model = model_of("mistral", sliding_window=window)
+    cache = windowed_cache(model)
+    layers = list(cache[CACHE].layers)
+    chat = assert_as_in_one_pass(model, LONG, prompt_lookup_num_tokens=3, **cache).sequences[0].tolist()
+    assert cache[CACHE].layers == layers
+    assert [(layer.get_seq_length(), layer.keys.shape[2]) for layer in layers] == [(14, held)] * 2
+    assert_as_in_one_pass(model, [*chat, 8], **cache)
+
+
+@only_where_needed(PATCH)
+def test_an_offloaded_layer_keeps_the_device_that_it_computes_on():
+    layer, states = windowed_cache(model_of("mistral"))[CACHE].layers[0], torch.zeros(1, 2, 5, 8)
+    layer.update(states.to("meta"), states.to("meta"))
+    layer.keys = layer.values = states[:, :, :3]  # as `offload` leaves them
+    whole = without_window(layer)
+    whole.prefetch()
+    assert (whole.keys.device.type, whole.get_seq_length()) == ("meta", 5)
+    refill_window(layer, whole)
+    assert (layer.device.type, layer.keys.shape[2]) == ("meta", 3)

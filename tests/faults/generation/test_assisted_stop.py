@@ -10,8 +10,10 @@ from transformers.generation import candidate_generator
 
 import genfix
 from genfix.verify import toys
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
 from tests.harm.neighbours import tracers
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
+from tools.search.models.toys import toy
 
 PATCH = "assisted-stop"
 LOOP = "one two STOP three four one"
@@ -124,13 +126,13 @@ def test_a_prompt_that_ends_in_eos():
     assert_equals_plain(toys.scripted_model("</s> one two three </s>"), "yes no </s>", helpers()[0])
 
 
-@mends(PATCH, faulty=False)
+@mends(PATCH, faulty=not within("5.18.0"))
 def test_a_model_without_eos_and_a_minimum_length():
     assert_equals_plain(toys.scripted_model(LOOP, eos=None), LOOP, helpers()[0])
     assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[1], min_new_tokens=2)
 
 
-@mends(PATCH, faulty=False)
+@mends(PATCH, faulty=not within("5.18.0"))
 def test_a_draft_does_not_pass_the_models_last_position():
     model = toys.random_model(eos=None)
     inputs = toys.batch(model, [5, 6, 7, 8, 9] * 25)
@@ -246,3 +248,26 @@ def test_prompt_lookup_from_embeddings_is_right_or_raises(eos):
     else:
         with pytest.raises(ValueError, match="inputs_embeds"):
             model.generate(**inputs, prompt_lookup_num_tokens=2)
+
+
+@since("5.26.0")
+@pytest.mark.parametrize("kind", [transformers.DynamicCache, transformers.StaticCache])
+@pytest.mark.parametrize("name", ["deepseek_v4", "qwen3_next"])
+@mends(PATCH)
+def test_a_cache_that_is_wound_back_keeps_its_own_objects_and_serves_the_next_turn(name, kind):
+    class AfterTwo(StoppingCriteria):
+        def __call__(self, input_ids, scores, **_):
+            objects.append([(type(value), id(value)) for value in vars(cache.layers[0]).values() if is_lasting(value)])
+            return torch.tensor([input_ids.shape[1] >= len(LONG) + 2])
+
+    def is_lasting(value):  # Compiled code has the address of a counter, and a dict may be a `defaultdict`.
+        return isinstance(value, dict) or (isinstance(value, torch.Tensor) and not value.dim())
+
+    model, assistant, objects = toy(name), toy(name), []
+    assistant.generation_config.update(assistant_confidence_threshold=0, num_assistant_tokens=5)
+    cache = kind(config=model.config, **{"max_cache_len": 40} if kind is transformers.StaticCache else {})
+    drafts = {"assistant_model": assistant, "stopping_criteria": [AfterTwo()], "max_new_tokens": 9}
+    (chat,) = model.generate(torch.tensor([LONG]), **{CACHE: cache}, **drafts).tolist()
+    AfterTwo()(torch.zeros(1, 1), None)
+    assert (len(chat), objects[-1]) == (len(LONG) + 2, objects[-2])
+    assert_as_in_one_pass(model, [*chat, 7, 8], **{CACHE: cache})

@@ -5,7 +5,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, since, within
+from tests.support import assert_same_as_stock, mends, needs_torch_2, since, within
 
 PATCH = "token-healing"
 pytestmark = since("4.42.0")
@@ -99,3 +99,15 @@ def test_a_lone_token_is_healed_after_bos_or_else_stays():
 def test_an_encoder_decoder_is_refused_by_name():
     with pytest.raises(ValueError, match="encoder-decoder"):
         heal(toys.random_model("t5"), tokenizer_of(pad_token=None), "a =")
+
+
+@needs_torch_2
+def test_the_model_gets_its_ids_on_its_own_device():
+    def report(_, __, inputs):
+        raise InterruptedError(inputs["input_ids"].device.type)
+
+    model = toys.random_model().to("meta")
+    model.register_forward_pre_hook(report, with_kwargs=True)
+    genfix.apply(PATCH)
+    with pytest.raises(InterruptedError, match="meta"):
+        model.heal_tokens(torch.tensor([ids("a b =")]), tokenizer_of(bos_token=None))

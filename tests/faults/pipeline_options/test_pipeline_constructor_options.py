@@ -1,6 +1,7 @@
 import pytest
+import transformers
 
-from genfix.verify import pipeline_toys
+from genfix.verify import pipeline_toys, toys
 from genfix.verify.pipeline_toys import chat, texts
 from tests.faults import voices
 from tests.faults.pipelines import (
@@ -45,3 +46,42 @@ def test_a_call_replaces_only_the_options_that_it_gives(task):
 def test_the_constructors_return_full_text(task):
     (record,) = task.build(return_full_text=False)(text=chat(0), max_new_tokens=4)
     assert [[record["generated_text"].strip()]] == task.right(GREEDY, 1)
+
+
+@each(*CHATS)
+@pytest.mark.parametrize(
+    ("standing", "call"),
+    [
+        ({"num_beams": 2, "num_return_sequences": 2}, {"streamer": transformers.TextStreamer(toys.tokenizer())}),
+        ({"num_return_sequences": 2}, {"do_sample": False}),
+        ({"temperature": 0.0}, {"do_sample": True}),
+        ({"prompt_lookup_num_tokens": 2}, {"do_sample": True, "num_return_sequences": 2}),
+        ({"no_such_option": 1}, {}),
+        ({"suppress_tokens": list(range(20))}, {"generation_config": transformers.GenerationConfig(pad_token_id=0)}),
+    ],
+)
+def test_an_option_that_does_not_go_with_the_call_is_left_out(task, standing, call):
+    def run():
+        return task.build(generate_kwargs=dict(standing))(text=chat(0), generate_kwargs={"max_new_tokens": 2, **call})
+
+    assert_same_as_stock(lambda: texts(run()), PATCH)
+
+
+@each(*CHATS)
+@pytest.mark.parametrize(
+    ("standing", "call"), [({"max_new_tokens": 1}, {"max_length": 12}), ({"max_new_tokens": 1}, {"min_new_tokens": 3})]
+)
+def test_the_constructors_limit_does_not_beat_the_calls_length(task, standing, call):
+    def run():
+        pipe = task.build(standing={"max_new_tokens": 5}, generate_kwargs=dict(standing))
+        return texts(pipe(text=chat(0), generate_kwargs=dict(call)))
+
+    assert_same_as_stock(run, PATCH)
+
+
+@pytest.mark.parametrize(
+    "standing", [{"generate_kwargs": {"max_new_tokens": 3}}, {"forward_params": {"do_sample": True}}]
+)
+@voices.stock_speaks
+def test_a_model_that_does_not_generate_gets_only_what_it_takes(standing):
+    assert_same_as_stock(lambda: pipeline_toys.voice(**standing)("yes")["audio"].tolist(), PATCH)

@@ -23,6 +23,17 @@ def test_near_miss_an_error_of_the_callers_generator():
         list(TEXT.build()([][index] for index in range(1)))
 
 
+@each(*CHATS)
+def test_near_miss_a_text_beside_an_empty_list_of_pictures(task):
+    def run():
+        try:
+            return pipeline_toys.texts(task.build()(images=[], text="the sky", max_new_tokens=2))
+        except (IndexError, ValueError) as error:
+            return type(error)
+
+    assert_same_as_stock(run, PATCH)
+
+
 @each(TEXT, *CHATS)
 @mends(PATCH)
 def test_a_list_a_generator_and_a_dataset(task):

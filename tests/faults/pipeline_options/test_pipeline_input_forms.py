@@ -1,6 +1,9 @@
+import io
+
 import pytest
 import torch
 
+import genfix
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import QUESTIONS, chat, picture, texts
 from tests.faults.pipelines import (
@@ -8,7 +11,7 @@ from tests.faults.pipelines import (
     GREEDY,
     each,
 )
-from tests.support import as_subclass, assert_same_as_stock, mends
+from tests.support import as_subclass, assert_stands_aside, mends, within
 
 PATCH = "pipeline-input-forms"
 CHATS_OF_WORDS = [[{"role": "user", "content": word}] for word in ("yes", "no", "yes")]
@@ -29,13 +32,40 @@ def answers(inputs, **options):
 
 @pytest.mark.parametrize("inputs", ["yes", ["yes", "no"], CHATS_OF_WORDS, CHATS_OF_WORDS[0], dataset(["yes"])])
 def test_near_miss_the_forms_that_stock_reads(inputs):
-    assert_same_as_stock(lambda: answers(inputs), PATCH)
+    assert_stands_aside(lambda: answers(inputs), PATCH)
+
+
+def with_own_preprocess(prepare):
+    def preprocess(self, item, **params):
+        return type(self).__base__.preprocess(self, prepare(item), **params)
+
+    return as_subclass(toys.pipeline(toys.scripted_model("yes !", "no .")), preprocess=preprocess)
+
+
+@pytest.mark.parametrize(("make", "read"), [(io.StringIO, io.StringIO.read), (lambda text: (text,), " ".join)])
+def test_near_miss_a_subclass_whose_one_input_is_a_file_or_a_tuple(make, read):
+    assert_stands_aside(lambda: with_own_preprocess(read)(make("yes"), max_new_tokens=1), PATCH)
+
+
+def test_near_miss_a_subclasses_own_error():
+    genfix.apply(PATCH)
+    with pytest.raises(TypeError, match="unary"):
+        with_own_preprocess(lambda words: -next(words))(iter(["yes", "no"]))
+
+
+@pytest.mark.parametrize("prepare", [lambda text: text, lambda text: text.strip()])
+@mends(PATCH)
+def test_a_subclass_that_takes_each_input_for_a_text(prepare):
+    results = with_own_preprocess(prepare)(iter(["yes", "no"]), do_sample=False, max_new_tokens=1)
+    assert texts(list(results)) == [["yes!"], ["no."]]
 
 
 @pytest.mark.parametrize("container", [dataset, generator, iter])
-@mends(PATCH, faulty=False)
 def test_chats_from_each_container(container):
-    assert answers(container(CHATS_OF_WORDS), batch_size=2) == [["!"], ["."], ["!"]]
+    def check():
+        assert answers(container(CHATS_OF_WORDS), batch_size=2) == [["!"], ["."], ["!"]]
+
+    mends(PATCH, faulty=container is not generator or not within("4.49.0"))(check)()
 
 
 @mends(PATCH)
@@ -62,7 +92,7 @@ def test_image_chats_from_a_dataset(task):
 
 
 @each(*CHATS)
-@mends(PATCH, faulty=False)
+@mends(PATCH)
 def test_a_list_of_dicts_and_a_chat_by_position(task):
     pipe, items = task.build(), [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]
     assert texts(pipe(items, max_new_tokens=4, return_full_text=False)) == task.right(GREEDY, 2)

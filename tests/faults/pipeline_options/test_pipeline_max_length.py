@@ -1,16 +1,33 @@
 import pytest
+import torch
+import transformers
 
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import make
+from tests.faults import voices
 from tests.faults.pipelines import (
     CAPTIONS,
     CHATS,
     SUMMARY,
     each,
 )
-from tests.support import assert_same_as_stock, mends, needs, within
+from tests.support import assert_stands_aside, mends, only_where_needed, within
 
 PATCH = "pipeline-max-length"
+
+
+def endless(**constructor):
+    """Its default of 256 new tokens is scaled down to 12, as its 20 positions are."""
+    pipe = make("text-generation", toys.scripted_model("yes no yes"), tokenizer=toys.tokenizer(), **constructor)
+    pipe.model.config.max_position_embeddings = 20
+    pipe._default_generation_config = transformers.GenerationConfig(max_new_tokens=12)
+    vars(pipe.generation_config).update(max_new_tokens=12, do_sample=False)
+    return pipe
+
+
+def word_counts(pipe, prompts="yes", **call):
+    results = pipe(prompts if isinstance(prompts, list) else [prompts], batch_size=3, **call)
+    return [len(records[0]["generated_text"].replace("no", " no ").split()) for records in results]
 
 
 def length(prompt="yes", standing=(), of_task=None, call=(), **constructor):
@@ -31,18 +48,82 @@ def length(prompt="yes", standing=(), of_task=None, call=(), **constructor):
     ],
 )
 def test_near_miss_no_max_length_or_a_limit_that_somebody_gave(sources):
-    assert_same_as_stock(lambda: length(**sources), PATCH)
+    assert_stands_aside(lambda: length(**sources), PATCH)
 
 
-@pytest.mark.skipif(not needs(PATCH), reason="this release has no default to fall back on")
+@only_where_needed(PATCH)
 def test_near_miss_a_prompt_that_leaves_no_room():
-    assert_same_as_stock(lambda: length("the sky is yes", of_task={"max_length": 4}), PATCH)
+    assert_stands_aside(lambda: length("the sky is yes", call={"max_length": 4}), PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    "call", [{"max_length": 5, "min_new_tokens": 5}, {"max_length": 5, "min_length": 6}, {"max_length": 21}]
+)
+def test_near_miss_a_minimum_above_it_or_a_length_past_the_models_positions(call):
+    assert_stands_aside(lambda: word_counts(endless(), **call), PATCH)
+
+
+@only_where_needed(PATCH)
+def test_near_miss_the_tasks_max_length_in_text_generation():
+    assert_stands_aside(lambda: length(of_task={"max_length": 4}), PATCH)
 
 
 @mends(PATCH)
-def test_from_the_call_and_from_the_task():
-    assert length(call={"max_length": 3}) == 3
-    assert within("5.20.0") or length(of_task={"max_length": 4}) == 4
+def test_from_the_call_which_leaves_the_next_call_alone():
+    pipe = toys.pipeline(toys.scripted_model("yes no one two three </s>"))
+    assert [word_counts(pipe, do_sample=False, **call) for call in ({"max_length": 3}, {})] == [[3], [5]]
+
+
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_up_to_the_minimum_and_the_last_position():
+    assert (
+        word_counts(endless(), max_length=5, min_new_tokens=4)
+        == word_counts(endless(), max_length=5, min_length=5)
+        == [5]
+    )
+    assert word_counts(endless(), max_length=20) == [20]
+
+
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_a_later_assignment_holds_unless_the_users_own_minimum_is_above_it():
+    pipes = [endless(), endless(min_new_tokens=8), endless()]
+    pipes[2].model.generation_config.min_new_tokens = pipes[2].generation_config.min_new_tokens = 8
+    for pipe in pipes:
+        pipe.generation_config.max_length = 5
+    assert list(map(word_counts, pipes)) == [[5], [13], [5]]
+    assert word_counts(pipes[1], max_length=4) == [4]
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only explicit-config can see an assignment")
+@mends(PATCH, helped_by=["explicit-config"])
+def test_an_assigned_limit_is_no_default():
+    pipes = endless(), endless()
+    pipes[1].generation_config.max_new_tokens = 12
+    assert [word_counts(pipe, max_length=5) for pipe in pipes] == [[5], [13]]
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize("options", [{}, {"num_beams": 2}, {"eos_token_id": None}])
+@mends(PATCH, helped_by=["beam-pad-fill"])
+def test_each_prompt_of_a_batch_ends_where_it_does_alone(options):
+    asked = []
+    own = transformers.StoppingCriteriaList([lambda ids, *_, **__: asked.append(1) or torch.zeros(len(ids)).bool()])
+    prompts = ["yes", "the sky is yes", "the sea is very deep yes"]  # The last leaves no room, and keeps the default.
+    assert word_counts(endless(), prompts, max_length=6, stopping_criteria=own, **options) == [6, 6, 18]
+    assert asked
+
+
+@pytest.mark.parametrize("source", ["call", "constructor"])
+@mends(PATCH, faulty=within("5.18.0"), helped_by=[*voices.SPEAKING, "pipeline-caller-arguments"])
+def test_music_has_as_many_frames_as_from_generate(source):
+    if source == "constructor" and not within("4.52.0"):
+        pytest.skip("this constructor takes no such option")
+    given = ({"max_length": 6}, {}) if source == "constructor" else ({}, {"generate_kwargs": {"max_length": 6}})
+    audio = voices.music(**given[0])("the sky", **given[1])["audio"]
+    assert audio.size == len(voices.music_alone("the sky", max_length=6))
 
 
 @mends(PATCH)

@@ -1,6 +1,9 @@
+import pickle
+
 import pytest
 import transformers
 
+import genfix
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import make, texts
 from tests.faults.pipelines import (
@@ -9,7 +12,7 @@ from tests.faults.pipelines import (
     TEXT_TO_TEXT,
     each,
 )
-from tests.support import assert_same_as_stock, mends, within
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, only_where_needed, within
 
 PATCH = "pipeline-option-order"
 
@@ -26,7 +29,7 @@ def shares(standing=(), of_task=None, call=(), **constructor):
 
 @pytest.mark.parametrize("sources", [{}, {"of_task": {"do_sample": True}}, {"do_sample": False}])
 def test_near_miss_no_two_sources_differ(sources):
-    assert_same_as_stock(lambda: shares(**sources), PATCH)
+    assert_stands_aside(lambda: shares(**sources), PATCH)
 
 
 @mends(PATCH)
@@ -34,8 +37,8 @@ def test_the_constructor_beats_the_task():
     assert shares(of_task={"do_sample": True}, do_sample=False) == {"yes"}
 
 
-@mends(PATCH, faulty=False)
 def test_the_call_beats_the_constructor_and_the_task_beats_the_checkpoint():
+    genfix.apply(PATCH)
     assert shares(do_sample=False, call={"do_sample": True}) == {"yes", "no"}
     if not within("5.20.0"):  # From then on, no task's parameters are read.
         assert shares({"do_sample": True, "temperature": 0.01}, {"temperature": 2.0}) == {"yes", "no"}
@@ -64,3 +67,75 @@ def test_the_constructors_config_holds_and_is_not_changed():
 def test_the_siblings_take_the_checkpoints_limit_and_beams(task):
     options = {"max_new_tokens": 3, "num_beams": 2}
     assert texts(task.call(task.build(standing=options), task.items(1))) == task.right(options, 1)
+
+
+def writer(standing=(), of_task=None, **constructor):
+    model = toys.random_model(eos=None)
+    model.generation_config.update(**dict(standing))
+    model.config.task_specific_params = of_task and {"text-generation": of_task}
+    return make("text-generation", model, tokenizer=toys.tokenizer(), **constructor)
+
+
+THREE = {"max_new_tokens": 3}
+BEFORE_5_16 = pytest.mark.skipif(within("5.16.0"), reason="stock takes the checkpoint's value too")
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("sources", "call"),
+    [
+        pytest.param({"standing": {"temperature": 0.0}}, {"do_sample": True, **THREE}, marks=BEFORE_5_16),
+        pytest.param({"standing": {"do_sample": False}}, {"num_return_sequences": 2, **THREE}, marks=BEFORE_5_16),
+        ({"of_task": {"do_sample": True}, "do_sample": False}, {"num_return_sequences": 2, **THREE}),
+        ({"of_task": {"num_beams": 3}, "num_beams": 2}, {"num_return_sequences": 3, **THREE}),
+        (
+            {"of_task": {"num_beams": 1}, "num_beams": 2},
+            {"streamer": transformers.TextStreamer(toys.tokenizer()), **THREE},
+        ),
+        ({"of_task": {"num_beams": 2}, "num_beams": 1}, {"prompt_lookup_num_tokens": 2, "batch_size": 2, **THREE}),
+        ({"of_task": {"max_new_tokens": 5}, "max_new_tokens": 2}, {"min_new_tokens": 3}),
+        ({"of_task": {"max_new_tokens": 5}, "max_new_tokens": 2}, {"min_length": 5}),
+        ({"of_task": {"max_new_tokens": 5}, "max_new_tokens": 127}, {}),
+        ({"of_task": {"max_length": 6}, "max_length": 2}, {}),
+    ],
+)
+def test_a_value_that_does_not_go_with_the_call_yields_to_stocks(sources, call):
+    prompts = ["the sky"] * call.get("batch_size", 1)
+    assert_same_as_stock(lambda: writer(**sources)(prompts, **call), [PATCH, "explicit-config"])
+
+
+@pytest.mark.skipif(not within("4.52.0", "4.57.0"), reason="these searches have left the library")
+@pytest.mark.parametrize("call", [{"num_beam_groups": 2, "diversity_penalty": 1.0}, {"force_words_ids": [[5]]}])
+def test_one_beam_yields_to_a_search_that_needs_several(call):
+    sources = {"of_task": {"num_beams": 2, "do_sample": False}, "num_beams": 1}
+    assert_same_as_stock(lambda: writer(**sources)("the sky", **call, **THREE), PATCH)
+
+
+@pytest.mark.parametrize(
+    "call", [{"min_new_tokens": 2}, {"min_length": 4}, {"do_sample": True, "num_return_sequences": 2}]
+)
+@mends(PATCH)
+def test_a_value_that_just_fits_holds_also_after_a_pickle(call):
+    stored = pickle.dumps(writer(of_task={"max_new_tokens": 5}, max_new_tokens=2))
+    assert b"genfix" not in stored
+    assert len(pickle.loads(stored)("the sky", return_tensors=True, **call)[0]["generated_token_ids"]) == 4
+
+
+@only_where_needed(PATCH)
+def test_a_value_that_was_assigned_since_does_not_yield():
+    genfix.apply(PATCH)
+    pipe = writer(of_task={"max_new_tokens": 5}, max_new_tokens=2)
+    pipe.generation_config.max_new_tokens = 1
+    assert len(pipe("the sky", return_tensors=True, min_new_tokens=3)[0]["generated_token_ids"]) == 3
+
+
+@only_where_needed(PATCH)
+@BEFORE_5_16
+def test_a_temperature_of_zero_is_greedy_unless_sampling_was_asked_for():
+    genfix.apply()
+    assert (
+        shares({"temperature": 0.0})
+        == shares(of_task={"do_sample": True, "temperature": 2.0}, temperature=0.0)
+        == {"yes"}
+    )
+    assert shares({"temperature": 0.0}, do_sample=True) == {"yes", "no"}

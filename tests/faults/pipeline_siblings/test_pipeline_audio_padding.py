@@ -4,7 +4,7 @@ import torch
 from genfix.verify import pipeline_toys
 from genfix.verify.pipeline_toys import QUESTIONS
 from tests.faults import voices
-from tests.support import assert_same_as_stock, close, mends
+from tests.support import as_subclass, assert_same_as_stock, close, mends
 
 PATCH = "pipeline-audio-padding"
 SENTENCES = ["yes", " ".join(QUESTIONS * 12), " ".join(QUESTIONS * 9)]
@@ -37,6 +37,29 @@ def test_speech_t5():
     first, second = audio(pipe, list(QUESTIONS), batch_size=2, forward_params=params)
     assert (first.shape, second.dim()) == ((2 * 2 * 2,), 1)
     assert len(second) > len(first)
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_subclasses_gain_holds_to_the_end_and_a_model_may_return_tuples():
+    def halved(self, inputs, **params):
+        return type(self).__base__._forward(self, inputs, **params) / 2
+
+    pipe = as_subclass(pipeline_toys.voice(), _forward=halved)
+    right = [pipe.model(**pipe.tokenizer(sentence, return_tensors="pt")).waveform[0] / 2 for sentence in SENTENCES]
+    pipe.model.config.return_dict = False
+    for samples, alone in zip(audio(pipe, SENTENCES, batch_size=3), right, strict=True):
+        close(samples.flatten(), alone)
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_subclass_that_changes_the_length_gets_silence_for_padding():
+    def without_the_first_sample(self, inputs, **params):
+        return type(self).__base__._forward(self, inputs, **params)[:, 1:]
+
+    pipe = as_subclass(pipeline_toys.voice(), _forward=without_the_first_sample)
+    short, long = (samples.flatten() for samples in audio(pipe, SENTENCES[:2], batch_size=2))
+    alone = pipe.model(**pipe.tokenizer(SENTENCES[0], return_tensors="pt")).waveform[0, 1:]
+    close(short, torch.nn.functional.pad(alone, (0, len(long) - len(alone))))
 
 
 def stop_the_first_row_early():

@@ -9,7 +9,11 @@ from transformers import (
 
 import genfix
 from genfix.verify import toys
+from tests.faults.caches.pictures import families
 from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
+from tools.search.models.inputs import encoded, spelled
+from tools.search.models.media import FAMILIES
+from tools.search.models.toys import toy
 
 PATCH = "guidance-rows"
 PROMPTS, NEGATIVES, SCALE, STEPS = [[5, 6, 7], [8, 9, 10]], [[11], [12, 13, 14]], 2.0, 4
@@ -39,6 +43,11 @@ def assert_beams_follow_the_definition(model, output, negatives):
 def test_near_miss_one_row_for_each_input_keeps_its_bits(negatives):
     model = toys.random_model()
     assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), negatives, do_sample=True))
+
+
+def test_near_miss_padding_before_a_negative_prompt_with_rotary_positions():
+    model = toys.random_model("llama")
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), NEGATIVES), PATCH)
 
 
 def test_near_miss_a_processor_that_took_its_first_steps_on_stock_goes_on_as_stock():
@@ -95,8 +104,8 @@ def test_padding_of_the_negative_prompt_does_not_count(negative):
     close(torch.cat(output.scores), by_definition(model, PROMPTS[0], [11, 12], output.sequences[0, -STEPS:].tolist()))
 
 
-@mends(PATCH, faulty=False)
 def test_a_model_that_does_not_count_positions_from_zero():
+    genfix.apply(PATCH)
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     model = RobertaForCausalLM(RobertaConfig(vocab_size=20, is_decoder=True, initializer_range=1.0, **sizes)).eval()
     ids = torch.tensor([[1, 1, 11, 12]])
@@ -127,3 +136,33 @@ def test_each_group_of_beams_is_guided_by_its_own_history(beams):
     options = {"num_beams": beams, "num_beam_groups": beams, "num_return_sequences": beams, "diversity_penalty": 50.0}
     output = guided(model, toys.batch(model, *PROMPTS), NEGATIVES, **options)
     assert_beams_follow_the_definition(model, output, NEGATIVES)
+
+
+@families("qwen2.5-vl", "qwen3.5")
+@mends(PATCH)
+def test_the_negative_prompt_neither_takes_nor_replaces_the_offset_of_a_pictures_positions(family):
+    def logprobs(row):
+        inputs = encoded(FAMILIES[family], [spelled(FAMILIES[family], row)])
+        return toy(family)(**inputs, use_cache=False).logits[0, -STEPS - 1 : -1].log_softmax(-1)
+
+    row, negative = [5, -1, 9], torch.tensor([[0, 11, 12]])
+    options = {"negative_prompt_ids": negative, "negative_prompt_attention_mask": (negative != 0).long()}
+    output = guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)] * 2), None, **options)
+    new = output.sequences[1, -STEPS:].tolist()
+    close(torch.stack(output.scores)[:, 1], torch.lerp(logprobs([11, 12, *new]), logprobs(row + new), SCALE), 1e-3)
+
+
+@since("4.45.0")
+@mends(PATCH)
+def test_a_model_whose_cache_the_processor_does_not_find():
+    model = toy("mamba")
+    output = guided(model, toys.batch(model, *PROMPTS), [[11]])
+    new = output.sequences[1, -STEPS:].tolist()
+    close(torch.stack(output.scores)[:, 1], by_definition(model, PROMPTS[1], [11], new), 1e-3)
+
+
+def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
+    genfix.apply(PATCH)
+    model = toy("recurrent_gemma")
+    with pytest.raises(RuntimeError):
+        guided(model, toys.batch(model, *PROMPTS), [[11]])

@@ -43,3 +43,23 @@ def ctc():
         tokenizer = transformers.Wav2Vec2CTCTokenizer(str(path))
     ears = transformers.Wav2Vec2FeatureExtractor()
     return make("automatic-speech-recognition", model, tokenizer=tokenizer, feature_extractor=ears)
+
+
+def static(whisper):
+    whisper.config.num_hidden_layers = whisper.config.decoder_layers  # Some releases size the cache by this.
+    whisper.generation_config.cache_implementation = "static"
+    return whisper
+
+
+def for_english(whisper):
+    """Its prompt is the start token alone, so the first step gives both the chance of silence and a time stamp."""
+    config = whisper.generation_config
+    opening = [*config.lang_to_id.values(), config.no_timestamps_token_id - 1]
+    config.is_multilingual = False
+    del config.lang_to_id, config.task_to_id
+
+    def offer_a_stamp(_, __, logits):
+        logits[..., config.no_timestamps_token_id + 1][logits[..., opening].amax(-1) >= 10] = 9
+
+    whisper.proj_out.register_forward_hook(offer_a_stamp)
+    return whisper

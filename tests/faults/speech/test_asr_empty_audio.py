@@ -1,10 +1,11 @@
 import pytest
 
+import genfix
 from genfix.verify.speech_toys import (
     recording,
     transcribe,
 )
-from tests.faults.speech.listening import ENGLISH, clips, ctc, said, texts
+from tests.faults.speech.listening import BASICS, ENGLISH, clips, ctc, said, texts
 from tests.support import assert_same_as_stock, mends
 
 PATCH = "asr-empty-audio"
@@ -12,6 +13,14 @@ PATCH = "asr-empty-audio"
 
 def test_near_miss_silence():
     assert_same_as_stock(lambda: transcribe([recording(1), clips()[0]], chunk_length_s=30), PATCH)
+
+
+def test_near_miss_a_live_chunk_that_is_all_right_margin():
+    audio = {"raw": clips()[0], "sampling_rate": 16000, "stride": (0, len(clips()[0]))}
+    with genfix.patched(only=BASICS):
+        stocks = transcribe(dict(audio))
+    genfix.apply([PATCH, *BASICS])
+    assert transcribe(audio) == stocks
 
 
 @pytest.mark.parametrize("options", [{}, {"batch_size": 2, "return_timestamps": True}])

@@ -8,7 +8,7 @@ from genfix.verify.speech_toys import (
     transcriber,
 )
 from tests.faults.speech.listening import BATCHING, ENGLISH, clips, said, texts
-from tests.support import assert_same_as_stock, mends, since, within
+from tests.support import as_subclass, assert_stands_aside, mends, since, within
 
 PATCH = "asr-language"
 
@@ -18,7 +18,7 @@ def languages(result):
 
 
 def test_near_miss_without_the_option():
-    assert_same_as_stock(lambda: transcribe(clips()[1], return_timestamps=True, chunk_length_s=30), PATCH)
+    assert_stands_aside(lambda: transcribe(clips()[1], return_timestamps=True, chunk_length_s=30), PATCH)
 
 
 @since("4.42.0")
@@ -37,7 +37,7 @@ def test_a_long_file_with_the_constructors_option():
 
 
 @since("4.42.0")
-@mends(PATCH, faulty=False)
+@mends(PATCH, faulty=not within("5.7.0"))
 def test_a_language_that_changes_between_chunks():
     audio = recording(50, the=1, mer=40)
     result = transcribe(audio, return_language=True, chunk_length_s=30)
@@ -48,3 +48,13 @@ def test_results_that_are_taken_after_a_switch():
     with genfix.patched(only=[PATCH]):
         results = transcribe(torch.utils.data.Subset(clips(), [0]), return_language=True, chunk_length_s=30)
     assert texts(results) == [said(ENGLISH)]
+
+
+@since("4.42.0")
+@mends(PATCH, helped_by=BATCHING, faulty=within("4.48.0", "5.7.0"))
+def test_a_subclass_whose_forward_names_its_parameters():
+    def named(self, inputs, return_timestamps=False, return_language=None):
+        return type(self).__base__._forward(self, inputs, return_timestamps)
+
+    result = as_subclass(transcriber(), _forward=named)(clips()[1], return_language=True, return_timestamps=True)
+    assert languages(result) == ["french"] * 2

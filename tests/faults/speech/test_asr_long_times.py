@@ -1,5 +1,6 @@
 import pytest
 
+import genfix
 from genfix.verify import speech_toys
 from genfix.verify.speech_toys import (
     SKIPPING_SILENCE,
@@ -10,7 +11,7 @@ from genfix.verify.speech_toys import (
     whisper,
 )
 from tests.faults.speech.listening import BASICS, clips, true_timeline
-from tests.support import assert_same_as_stock, mends, since, within
+from tests.support import as_subclass, assert_same_as_stock, mends, since, within
 
 PATCH = "asr-long-times"
 
@@ -20,7 +21,7 @@ def test_near_miss_one_window():
 
 
 @pytest.mark.parametrize("words", [{"the": 1, "sky": 35}, {"the": 1, "sky": 33, "shines": 40, "mer": 62, "bleue": 64}])
-@mends(PATCH, faulty=False)
+@mends(PATCH, faulty=not within("4.53.0"))
 def test_each_word_is_where_it_sounds(words):
     assert timeline(transcribe(recording(max(words.values()) + 3, **words), return_timestamps=True)) == true_timeline(
         words
@@ -54,8 +55,28 @@ def test_a_window_that_ends_inside_a_word():
 
 
 @since("4.43.0")
-@mends(PATCH, faulty=False)
 def test_word_times_stay_in_their_window():
+    genfix.apply(PATCH)
     first, second = timeline(transcribe(recording(40, the=1, sky=35), return_timestamps="word"))
     assert (first[0], second[0]) == ("the", "sky")
     assert first[1] <= 30 <= second[1]
+
+
+def without(is_struck):
+    def postprocess(self, outputs, **params):
+        for output in outputs:
+            output["tokens"] = output["tokens"][~is_struck(output["tokens"])][None]
+        return type(self).__base__.postprocess(self, outputs, **params)
+
+    pipe = as_subclass(transcriber(), postprocess=postprocess)
+    return pipe(recording(40, the=1, sky=20, shines=35), return_timestamps=True, generate_kwargs={"num_beams": 1})
+
+
+@mends(PATCH, faulty=not within("4.53.0"))
+def test_a_word_that_a_subclass_strikes_stays_out():
+    result = without(lambda tokens: tokens == speech_toys.WORDS.index("sky"))
+    assert (result["text"], timeline(result)[-1]) == (" the shines", ["shines", 35, 36])
+
+
+def test_stamps_that_a_subclass_has_changed_stay_as_it_has_them():
+    assert_same_as_stock(lambda: without(lambda tokens: tokens >= len(speech_toys.tokenizer()) + 20 * 50), PATCH)

@@ -31,6 +31,13 @@ def test_the_words_and_their_times(rate, key):
     assert timeline(transcribe(at(rate, key), return_timestamps=True)) == true_timeline(ENGLISH)
 
 
+@mends(PATCH, helped_by=BASICS)
+def test_whole_numbers():
+    audio = at(8000)
+    audio["array"] = (audio["array"] * 2**15).astype("int16")
+    assert transcribe(audio)["text"].split()[-1] == "sky"
+
+
 @mends(PATCH)
 def test_a_ctc_model_with_a_stride():
     from torchaudio.functional import resample

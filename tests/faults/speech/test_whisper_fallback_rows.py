@@ -1,5 +1,7 @@
+import pytest
 import torch
 
+import genfix
 from genfix.verify import speech_toys
 from genfix.verify.speech_toys import (
     SKIPPING_SILENCE,
@@ -7,8 +9,8 @@ from genfix.verify.speech_toys import (
     recording,
     whisper,
 )
-from tests.faults.speech.listening import BASICS
-from tests.support import assert_same_as_stock, mends
+from tests.faults.speech.listening import BASICS, for_english, static
+from tests.support import as_subclass, assert_same_as_stock, mends, since
 
 PATCH = "whisper-fallback-rows"
 RETRYING = {**SKIPPING_SILENCE, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5, "language": "en"}
@@ -66,3 +68,27 @@ def test_a_file_is_conditioned_though_the_first_one_is_silent():
     model.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, args: prompts.append(args[0]))
     heard([(20, {}), (33, {"sky": 0, "shines": 31})], model, **RETRYING, condition_on_prev_tokens=True)
     assert speech_toys.WORDS.index("sky") in next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("beams", [1, 2])
+def test_silence_after_a_one_token_prompt_in_a_batch_that_a_static_cache_pads(beams):
+    genfix.apply()
+    files = [(33, {"the": 0, "sky": 30}), (33, {"shines": 0}), (5, {"mer": 0}), (5, {"bleue": 0})]
+    model = static(for_english(whisper()))
+    assert heard(files, model, **SKIPPING_SILENCE, num_beams=beams) == [" the sky", " shines", " mer", " bleue"]
+
+
+@since("4.45.0")
+def test_a_padded_try_gives_each_row_its_own_files_length():
+    def note(self, outputs, heads, num_frames=None, **more):
+        seen[:] = [int(frames) % 3000 for frames in num_frames]  # Some releases leave the first window in.
+        return type(self).__base__._extract_token_timestamps(self, outputs, heads, num_frames=num_frames, **more)
+
+    genfix.apply()
+    seen, files = [], [(5, {"mer": 0}), (33, {"the": 0, "sky": 30}), (34, {"shines": 0, "sky": 31})]
+    audio = features(*(recording(seconds, **words) for seconds, words in files))
+    mask = torch.stack([torch.arange(audio.shape[-1]) < seconds * 100 for seconds, _ in files]).long()
+    model = as_subclass(static(whisper()), _extract_token_timestamps=note)
+    model.generate(audio, attention_mask=mask, return_timestamps=True, return_token_timestamps=True, language="en")
+    assert seen == [300, 400, 400]

@@ -117,7 +117,8 @@ def _options(program):
     options = {source: copy.deepcopy(program["options"].get(source, {})) for source in _SOURCES}
     if not _TASKS[program["model"]].passing:
         options["call"] = {}
-    if not _has_its_own_config(program) or within("5.20.0"):
+    is_nested = _TASKS[program["model"]].passing is not dict  # Such options beat the config, whenever that was set.
+    if not _has_its_own_config(program) or within("5.20.0") or (is_nested and options["constructor"]):
         options["assignment"] = {}
     return options
 

@@ -7,6 +7,7 @@ import torch
 
 from genfix.verify import speech_toys
 from genfix.verify.speech_toys import RATE, SKIPPING_SILENCE, WORDS
+from tests.faults.speech.listening import for_english, static
 from tools.search.foreign import override
 from tools.search.outcomes import Grade
 from tools.search.programs.containers import results_of
@@ -81,21 +82,8 @@ def _audio(seconds, words, key=None, rate=RATE, dtype="float32", margins=None):
 
 def _whisper(program):
     model = speech_toys.whisper()
-    config = model.generation_config
-    if program["is_static"]:
-        model.config.num_hidden_layers = model.config.decoder_layers  # Some releases size the cache by this.
-        config.cache_implementation = "static"
-    if program["model"] == "whisper for English":
-        # Its prompt is the start token alone, so the first step gives both the chance of silence and a time stamp.
-        opening = [*config.lang_to_id.values(), config.no_timestamps_token_id - 1]
-        config.is_multilingual = False
-        del config.lang_to_id, config.task_to_id
-
-        def offer_a_stamp(_, __, logits):
-            logits[..., config.no_timestamps_token_id + 1][logits[..., opening].amax(-1) >= 10] = 9
-
-        model.proj_out.register_forward_hook(offer_a_stamp)
-    return model
+    model = static(model) if program["is_static"] else model
+    return for_english(model) if program["model"] == "whisper for English" else model
 
 
 def run(program, recorder, foreign):
@@ -114,7 +102,8 @@ def grade(program, value):
     is_right = all(_is_true(program, result, words) for result, (_, words) in zip(value, program["files"], strict=True))
     # How overlapping chunks are merged is left alone, and the English toy gives all words the window's first stamp.
     is_merged = "chunk_length_s" in program["options"] and any(seconds > 30 for seconds, _ in program["files"])
-    is_guessed = program["model"] == "whisper for English" and "no_speech_threshold" not in program["decoding"]
+    is_guessed = program["model"] == "whisper for English" and not any(" um" in result["text"] for result in value)
+    is_guessed |= program["model"] == "whisper for English" and "logprob_threshold" not in program["decoding"]
     if not is_right and (is_merged or is_guessed):
         return None
     return Grade.RIGHT if is_right else Grade.WRONG

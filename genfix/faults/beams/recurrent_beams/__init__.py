@@ -1,7 +1,7 @@
 """In beam search, the state of MiniMax and RecurrentGemma, and to 5.12 that of Mamba, Mamba 2 and Falcon Mamba, stays
 in its row while the beams move, which silently changes the text. LFM2 raises an `IndexError` from 4.54 to 4.57.
-Patched, each beam goes on from its own state. RecurrentGemma runs without a cache for that, which is slower. So does a
-Mamba under a tracer on the search itself.
+Patched, each beam goes on from its own state. Under a tracer on the search itself, such a call runs without a cache,
+which is slower.
 
 Symptom: Mamba's beams write other text with a cache than without; LFM2's raise `IndexError`.
 """

@@ -9,29 +9,24 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.beams.parents import Parents
-from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
 from genfix.faults.model_state import keeps_its_state_in_its_layers
 from genfix.faults.ownership import Stock, is_unwatched
 
 _MAMBAS = ("mamba", "mamba2", "falcon_mamba")
+_IN_THE_LAYERS = frozenset(("conv1d_state", "recurrent_states", "key_states", "value_states"))
 _BY_LAYER = ("conv_states", "ssm_states", "conv_cache", "key_cache", "value_cache")
 
 
 def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if call.get("use_cache") is False:
-        return stock(self, input_ids, **call)
-    needs_a_cache = call.get("inputs_embeds") is not None  # The embeddings are fed at the first step alone.
-    if keeps_its_state_in_its_layers(self) and not needs_a_cache:
-        hit(__name__)
-        return stock(self, input_ids, **{name: call[name] for name in call.keys() - CACHE_KEYS} | {"use_cache": False})
     kind = self.config.model_type
-    if not ((kind in _MAMBAS and is_before("5.13")) or (kind.startswith("lfm2") and is_before("5.0"))):
+    is_misnamed = (kind in _MAMBAS and is_before("5.13")) or (kind.startswith("lfm2") and is_before("5.0"))
+    if not (is_misnamed or keeps_its_state_in_its_layers(self)) or call.get("use_cache") is False:
         return stock(self, input_ids, **call)
     hit(__name__)
-    if not is_unwatched(stock):
-        return stock(self, input_ids, **call if needs_a_cache else {**call, "use_cache": False})
+    if not is_unwatched(stock):  # Without a cache, embeddings would be lost after the first step.
+        return stock(self, input_ids, **{**call, "use_cache": call.get("inputs_embeds") is not None})
     return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)
 
 
@@ -51,6 +46,7 @@ class _Following:
     def __init__(self, model: Any, beams: int) -> None:
         self._model = model
         self._parents = Parents(beams)
+        self._stateful_layers = list(model.modules()) if keeps_its_state_in_its_layers(model) else []
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
@@ -63,8 +59,13 @@ class _Following:
         return self._model._prefill(input_ids, *args, **kwargs)
 
     def prepare_inputs_for_generation(self, input_ids: Tensor, **inputs: Any) -> Any:
-        if (rows := self._parents.of(input_ids)) is not None and inputs.get("cache_params") is not None:
-            self._reorder_cache(inputs["cache_params"], rows)
+        if (rows := self._parents.of(input_ids)) is not None:
+            if inputs.get("cache_params") is not None:
+                self._reorder_cache(inputs["cache_params"], rows)
+            for layer in self._stateful_layers:
+                for name in _IN_THE_LAYERS.intersection(vars(layer)):
+                    if (state := getattr(layer, name)) is not None:
+                        setattr(layer, name, state.index_select(0, rows.to(state.device)))
         return self._model.prepare_inputs_for_generation(input_ids, **inputs)
 
     def _reorder_cache(self, cache: Any, rows: Tensor) -> Any:

@@ -35,8 +35,8 @@ def _healed(model: Any, input_ids: Tensor, tokenizer: Any) -> Tensor:
     special = {*tokenizer.all_special_ids, *(index for index, token in added.items() if token.special)}
     texts = {index: text for index, text in TokenBytes(tokenizer).vocabulary().items() if index not in special}
     healed = input_ids.clone()
-    # Newer releases let the ids stay on the CPU. The hooks of an offloaded model move them themselves.
-    device = input_ids.device if model.device.type == "meta" else model.device
+    # Newer releases let the ids stay on the CPU. The hooks of a dispatched model move them themselves.
+    device = input_ids.device if hasattr(model, "_hf_hook") else model.device
     for row, prompt in enumerate(input_ids.tolist()):
         if not prompt or not texts.get(prompt[-1]):
             continue

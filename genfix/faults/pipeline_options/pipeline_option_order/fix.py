@@ -62,7 +62,8 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
     yielding, written = set(in_force) - options.keys(), with_standing_minimum(self, options)
     while name := next(filter(yielding.__contains__, names_in_conflict(self, model_inputs, options, written)), None):
         yielding.remove(name)
-        params = with_options(self, params, **{name: changes[name][1]})
+        sampling = {"do_sample": True} if name == "temperature" else {}  # From 4.57, the config's 0 would end it.
+        params = with_options(self, params, **{name: changes[name][1]}, **sampling)
         options = options_in(self, params)
     return stock(self, model_inputs, *args, **params)
 

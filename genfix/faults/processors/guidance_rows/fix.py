@@ -55,7 +55,9 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: its key in pickles of 0.1.0
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
-    if keeps_its_state_in_its_layers(self.model):  # The negative prompt's pass would overwrite the text's state.
+    # An encoder would take the negative prompt for its source, and a state in the layers would be overwritten by it.
+    is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
+    if is_encoder_decoder or keeps_its_state_in_its_layers(self.model):
         return stock(self, input_ids)
     hit(__name__)
     if history is None:

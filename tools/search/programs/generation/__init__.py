@@ -6,7 +6,7 @@ from tools.search.programs.generation.drawing import MODULES, drawn
 from tools.search.programs.generation.oracle import grade
 from tools.search.programs.generation.running import run
 
-__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "respelled", "text_in", "run"]
+__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "respelled", "run", "text_in"]
 _MARK = 4
 
 

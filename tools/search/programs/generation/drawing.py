@@ -53,7 +53,7 @@ def drawn(draw, architectures):
     groups = [_COMMON, _COMMON, list(TEXT), list(TEXT), list(TEXT), list(FAMILIES), list(FAMILIES)]
     groups += [architectures, architectures, ENCODER_DECODERS]
     model = draw(draw([group for group in groups if group]))
-    options = {"max_new_tokens": draw([3, 4, 8]), **draw(_MODES)}
+    options = {"max_new_tokens": draw([3, 3, 4, 7]), **draw(_MODES)}
     for extra in [draw(_EXTRAS) for _ in range(draw([0, 1, 1, 2]))]:
         options |= extra
     if not draw(_rarely(8)):

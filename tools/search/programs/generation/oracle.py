@@ -6,9 +6,9 @@ from functools import lru_cache
 import torch
 
 from genfix.verify import toys
+from tools.search.models.inputs import as_text, encoded, family_of
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import Grade
-from tools.search.programs.generation.inputs import as_text, encoded, family_of
 from tools.search.programs.generation.running import allowed_tokens
 
 _TOLERANCE = 1e-3
@@ -132,15 +132,15 @@ class _Check:
         if not scores.isfinite().all():
             raise _NoAnswer
         prompt = [token for token in self._value["written_after"][index].tolist() if token]
+        is_encoded = _model(self._program["model"], None).config.is_encoder_decoder
         if "num_beams" in options or "guidance_scale" in options:
             scores = scores.log_softmax(-1)
         if "guidance_scale" in options:
             negatives = options.get("negative") or [self._value["written_after"][index, -1:].tolist()]
-            if not any(negative := negatives[index % len(negatives)]):
+            if is_encoded or not any(negative := negatives[index % len(negatives)]):
                 raise _NoAnswer
             unwanted = self._logits_along(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
-        is_encoded = self._program["model"] in ("t5", "bart") or "SEQ_TO_SEQ" in self._program["model"]
         source = [token for token, _ in row if token] if is_encoded else prompt
         if "encoder_repetition_penalty" in options and self._program["form"] != "ids":
             raise _NoAnswer

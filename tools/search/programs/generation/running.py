@@ -10,14 +10,14 @@ from genfix.verify import toys
 from tests.faults.caches.calls import CACHE
 from tests.support import within
 from tools.search.foreign import use_added_attributes
+from tools.search.models.inputs import as_text, encoded, family_of, padded, spelled
 from tools.search.models.media import PLACEHOLDER
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import NotRunnable
-from tools.search.programs.generation.inputs import as_text, encoded, family_of, padded, spelled
 
 _tokenizer = functools.cache(toys.tokenizer)
 _ROOM = 72
-_NEXT_TURN = {"max_new_tokens": 6, "return_dict_in_generate": True, "output_scores": True}
+_NEXT_TURN = {"max_new_tokens": 4, "return_dict_in_generate": True, "output_scores": True}
 _CHECKPOINTS_OWN = {"do_sample": True, "num_beams": 2, "repetition_penalty": 1.2}
 _DEFAULTS = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
 
