@@ -3,6 +3,13 @@
 from typing import Any
 
 
+def text_config_of(model: Any) -> Any:
+    """Code from the Hub may keep a dict of its own as `text_config`."""
+    config = getattr(model, "config", None)
+    text = getattr(config, "__dict__", {}).get("text_config")
+    return text if hasattr(text, "model_type") else config
+
+
 def has_rotary_positions(config: Any) -> bool:
     """Such positions are computed, so there is no table to run out of, and only their differences count."""
     return bool(hasattr(config, "rope_theta") or getattr(config, "rope_parameters", None))

@@ -10,12 +10,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.filling import cache_in, cache_key_in, empty_dynamic_cache, prompt_length, stored
+from genfix.faults.caches.filling import (
+    cache_in,
+    cache_key_in,
+    empty_dynamic_cache,
+    holds_only_attention,
+    prompt_length,
+    stored,
+)
 from genfix.faults.caches.media import is_placeholder
-from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas
+from genfix.faults.model_state import (
+    has_rotary_positions,
+    keeps_its_state_in_its_layers,
+    owner_of_rope_deltas,
+    text_config_of,
+)
 from genfix.faults.modules import CACHES
 
 _MOST_TOKENS = 32
+# Relative errors of a token's values. Between the two lie coarse quantisation and a change of adapter.
+_ROUNDING, _ANOTHER_TOKEN = 0.15, 0.4
 
 
 class _Written(Exception):
@@ -29,16 +43,22 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
         return None
     # The row with the least padding speaks for the batch.
     row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
-    places = (
-        torch.arange(min(cached, length)) if mask is None else mask[row, : min(cached, length)].nonzero()[:, 0].cpu()
-    )
+    common = min(cached, length)
+    places = torch.arange(common) if mask is None else mask[row, :common].nonzero()[:, 0].cpu()
     has_attention = any(values is not None for values in stored(cache, "values"))
-    places = places[:_MOST_TOKENS] if has_attention else places[-_MOST_TOKENS:]
-    if (embeds := call.get("inputs_embeds")) is not None:
-        inputs = {"inputs_embeds": embeds[row, places][None]}
+    is_text = torch.ones_like(places).bool()
+    if (embeds := call.get("inputs_embeds")) is None:
+        is_text = ~is_placeholder(model, input_ids[row, places]).cpu()
+    if holds_only_attention(cache) and has_rotary_positions(text_config_of(model)):
+        # The first layer's values then depend on their own token alone, so any tokens can be checked.
+        places = places[is_text]
+        places = torch.cat([places[:_MOST_TOKENS], places[_MOST_TOKENS:][-_MOST_TOKENS:]])
     else:
-        places = places[is_placeholder(model, input_ids[row, places]).cumsum(dim=0).cpu() == 0]
-        inputs = {"input_ids": input_ids[row, places][None]}
+        places = places[is_text.cumprod(dim=0).bool()]
+        places = places[:_MOST_TOKENS] if has_attention else places[-_MOST_TOKENS:]
+    inputs = (
+        {"input_ids": input_ids[row, places][None]} if embeds is None else {"inputs_embeds": embeds[row, places][None]}
+    )
     if not len(places) or not (has_attention or length >= cached):
         return None
     if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
@@ -55,11 +75,9 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
             held = cache.layers[layer].conv_states[0]
             count = min(len(places), held.shape[-1])
             pair = values[0, :, -count:].T, held[row * len(held) // len(input_ids), :, -count:].T
-        tolerance = 0.02 if {part.dtype for part in pair} == {torch.float32} else 0.2
         seen, expected = (part.flatten(1).float().cpu() for part in pair)
-        return len(seen) == len(expected) and bool(
-            ((seen - expected).norm(dim=1) <= tolerance * expected.norm(dim=1)).all()
-        )
+        error = float(((seen - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-12)).max())
+        return True if error < _ROUNDING else False if error > _ANOTHER_TOKEN else None
     except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
         return None
 
@@ -102,8 +120,13 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
     empty = _empty_cache(model, cache_in(call, any_name=True), next(iter(inputs.values())))
     if empty is not None:
         setattr(empty, method, stop)
+    # For these, some releases wrap each layer, and would not unwrap it after a pass that is stopped.
+    configs = {**vars(model.config), **vars(text_config_of(model))}
+    unrecorded = {name.lstrip("_"): False for name, on in configs.items() if "output_" in name[:8] and on is True}
     try:
-        output = model.base_model(**inputs, **{cache_key_in(call): empty}, use_cache=True, return_dict=True)
+        output = model.base_model(
+            **inputs, **unrecorded, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
+        )
     except _Written as written:
         return written.args
     # Only this model's forward pass can make its cache, so the pass has run to its end.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from genfix.faults.model_state import has_rotary_positions
+from genfix.faults.model_state import has_rotary_positions, text_config_of
 from genfix.faults.pipeline.options import generation_option
 
 _DRAFTS = ("assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit")
@@ -21,10 +21,13 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
         yield from ("temperature", "do_sample")
     if returned > beams and (beams > 1 or not is_sampled):
         yield from (*_MODE, "num_return_sequences")
-    if beams > 1 and options.get("streamer") is not None:
-        yield from ("num_beams", "streamer")
-    if beams == 1 and rows * returned > 1 and any(option(name) is not None for name in _DRAFTS):
-        yield from (*_DRAFTS, "num_beams", "num_return_sequences")
+    if options.get("streamer") is not None and rows * max(beams, returned) > 1:
+        yield from ("streamer", "num_beams", "num_return_sequences")
+    if beams == 1 and any(option(name) is not None for name in _DRAFTS):
+        if rows * returned > 1:
+            yield from (*_DRAFTS, "num_beams", "num_return_sequences")
+        if option("cache_implementation") is not None or option("use_cache") is False:
+            yield from (*_DRAFTS, "cache_implementation", "use_cache", "num_beams")
     if groups > 1 and (is_sampled or beams % groups):
         yield from (*_MODE, "diversity_penalty", "num_beam_groups")
     if (option("force_words_ids") or option("constraints")) and (is_sampled or beams == 1):
@@ -70,5 +73,4 @@ def task_parameters(pipeline: Any) -> dict[str, Any]:
 
 
 def _decoders_config(pipeline: Any) -> Any:
-    config = pipeline.model.config
-    return getattr(config, "text_config", None) or getattr(config, "decoder", None) or config
+    return getattr(pipeline.model.config, "decoder", None) or text_config_of(pipeline.model)

@@ -47,7 +47,7 @@ def test_lfm2():
 @pytest.mark.parametrize("name", [pytest.param("minimax", marks=since("4.53.0")), "recurrent_gemma"])
 @mends(PATCH)
 def test_a_state_that_the_cache_does_not_reorder(name):
-    assert_as_in_one_pass(toy(name), LONG, **BEAMS)
+    assert_as_in_one_pass(toy(name), LONG, toy(name), **BEAMS)
 
 
 @since("4.45.0")

@@ -73,11 +73,14 @@ def assert_as_without_a_cache(model, *options, **more):
         assert torch.equal(output.sequences[:, -STEPS:], torch.stack(output.scores, 1).argmax(-1))
 
 
-def assert_as_in_one_pass(model, prompt, **options):
-    """generate() goes on from this prompt with the scores of one pass over each returned row. Returns its output."""
+def assert_as_in_one_pass(model, prompt, twin=None, **options):
+    """generate() goes on from this prompt with the scores of one pass over each returned row. Returns its output.
+
+    `twin` makes those passes, if the call leaves a state on the model.
+    """
     call = {"max_new_tokens": STEPS, "do_sample": False, "eos_token_id": _NEVER, **SCORED}
     output = model.generate(**toys.batch(model, prompt), **call | options)
-    _assert_scores_of_one_pass(model, [prompt], output)
+    _assert_scores_of_one_pass(twin or model, [prompt], output)
     return output
 
 

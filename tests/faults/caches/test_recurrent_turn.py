@@ -127,7 +127,7 @@ def test_new_tokens_alone_are_refused_and_the_cache_stays():
 def test_a_turn_with_its_own_mask_does_not_empty_the_cache(kind, count):
     genfix.apply(PATCH)
     cache, turn = new_tokens_alone(recurrent_model(kind), LONG[:5], SHORT[:count], num_beams=2)
-    with pytest.raises(ValueError, match=f"the {count} ids do not begin with its 5 tokens"):
+    with pytest.raises(ValueError, match=f"the {count} ids do not match its 5 tokens"):
         turn()
     assert cache.get_seq_length() == 5
 

@@ -162,6 +162,27 @@ def test_as_many_new_tokens_stay_as_stock_has_them_on_a_model_that_counts_for_it
     assert_stands_aside(lambda: new_tokens_alone(toy("bloom as CAUSAL_LM"), LONG[:3], SHORT[:3])[1](), PATCH)
 
 
+def test_a_prompt_of_the_same_length_that_ends_otherwise_is_refused(model):
+    genfix.apply(PATCH)
+    with pytest.raises(ValueError, match="the cache holds 100 tokens"):
+        new_tokens_alone(model, LONG * 10, [*LONG * 9, *SHORT, *LONG[-2:]])[1]()
+
+
+@since("4.49.0")
+@mends(PATCH)
+def test_the_check_leaves_a_model_that_records_its_layers_as_it_was_and_allows_for_noise():
+    model = model_of("llama")
+    cache = cache_of(model, toys.batch(model, LONG), len(LONG))
+    stored(cache, "values")[0].mul_(1.3)  # as after a change of adapter
+    model.config.output_hidden_states = True
+    output = model.generate(**toys.batch(model, LONG), **{CACHE: cache}, max_new_tokens=1, **SCORED)
+    assert output[CACHE].get_seq_length() == len(LONG)
+    assert vars(model.model.layers[0]).get("forward") in (
+        None,
+        type(model.model.layers[0]).forward.__get__(model.model.layers[0]),
+    )
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.bfloat16, marks=since("4.49.0"))])
 @mends(PATCH)
 def test_the_check_of_a_whole_prompt_makes_no_further_pass(dtype):
@@ -170,7 +191,7 @@ def test_the_check_of_a_whole_prompt_makes_no_further_pass(dtype):
     widths, embedded_widths = widths_of_passes(model), []
     model.get_input_embeddings().register_forward_pre_hook(lambda _, args: embedded_widths.append(args[0].shape[1]))
     model.generate(**inputs, **{CACHE: cache})
-    assert (widths, embedded_widths) == ([1, 1], [32, 1, 1])
+    assert (widths, embedded_widths) == ([1, 1], [40, 1, 1])
 
 
 @mends(PATCH)

@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import pytest
 import torch
@@ -56,7 +57,7 @@ def test_near_miss_a_subclasses_own_error():
 @pytest.mark.parametrize("prepare", [lambda text: text, lambda text: text.strip()])
 @mends(PATCH)
 def test_a_subclass_that_takes_each_input_for_a_text(prepare):
-    results = with_own_preprocess(prepare)(iter(["yes", "no"]), do_sample=False, max_new_tokens=1)
+    results = with_own_preprocess(prepare)(itertools.chain(["yes", "no"]), do_sample=False, max_new_tokens=1)
     assert texts(list(results)) == [["yes!"], ["no."]]
 
 

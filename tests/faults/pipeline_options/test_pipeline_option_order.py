@@ -40,6 +40,7 @@ def test_the_constructor_beats_the_task():
 def test_the_call_beats_the_constructor_and_the_task_beats_the_checkpoint():
     genfix.apply(PATCH)
     assert shares(do_sample=False, call={"do_sample": True}) == {"yes", "no"}
+    assert shares(of_task={"do_sample": True}, do_sample=False, call={"temperature": 2.0}) == {"yes"}
     if not within("5.20.0"):  # From then on, no task's parameters are read.
         assert shares({"do_sample": True, "temperature": 0.01}, {"temperature": 2.0}) == {"yes", "no"}
 
@@ -86,6 +87,7 @@ BEFORE_5_16 = pytest.mark.skipif(within("5.16.0"), reason="stock takes the check
     [
         pytest.param({"standing": {"temperature": 0.0}}, {"do_sample": True, **THREE}, marks=BEFORE_5_16),
         pytest.param({"standing": {"do_sample": False}}, {"num_return_sequences": 2, **THREE}, marks=BEFORE_5_16),
+        pytest.param({"standing": {"do_sample": False}}, {"temperature": 3.0, **THREE}, marks=BEFORE_5_16),
         ({"of_task": {"do_sample": True}, "do_sample": False}, {"num_return_sequences": 2, **THREE}),
         ({"of_task": {"num_beams": 3}, "num_beams": 2}, {"num_return_sequences": 3, **THREE}),
         (

@@ -86,7 +86,7 @@ def adapted(model, adapter):
 
     task = {"task_type": "CAUSAL_LM"}
     configs = {
-        "lora": lambda: peft.LoraConfig(r=1, init_lora_weights=False, **task),
+        "lora": lambda: peft.LoraConfig(r=1, target_modules=r".*\.(v_proj|c_attn)", init_lora_weights=False, **task),
         "soft prompt": lambda: peft.PromptTuningConfig(num_virtual_tokens=2, **task),
         "prefix": lambda: peft.PrefixTuningConfig(num_virtual_tokens=2, **task),
     }

@@ -38,6 +38,7 @@ _ANYWHERE = {
     "repetition_penalty": [1.5],
     "prompt_lookup_num_tokens": [2],
     "return_dict_in_generate": [True],
+    "use_cache": [False],
     "stop_strings": [[_STOP]],
 }
 _WEIGHTED = [*_ANYWHERE, "do_sample", "num_beams", "num_return_sequences", "max_length", "max_length", "min_new_tokens"]
@@ -249,6 +250,8 @@ def _alone(program, index):
     if options.pop("prompt_lookup_num_tokens", None) and not (is_greedy and program["batch_size"] == 1):
         return None
     if "streamer" in program["more"] and options.get("num_beams", 1) > 1:
+        return None
+    if _options(program)["call"].get("temperature") and not options.get("do_sample"):  # It may mean to sample.
         return None
     inputs = task.encode(template, index)
     start = inputs[task.prompt_name].shape[1] if task.prompt_name else 1

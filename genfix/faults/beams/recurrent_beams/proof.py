@@ -8,10 +8,9 @@ from genfix.verify.demonstration import demonstrates
 
 
 def _has_the_scores_of_one_pass(config: Any) -> bool:
-    model = seeded(config)
     beams = {"num_beams": 3, "num_return_sequences": 3, "return_dict_in_generate": True, "output_scores": True}
-    output = model.generate(torch.tensor([PROMPT]), max_new_tokens=5, **beams)
-    scores = model(output.sequences, use_cache=False).logits[:, -6:-1].log_softmax(-1)
+    output = seeded(config).generate(torch.tensor([PROMPT]), max_new_tokens=5, **beams)
+    scores = seeded(config)(output.sequences, use_cache=False).logits[:, -6:-1].log_softmax(-1)
     right = scores.gather(2, output.sequences[:, -5:, None]).mean((1, 2))
     return torch.allclose(output.sequences_scores, right, atol=1e-3)
 

@@ -16,6 +16,7 @@ from genfix.faults.caches import afresh
 from genfix.faults.caches.filling import (
     cache_in,
     cache_key_in,
+    counts_new_tokens,
     empty_dynamic_cache,
     first_tokens,
     has_other_inputs,
@@ -36,7 +37,7 @@ from genfix.faults.caches.recurrent_turn.models import (
 )
 from genfix.faults.hits import hit
 from genfix.faults.installed import is_before
-from genfix.faults.model_state import keeps_its_state_in_its_layers
+from genfix.faults.model_state import keeps_its_state_in_its_layers, soft_prompt_length
 from genfix.faults.ownership import Stock
 
 _CACHED_FOR_EACH_STEP = 32
@@ -88,6 +89,12 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     if length == given and (given == 1 or positions_follow_the_cache(input_ids, call, cached)):
         length += cached
     has_its_rows = _rows(cache) in (None, len(input_ids))
+    if (soft := soft_prompt_length(model)) and length == given:  # PEFT feeds a filled cache the last token alone.
+        if given + soft - cached == 1 and has_its_rows and counts_new_tokens(model):
+            return stock(model, input_ids, **call)
+        if given + soft > cached:
+            hit(__name__)
+            return _decode_afresh(stock, model, input_ids, call, cache_key_in(call))
     can_go_on = cached < length and _count(cache) == cached and has_its_rows
     if given == 1 or (can_go_on and (length == cached + 1 or not forgets(model))):
         return stock(model, input_ids, **call)
@@ -106,7 +113,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     if is_whole is False or (is_whole is None and given < cached):
         raise ValueError(
-            f"{cause}, and the {given} ids do not begin with its {cached} tokens; pass the whole prompt, with the "
+            f"{cause}, and the {given} ids do not match its {cached} tokens; pass the whole prompt, with the "
             "cached tokens, or no cache"
         )
     afresh.require_the_whole_prompt(model, input_ids, call, cause)

@@ -5,6 +5,7 @@ from typing import Any
 from torch.nn import Conv1d
 
 from genfix.faults.installed import is_before
+from genfix.faults.model_state import text_config_of
 
 # From which release a filled cache takes several tokens rightly. tests/faults/caches checks each.
 _REMEMBERS_FROM = {
@@ -46,5 +47,4 @@ def _has_a_recurrent_layer(model: Any) -> bool:
 
 
 def _kind(model: Any) -> str:
-    text = vars(model.config).get("text_config")  # Code from the Hub may keep a dict of its own under this name.
-    return str(getattr(text, "model_type", None) or model.config.model_type)
+    return str(text_config_of(model).model_type)

@@ -19,7 +19,12 @@ from genfix.faults.caches.filling import (
 from genfix.faults.caches.media import is_placeholder, media_in
 from genfix.faults.caches.probe import has_the_caches_positions
 from genfix.faults.installed import is_before
-from genfix.faults.model_state import keeps_its_state_in_its_layers, owner_of_rope_deltas, soft_prompt_length
+from genfix.faults.model_state import (
+    keeps_its_state_in_its_layers,
+    owner_of_rope_deltas,
+    soft_prompt_length,
+    text_config_of,
+)
 
 # These hold more than keys and values, and repeat all of it.
 _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
@@ -27,7 +32,7 @@ _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicS
 
 def misreads_its_window(model: Any, length: int) -> bool:
     """Before they had layer types, Gemma 2 and its kin kept their window only with a cache of their own kind."""
-    text = getattr(model.config, "text_config", None) or model.config
+    text = text_config_of(model)
     wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
     return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
 
@@ -80,7 +85,7 @@ def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], c
 
 def _holds_a_picture(model: Any, cache: Any) -> bool:
     """As the cross-attention layers of Mllama do."""
-    keys, text = stored(cache, "keys"), getattr(model.config, "text_config", model.config)
+    keys, text = stored(cache, "keys"), text_config_of(model)
     return any(
         held is not None for layer, held in enumerate(keys) if layer in getattr(text, "cross_attention_layers", ())
     )

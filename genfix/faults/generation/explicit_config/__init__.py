@@ -26,7 +26,7 @@ PATCH = Patch(
             GENERATION,
             "GenerationMixin._prepare_generated_length",
             "prepare_length",
-            uses=("generation_config", "has_default_max_length"),
+            uses=("generation_config", "has_default_max_length", "input_ids_length"),
         ),
     ),
 )

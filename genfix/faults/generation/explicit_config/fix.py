@@ -53,6 +53,8 @@ def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     vars(call["generation_config"]).update({name: getattr(models_config, name) for name in values})
     if "temperature" in values and models_config.temperature == 0:  # From 4.57, that alone would end sampling.
         values.setdefault("do_sample", config.do_sample or models_config.do_sample)
+    if config.num_return_sequences == 1 and not _can_return_the_models_count({**values, **call}, config, models_config):
+        values["num_return_sequences"] = 1
     return stock(self, **{**values, **call})
 
 
@@ -60,7 +62,15 @@ def prepare_length(stock: Stock, self: Any, /, **call: Any) -> Any:
     # Stock also takes max_length=20 for unset, and adds the prompt's length to it.
     config = call["generation_config"]
     is_ambiguous = config.max_new_tokens is None and is_default("max_length", config.max_length)
-    if is_ambiguous and "max_length" in noted_values(config):
+    # Where it leaves the prompt no room, it would make a working call raise.
+    if is_ambiguous and "max_length" in noted_values(config) and call["input_ids_length"] < config.max_length:
         hit(__name__)
         call["has_default_max_length"] = False
     return stock(self, **call)
+
+
+def _can_return_the_models_count(arguments: dict[str, Any], config: Any, models_config: Any) -> bool:
+    """The checkpoint's `num_return_sequences` may need the sampling or the beams that the caller has turned off."""
+    beams = arguments.get("num_beams", config.num_beams if config.num_beams > 1 else models_config.num_beams)
+    is_sampled = arguments.get("do_sample", config.do_sample or models_config.do_sample)
+    return bool(models_config.num_return_sequences <= beams or (is_sampled and beams == 1))

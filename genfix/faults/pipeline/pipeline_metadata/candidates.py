@@ -1,7 +1,7 @@
 """Splits the output of generate() into the fields of each returned candidate."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -22,6 +22,24 @@ class InputFields:
 
     candidates: list[dict[str, Any]]
     as_lists: tuple[str, ...]
+    # Copies of what `_forward` returned, to tell what a subclass has done to it since.
+    sequences: Tensor | None = None
+    passed_on: dict[str, Tensor] = field(default_factory=dict)
+
+    def as_they_arrived(self, sequences: Any, passed_on: Mapping[str, Any]) -> "InputFields":
+        """In the order of `sequences`, if those are only reordered, and without the fields that have been changed."""
+        candidates = self.candidates
+        if (
+            self.sequences is not None
+            and isinstance(sequences, Tensor)
+            and sequences.shape[-2:] == self.sequences.shape
+        ):
+            written, arrived = self.sequences.tolist(), sequences.flatten(end_dim=-2).tolist()
+            if written != arrived and sorted(written) == sorted(arrived):
+                candidates = [candidates[written.index(row)] for row in arrived]
+        changed = {name for name, value in self.passed_on.items() if not _is_equal(value, passed_on.get(name))}
+        kept = [{name: value for name, value in fields.items() if name not in changed} for fields in candidates]
+        return InputFields(kept, self.as_lists)
 
     def for_records(self) -> Iterator[dict[str, Any]]:
         # Lists are ten times the size of tensors, so they are made for one input at a time.
@@ -69,7 +87,14 @@ def split_by_input(fields: dict[str, Any], inputs: int, prompt_length: int, beam
 
     candidates = [{name: column[row] for name, column in columns.items()} for row in range(count)]
     each = count // inputs
-    return [InputFields(candidates[start : start + each], tuple(as_lists)) for start in range(0, count, each)]
+    written = sequences.to("cpu", copy=True).split(each) if each > 1 else [None] * inputs
+    return [InputFields(candidates[n * each : (n + 1) * each], tuple(as_lists), written[n]) for n in range(inputs)]
+
+
+def _is_equal(recorded: Tensor, arrived: Any) -> bool:
+    if not isinstance(arrived, Tensor) or arrived.numel() != recorded.numel():
+        return False
+    return torch.allclose(recorded, arrived.to(recorded).reshape(recorded.shape), 0, 0, equal_nan=True)
 
 
 def _rows_along(steps: tuple[Tensor, ...], path: list[int]) -> list[Tensor]:

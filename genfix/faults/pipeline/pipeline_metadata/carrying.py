@@ -40,9 +40,14 @@ def generate_with_fields(generate: Stock, pipeline: Any, args: Any, options: dic
     return output, fields
 
 
-def add_to_records(records: Any, carried: InputFields | list[InputFields]) -> None:
+def add_to_records(
+    records: Any, carried: InputFields | list[InputFields], sequences: Any = None, passed_on: Any = ()
+) -> None:
+    """`sequences` and `passed_on` are what `postprocess` was handed."""
     # Without batching, nothing has taken the entry out of its list.
     inputs = carried if isinstance(carried, list) else [carried]
+    if len(inputs) == 1:
+        inputs = [inputs[0].as_they_arrived(sequences, dict(passed_on))]
     if len(records) == sum(len(fields.candidates) for fields in inputs):  # unless a subclass has dropped some
         candidates = (candidate for fields in inputs for candidate in fields.for_records())
         for record, candidate in zip(records, candidates, strict=True):

@@ -51,13 +51,17 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **generate_kwargs: An
             if not (isinstance(outputs.get(name), Tensor) and len(outputs[name]) == inputs):
                 outputs.pop(name, None)  # Stock cannot share it out among the inputs.
         outputs[CARRIED] = split_by_input(step.fields, inputs, step.prompt_length, step.beams, form)
+        passed_on = (outputs.get("additional_outputs") or {}).items()
+        outputs[CARRIED][0].passed_on = {name: value.clone() for name, value in passed_on if isinstance(value, Tensor)}
     return outputs
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, *args: Any, **kwargs: Any) -> Any:
     records = stock(self, model_outputs, *args, **kwargs)
     if (carried := model_outputs.get(CARRIED)) is not None:
-        add_to_records(records, carried)
+        add_to_records(
+            records, carried, model_outputs["generated_sequence"], model_outputs.get("additional_outputs") or ()
+        )
     return records
 
 

@@ -3,6 +3,7 @@
 The trigger is a bare chat that reaches `preprocess`, or a container that stock misreads. Upstream has no fix.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from types import GeneratorType
@@ -34,7 +35,7 @@ def call_text(stock: Stock, self: Any, /, text_inputs: Any, **options: Any) -> A
             return stock(self, text_inputs, **options)
         except (AttributeError, TypeError) as error:
             # An error that names the container's type shows that it was taken for a text.
-            if not any(f"{quote}{type(text_inputs).__name__}{quote}" in str(error) for quote in "'\""):
+            if not re.search(rf"""['".]{type(text_inputs).__name__}['"]""", str(error)):
                 raise
     hit(__name__)
     return stock(self, list(text_inputs) if is_a_tuple else (item for item in text_inputs), **options)

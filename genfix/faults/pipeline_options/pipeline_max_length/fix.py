@@ -89,13 +89,15 @@ def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: i
     """The options that end each row where it would end alone. None where stock's default must stay."""
     prefix, (_, width) = options.get("prefix_length", 0), prompt_shape(pipeline, model_inputs)
     length, default_end = length + prefix, width + pipeline.generation_config.max_new_tokens
-    last_end = max(position_count(pipeline) or length + width, default_end)
+    positions = position_count(pipeline) or length + width
     mask: Any = None if pipeline.model.config.is_encoder_decoder else model_inputs.get("attention_mask")
     prompts = mask.sum(dim=1).tolist() if getattr(mask, "shape", ())[1:] == (width,) else [width]
     # A prompt that leaves no room keeps the default.
-    ends = [min(length + width - prompt, last_end) if prompt < length else default_end for prompt in prompts]
+    ends = [
+        min(length + width - prompt, max(positions, length)) if prompt < length else default_end for prompt in prompts
+    ]
     written = options if options.get("max_length") else with_standing_minimum(pipeline, options)
-    if min(prompts) >= length or length > last_end or min(ends) < shortest_length(written, width):
+    if min(prompts) >= length or length > max(positions, default_end) or min(ends) < shortest_length(written, width):
         return {}
     limits: dict[str, Any] = {"max_length": max(ends) - prefix}
     if len(set(ends)) > 1:

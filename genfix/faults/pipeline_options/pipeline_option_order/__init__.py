@@ -13,7 +13,7 @@ first of these that gives it: the call, the constructor, the task parameters, th
 | The constructor's `generation_config`, before 5.16 | `TypeError` | its values |
 
 Such a value yields to stock's in a call that it does not go with: one that would raise, as two candidates from a
-greedy checkpoint do, or whose minimum length it would cut short.
+greedy checkpoint do, or whose minimum length or `temperature` it would leave without effect.
 
 To keep the old results, set `GENFIX_SKIP=pipeline-option-order`, or pass the value of the stock column in the call.
 The options are settled in the constructor, so apply genfix first. On 4.x, a value that equals the library's default,

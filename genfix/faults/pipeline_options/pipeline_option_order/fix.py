@@ -4,6 +4,7 @@ The trigger is an option that two sources give differently. Upstream mended it i
 """
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 from genfix.faults.generation.chosen_values import WHOLE_DUMP, is_default, noted_values
@@ -15,6 +16,7 @@ from genfix.faults.pipeline.conflicts import names_in_conflict, task_parameters,
 
 # By option, the patch's value and the one that stock has. It is plain data, so that the pickle needs no genfix.
 _DISPLACED = "_displaced_options"
+_SAMPLING_OPTIONS = ("temperature", "top_p", "top_k")
 
 
 def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
@@ -60,7 +62,15 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
         return stock(self, model_inputs, *args, **params)
     in_force = (name for name, (value, _) in changes.items() if getattr(self.generation_config, name, None) == value)
     yielding, written = set(in_force) - options.keys(), with_standing_minimum(self, options)
-    while name := next(filter(yielding.__contains__, names_in_conflict(self, model_inputs, options, written)), None):
+
+    def unfit() -> Iterator[str]:
+        # The checkpoint's greedy decoding would leave the call's own sampling options without effect.
+        is_the_checkpoints = "do_sample" not in task_parameters(self)  # The constructor's displaces only the task's.
+        if is_the_checkpoints and not self.generation_config.do_sample and any(map(options.get, _SAMPLING_OPTIONS)):
+            yield "do_sample"
+        yield from names_in_conflict(self, model_inputs, options, written)
+
+    while name := next(filter(yielding.__contains__, unfit()), None):
         yielding.remove(name)
         sampling = {"do_sample": True} if name == "temperature" else {}  # From 4.57, the config's 0 would end it.
         params = with_options(self, params, **{name: changes[name][1]}, **sampling)

@@ -105,8 +105,14 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, *args: Any, **pa
     if is_chunked:  # Donut answers with the best candidate alone.
         fields = carried[0] if isinstance(carried, list) else carried
         carried = InputFields(fields.candidates[:1], fields.as_lists)
-    add_to_records(records, carried)
+    add_to_records(records, carried, _sequences_in(model_outputs))
     return records
+
+
+def _sequences_in(model_outputs: Any) -> Any:
+    if not isinstance(model_outputs, Mapping):
+        return model_outputs
+    return model_outputs.get("generated_sequence", model_outputs.get("output_ids"))
 
 
 def _prompt_length(fields: dict[str, Any]) -> int:

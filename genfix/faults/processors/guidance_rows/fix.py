@@ -14,7 +14,12 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.hits import hit
-from genfix.faults.model_state import has_rotary_positions, keeps_its_state_in_its_layers, owner_of_rope_deltas
+from genfix.faults.model_state import (
+    has_rotary_positions,
+    keeps_its_state_in_its_layers,
+    owner_of_rope_deltas,
+    text_config_of,
+)
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.padding import padding_first
 from genfix.faults.views import altered
@@ -112,8 +117,7 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     if owner_of_rope_deltas(model) is not None:  # It would use the text's offset, or replace that with its own.
         return True
     # Padding moves all the positions alike. Stock is then right for rotary ones, and its bits must stay.
-    config = getattr(model, "config", None)
-    text = getattr(config, "text_config", None) or config
+    text = text_config_of(model)
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 

@@ -28,9 +28,9 @@ def sanitize_stop(stock: Stock, pipeline: Any, args: Any, options: dict[str, Any
     ids = list(next(iter(encoded.values()), ()))[:most]
     if "_forward_params" in vars(pipeline):
         ids = StopIds(ids)
-        ids.stop = stop
+        ids.stop = {**stop, "ids": list(ids)}
     else:
-        setattr(pipeline, STANDING, {**stop, "ids": ids})
+        setattr(pipeline, STANDING, {**stop, "ids": list(ids)})
     return preprocess_params, with_options(pipeline, forward_params, eos_token_id=ids), postprocess_params
 
 
@@ -41,7 +41,7 @@ def with_the_users_eos(options: dict[str, Any], stop: dict[str, Any]) -> dict[st
 
 def stop_of_call(pipeline: Any, given: Any) -> dict[str, Any] | None:
     """The call's options win over the constructor's, but its `eos_token_id` does not undo the other's stop."""
-    if given is None:
+    if given is None or (isinstance(given, StopIds) and given != given.stop["ids"]):  # A subclass has added its own.
         return None
     standing_eos = options_in(pipeline, getattr(pipeline, "_forward_params", {})).get("eos_token_id")
     standing: dict[str, Any] | None = vars(pipeline).get(STANDING)

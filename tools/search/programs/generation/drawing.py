@@ -71,7 +71,8 @@ def drawn(draw, architectures):
     has_a_cache = not is_seq2seq and not options.keys() & {"use_cache", "cache_implementation"} and not draw(_rarely(3))
     return {
         "model": model,
-        "adapter": draw([None] * 5 + list(ADAPTERS)) if model in ("llama", "gpt2") else None,
+        "adapter": draw([None] * 5 + list(ADAPTERS)) if model in ("llama", "gpt2", "lfm2", "jamba") else None,
+        "records_its_layers": draw(_rarely(12)),
         "rows": rows,
         "padding": draw([*["usual"] * 8, "other side", "gap"]),
         "form": draw([*["ids"] * 8, "embeds", "both"]) if is_text else "ids",

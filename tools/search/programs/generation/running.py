@@ -47,6 +47,7 @@ def allowed_tokens(modulus, index):
 def run(program, recorder, foreign):
     base, family = foreign.adopt(toy(program["model"])), family_of(program)
     model, tokens_read = adapted(base, program["adapter"]), _count_tokens(base)
+    base.config.output_hidden_states = program["records_its_layers"]
     sides = ("right", "left") if base.config.is_encoder_decoder else ("left", "right")
     side = {"usual": sides[0], "other side": sides[1], "gap": "gap"}[program["padding"]]
     rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
@@ -73,6 +74,7 @@ def run(program, recorder, foreign):
                 use_added_attributes(*cache.values())
             fields = {"sequences": output} if isinstance(output, torch.Tensor) else output
             kept = {name: fields[name] for name in ("sequences", "scores", "beam_indices") if name in fields}
+            assert not _replaced_methods(base), "the call has left a wrapper on a layer"
             streamer = arguments.get("streamer")
             kept |= {"streamed": streamer and streamer.tokens, "text": streamer and "".join(streamer)}
             return {**kept, "rows": rows, "written_after": written_after, "options": options}
@@ -206,6 +208,10 @@ def _count_tokens(model):
 
     model.base_model.register_forward_hook(count)
     return counts
+
+
+def _replaced_methods(model):
+    return [part for part in model.modules() if inspect.isfunction(vars(part).get("forward"))]
 
 
 def _size_of(value):
