@@ -3,6 +3,7 @@
 import pytest
 import transformers
 
+import genfix
 from tests.real_models.published import GPT2, T5, texts, tokenizer_of
 from tests.support import mends, within
 
@@ -32,3 +33,12 @@ def test_gpt2_stops_at_a_string():
     pipe = transformers.pipeline("text-generation", GPT2, tokenizer=tokenizer_of(GPT2), device="cpu")
     (record,) = pipe("The sky is", do_sample=False, max_new_tokens=6, stop_strings=["limit"])
     assert record["generated_text"] == whole.partition("limit")[0] + "limit"
+
+
+@pytest.mark.skipif(not within("4.52.0"), reason="the task's 50 tokens are the only limit there")
+def test_gpt2s_task_parameters_do_not_cut_a_minimum_length_short():
+    genfix.apply()
+    pipe = transformers.pipeline("text-generation", GPT2, device="cpu")
+    enough = transformers.StoppingCriteriaList([lambda ids, *_, **__: ids.new_tensor([ids.shape[1] > 60]).bool()])
+    (record,) = pipe("Hello", min_new_tokens=60, stopping_criteria=enough, return_tensors=True)
+    assert len(record["generated_token_ids"]) == 61

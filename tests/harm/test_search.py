@@ -1,0 +1,81 @@
+"""The search finds each kind of harm when it is planted in a fix, and blames that fix."""
+
+import pytest
+import torch
+
+from genfix.faults.generation.stop_strings_no_eos import fix
+from tests.support import since
+from tools.search.trial import Trial
+from tools.search.verdicts import Harm
+
+pytestmark = since("4.49.0")
+PATCH = "stop-strings-no-eos"
+PROGRAM = {
+    "kind": "generate",
+    "model": "llama",
+    "adapter": None,
+    "records_its_layers": False,
+    "rows": [[5, 12, 19]],
+    "padding": "usual",
+    "form": "ids",
+    "cache": None,
+    "options": {"max_new_tokens": 3, "return_dict_in_generate": True, "output_scores": True},
+    "source": "call",
+    "override": None,
+    "selection": ("all", 0),
+}
+
+
+def raises(stock, self, input_ids, **call):
+    raise ValueError("an explanation does not excuse it where stock is right")
+
+
+def counted(wrapper):
+    def counting(stock, self, /, input_ids, **call):
+        fix.hit(fix.__name__)
+        return wrapper(stock, self, input_ids, **call)
+
+    return counting
+
+
+def draws(stock, self, input_ids, **call):
+    torch.rand(1)
+    return stock(self, input_ids, **call)
+
+
+def reads_twice(stock, self, input_ids, **call):
+    self(input_ids)
+    return stock(self, input_ids, **call)
+
+
+def drops_the_chunks_and_the_options(stock, self, input_ids, **call):
+    call["generation_config"].prefill_chunk_size = None
+    return stock(self, input_ids, **{**call, "logits_processor": type(call["logits_processor"])()})
+
+
+def test_the_released_fix_does_no_harm():
+    found = Trial(PROGRAM).finding()
+    assert (found.harm, found.stock_completed, found.is_wrong_on_both_sides) == (None, True, False)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "options", "harm"),
+    [
+        (counted(raises), {}, Harm.RAISES),
+        (counted(drops_the_chunks_and_the_options), {"repetition_penalty": 1.5}, Harm.WRONG),
+        (counted(draws), {}, Harm.WRONG),
+        (draws, {}, Harm.UNCOUNTED),
+        (counted(reads_twice), {}, Harm.COSTLIER),
+        pytest.param(
+            counted(drops_the_chunks_and_the_options),
+            {"repetition_penalty": 1.5, "prefill_chunk_size": 2, "use_cache": False},
+            Harm.SILENCED,
+            marks=since("4.52.0"),
+        ),
+    ],
+)
+def test_planted_harm(wrapper, options, harm, monkeypatch):
+    monkeypatch.setattr(fix, "decode", wrapper)
+    trial = Trial({**PROGRAM, "options": PROGRAM["options"] | options})
+    found = trial.finding()
+    assert (found.harm, trial.blame(found)) == (harm, PATCH)
