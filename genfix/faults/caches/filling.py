@@ -102,6 +102,12 @@ def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], 
     return bool((positions[:, -1] + 1 - tokens).max() >= cached)
 
 
+def reads_all_ids(model: Any, input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
+    """From 5.3, stock takes all the ids for new tokens if they are as many as the cached ones, and with drafts."""
+    has_drafts = "inputs_tensor" in arguments  # No other loop is given that.
+    return counts_new_tokens(model) and (has_drafts or prompt_length(input_ids, arguments) == cached)
+
+
 def has_other_inputs(model_kwargs: Mapping[str, Any]) -> bool:
     """Whether there is an input, such as a picture, that `first_tokens` cannot cut."""
     others = (value for name, value in model_kwargs.items() if name not in _BY_TOKEN)

@@ -62,7 +62,7 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
     if not len(places) or not (has_attention or length >= cached):
         return None
     if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
-        inputs["position_ids"] = torch.arange(len(places)).expand(3, 1, -1)
+        inputs["position_ids"] = torch.arange(len(places))[None]
 
     try:
         layer, _, values = _first_write(model, call, inputs, "update" if has_attention else "update_conv_state")
@@ -89,7 +89,7 @@ def has_the_caches_positions(model: Any, input_ids: Tensor, call: Mapping[str, A
     try:
         if (positions := call.get("position_ids")) is None:
             deltas = owner_of_rope_deltas(model).rope_deltas
-            positions = (deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1).expand(3, -1, 1)
+            positions = deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1
         else:
             positions = positions[..., cached - 1 : cached]
         name = "input_ids" if call.get("inputs_embeds") is None else "inputs_embeds"

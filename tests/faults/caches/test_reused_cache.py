@@ -332,3 +332,24 @@ def test_a_subclass_that_picks_the_new_tokens_itself_is_not_refused():
 
     model = as_subclass(model_of("llama"), prepare_inputs_for_generation=last_token_only)
     assert_stands_aside(lambda: new_tokens_alone(model, LONG, [8])[1](), PATCH)
+
+
+@since("5.3.0")
+def test_drafts_beside_embeddings_are_refused(model):
+    genfix.apply(PATCH)
+    inputs = toys.batch(model, LONG)
+    with pytest.raises(ValueError, match="not embedded"):
+        generate(model, "prefix", "lookup", inputs_embeds=model.get_input_embeddings()(inputs["input_ids"]))
+
+
+@since("5.3.0")
+def test_drafts_with_a_cached_sound_that_is_passed_again_are_refused():
+    genfix.apply(PATCH)
+    with pytest.raises(ValueError, match=r"pass again|do not match"):
+        Chat("qwen2-audio").go_on(with_old_pictures=True, prompt_lookup_num_tokens=2, eos_token_id=99)
+
+
+@since("5.27.0")
+def test_drafts_after_fewer_new_tokens_stay_as_stock_has_them_on_a_model_with_no_positions():
+    drafts = {"prompt_lookup_num_tokens": 2}
+    assert_same_as_stock(lambda: new_tokens_alone(toy("granitemoehybrid"), LONG, SHORT[:3], **drafts)[1]())

@@ -11,6 +11,7 @@ from transformers.generation import candidate_generator
 import genfix
 from genfix.verify import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
+from tests.faults.caches.pictures import Chat
 from tests.harm.neighbours import tracers
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
 from tools.search.models.toys import toy
@@ -271,3 +272,24 @@ def test_a_cache_that_is_wound_back_keeps_its_own_objects_and_serves_the_next_tu
     AfterTwo()(torch.zeros(1, 1), None)
     assert (len(chat), objects[-1]) == (len(LONG) + 2, objects[-2])
     assert_as_in_one_pass(model, [*chat, 7, 8], **{CACHE: cache})
+
+
+@since("4.49.0")
+@pytest.mark.parametrize("option", ["stop_strings", *["min_new_tokens"] * within("4.57.0", "5.3.0")])
+def test_stocks_error_stands_where_drafts_would_not_be_embedded(option):
+    genfix.apply(PATCH)
+    model = toys.random_model("llama")
+    inputs = toys.batch(model, LONG)
+    options = toys.stop_string("STOP") if option == "stop_strings" else {"min_new_tokens": 2}
+    with pytest.raises(ValueError, match=r"stop strings|MinLengthLogitsProcessor"):
+        model.generate(
+            inputs["input_ids"], **embedded(model, inputs), assistant_model=model, max_new_tokens=3, **options
+        )
+
+
+@pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="only these drop a picture after the cache")
+def test_stocks_error_stands_where_a_picture_would_be_dropped():
+    genfix.apply(PATCH)
+    Chat("llava").go_on(prompt_lookup_num_tokens=2)
+    with pytest.raises(TypeError):  # for the lack of an EOS
+        Chat("llava", [5, 9]).go_on([-1, 7], prompt_lookup_num_tokens=2)

@@ -45,6 +45,7 @@ def length(prompt="yes", standing=(), of_task=None, call=(), **constructor):
         {"call": {"max_length": 3, "max_new_tokens": 5}},
         {"call": {"max_length": 3}, "max_new_tokens": 256},
         {"call": {"max_length": 3}, "max_new_tokens": 5},
+        {"call": {"max_length": 3}, "of_task": {"max_new_tokens": 256}},
     ],
 )
 def test_near_miss_no_max_length_or_a_limit_that_somebody_gave(sources):

@@ -166,3 +166,17 @@ def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
     model = toy("recurrent_gemma")
     with pytest.raises(RuntimeError):
         guided(model, toys.batch(model, *PROMPTS), [[11]])
+
+
+@families("llava")
+def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
+    def run(row):
+        return guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)]), [[11]], num_beams=2)
+
+    genfix.apply(PATCH)
+    assert len(run([5, -1, 9]).scores) == STEPS
+    if within("5.13.0"):
+        assert len(run([-2, 5, -1, 9]).scores) == STEPS
+    else:
+        with pytest.raises(RuntimeError):
+            run([-2, 5, -1, 9])

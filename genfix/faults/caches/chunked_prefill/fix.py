@@ -25,6 +25,7 @@ from genfix.faults.caches.filling import (
     rows_of,
 )
 from genfix.faults.hits import hit
+from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock, is_unwatched
 from genfix.faults.views import StandIn
 
@@ -32,7 +33,7 @@ from genfix.faults.views import StandIn
 def fill_all_but_one(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     """4.x. The decoding loop's first step reads whatever this leaves."""
     past, mask = cache_in(call), call.get("attention_mask")
-    if not holds_only_attention(past) or not is_mendable(self, call["generation_config"]):
+    if not holds_only_attention(past) or not _is_known(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     # Chunks overwrite a static cache from its start, which is right.
     is_filled = is_dynamic(past) and past.get_seq_length()
@@ -55,7 +56,7 @@ def prefill(
     stock: Stock, self: Any, /, input_ids: Tensor, generation_config: Any, model_kwargs: dict[str, Any], **call: Any
 ) -> Any:
     size = generation_config.prefill_chunk_size
-    if size is None or not is_mendable(self, generation_config) or not _stock_fails(self, model_kwargs):
+    if size is None or not _is_known(self, generation_config) or not _stock_fails(self, model_kwargs):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
     hit(__name__)
@@ -70,6 +71,10 @@ def prefill(
             outputs = stock(self, input_ids[:, :end], unchunked, first_tokens(input_ids, model_kwargs, end), **call)
             model_kwargs.update({key: outputs[key] for key in CACHE_KEYS if key in outputs})  # 5.0 starts with none.
     return stock(self, input_ids, unchunked, model_kwargs, **call)
+
+
+def _is_known(model: Any, config: Any) -> bool:
+    return is_mendable(model, config) and not soft_prompt_length(model)
 
 
 def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:

@@ -24,6 +24,7 @@ from genfix.faults.caches.filling import (
     is_mendable,
     positions_follow_the_cache,
     prompt_length,
+    reads_all_ids,
     rows_of,
     stored,
 )
@@ -109,7 +110,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens, so that it can be read again")
     # Reading the prompt again empties the cache, which would lose the chat if the ids were only its new turn.
     is_whole = None if _count(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
-    if is_whole is False and given == cached and has_its_rows and not forgets(model):
+    if is_whole is False and has_its_rows and not forgets(model) and reads_all_ids(model, input_ids, call, cached):
         return stock(model, input_ids, **call)
     if is_whole is False or (is_whole is None and given < cached):
         raise ValueError(

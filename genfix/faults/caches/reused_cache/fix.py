@@ -5,7 +5,7 @@ the loop starts. Upstream has no fix (report 36151).
 """
 
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from genfix.faults.caches.filling import (
     is_mendable,
     positions_follow_the_cache,
     prompt_length,
+    reads_all_ids,
     rows_of,
 )
 from genfix.faults.caches.probe import begins_with_the_cached_tokens
@@ -27,8 +28,16 @@ from genfix.faults.hits import hit
 from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock, is_transformers_own
 
-# The cache of a call with drafts, and how many tokens it held when the loop started.
-_drafting: ContextVar[tuple[Any, int]] = ContextVar("genfix_reused_cache", default=(None, 0))
+
+class _Drafting(NamedTuple):
+    """A call with drafts, as it was when its loop started."""
+
+    cache: Any = None
+    cached: int = 0
+    id_count: int = 0
+
+
+_drafting: ContextVar[_Drafting] = ContextVar("genfix_reused_cache", default=_Drafting())  # noqa: B039
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
 
 
@@ -59,24 +68,32 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     hit(__name__)
     if counts_new_tokens(self) and hasattr(self, "_get_initial_cache_position"):  # 5.3 would count the cached twice.
         call["cache_position"] = torch.arange(input_ids.shape[1], device=input_ids.device)
-    token = _drafting.set((cache_in(call), cached))
+    token = _drafting.set(_Drafting(cache_in(call), cached, input_ids.shape[1]))
     try:
         return stock(self, input_ids, **call)
+    except (IndexError, RuntimeError, TypeError) as error:  # Plain decoding raises on these too.
+        if cache_in(call).get_seq_length() != cached or not limits.repeats_cached_media(self, input_ids, call, cached):
+            raise
+        raise ValueError(
+            "on this release, a call must not pass again the pictures or sounds that are cached"
+        ) from error
     finally:
         _drafting.reset(token)
 
 
 def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if call.get("is_first_iteration") and call.get("next_sequence_length") is None:
-        cache, cached = _drafting.get()
+        cache, cached, id_count = _drafting.get()
         if cache is not None and cache is cache_in(call):
+            if call.get("inputs_embeds") is not None and input_ids.shape[1] > id_count:
+                raise ValueError("drafts cannot be used with inputs_embeds on this release, as they are not embedded")
             call["next_sequence_length"] = prompt_length(input_ids, call) - cached
     return stock(self, input_ids, **call)
 
 
 def split_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, added_len: int, **call: Any) -> Any:
     """Stock splits the first pass's hidden states and attentions as if that had read the cached tokens too."""
-    if outputs or not (cached := _drafting.get()[1]):
+    if outputs or not (cached := _drafting.get().cached):
         return stock(outputs, new_outputs, cur_len, added_len, **call)
     uncached, accepted = cur_len - cached, added_len - cur_len - 1
     if (shape := call.get("input_shape")) is not None:
@@ -152,7 +169,7 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return not hasattr(model, "_get_initial_cache_position")
     if call["generation_config"].prefill_chunk_size and chunks_overwrite(model, cache_in(call)):
         return False
-    # Stock reads as many ids as are cached as new ones, from position 0. Only rotary positions surely go wrong by that.
-    if cached > prompt_length(input_ids, call) or getattr(model.base_model, "rotary_emb", None) is not None:
+    # New tokens are then read from position 0, and only rotary positions surely go wrong by that.
+    if not reads_all_ids(model, input_ids, call, cached) or getattr(model.base_model, "rotary_emb", None) is not None:
         return True
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

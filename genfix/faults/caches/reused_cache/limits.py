@@ -17,11 +17,10 @@ from genfix.faults.caches.filling import (
     stored,
 )
 from genfix.faults.caches.media import is_placeholder, media_in
-from genfix.faults.caches.probe import has_the_caches_positions
+from genfix.faults.caches.media_faults import goes_wrong_after_the_cache, keeps_its_positions
 from genfix.faults.installed import is_before
 from genfix.faults.model_state import (
     keeps_its_state_in_its_layers,
-    owner_of_rope_deltas,
     soft_prompt_length,
     text_config_of,
 )
@@ -48,7 +47,7 @@ def can_give_a_token_back(model: Any, input_ids: Tensor, call: dict[str, Any], c
     # A layer that holds fewer positions has dropped the one that would come back into its window.
     if any(keys is not None and keys.shape[-2] != cached for keys in stored(cache, "keys")):
         return False
-    return not is_placeholder(model, input_ids[:, -1:]).any() and _keeps_its_positions(model, input_ids, call, cached)
+    return not is_placeholder(model, input_ids[:, -1:]).any() and keeps_its_positions(model, input_ids, call, cached)
 
 
 def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
@@ -78,9 +77,11 @@ def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], c
             return False
     elif (first_new := cached) >= length:
         return False
-    if media_in(call) and is_placeholder(model, input_ids[:, first_new:]).any():
-        return _sees_new_media(model, input_ids, call, first_new)
-    return _keeps_its_positions(model, input_ids, call, first_new)
+    return not goes_wrong_after_the_cache(model, input_ids, call, config, first_new)
+
+
+def repeats_cached_media(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    return bool(media_in(call) and is_placeholder(model, input_ids[:, :cached]).any())
 
 
 def _holds_a_picture(model: Any, cache: Any) -> bool:
@@ -88,35 +89,4 @@ def _holds_a_picture(model: Any, cache: Any) -> bool:
     keys, text = stored(cache, "keys"), text_config_of(model)
     return any(
         held is not None for layer, held in enumerate(keys) if layer in getattr(text, "cross_attention_layers", ())
-    )
-
-
-def _keeps_its_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    if owner_of_rope_deltas(model) is None:
-        return True
-    mask = call.get("attention_mask")
-    if call.get("position_ids") is None and mask is not None and not mask[:, cached:].all():
-        return False  # The model would count the padding between the turns.
-    return cached > 0 and has_the_caches_positions(model, input_ids, call, cached)
-
-
-def _sees_new_media(model: Any, input_ids: Tensor, call: dict[str, Any], first_new: int) -> bool:
-    """4.x passes pictures only to an empty cache. Until 5.21 that also holds for their positions and their masks."""
-    if is_before("5.0") or call.get("cross_attention_mask") is not None:
-        return False
-    marks = is_placeholder(model, input_ids)
-    keeps_deltas = owner_of_rope_deltas(model) is not None
-    # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
-    may_mix_them = call.get("pixel_attention_mask") is not None and marks[:, :first_new].any()
-    if is_before("5.21") and (keeps_deltas or may_mix_them or call.get("token_type_ids") is not None):
-        return False
-    if keeps_deltas:
-        return first_new > 0
-    # Stock repeats each picture or sound for the beams, and not each row's group of them.
-    is_one_a_row = marks[:, first_new:].any(dim=1).all()
-    return all(
-        not isinstance(value, Tensor)
-        or (is_one_a_row and len(value) == len(input_ids))
-        or (name.startswith("pixel_values") and not is_before("5.13"))
-        for name, value in media_in(call).items()
     )

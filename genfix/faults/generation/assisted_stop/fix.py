@@ -14,6 +14,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.caches.filling import cache_in
+from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
@@ -23,6 +24,7 @@ from genfix.faults.outputs import sequences_in
 from genfix.faults.ownership import Stock, is_unwatched
 
 _rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
+_drafts_go_wrong: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -58,7 +60,11 @@ def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
     # Stock hands the assistant the main model's minimum length twice, and then objects to it.
-    if call["generation_config"].min_length and (processors := call.get("logits_processor")):
+    if (
+        call["generation_config"].min_length
+        and (processors := call.get("logits_processor"))
+        and not _drafts_go_wrong.get()
+    ):
         hit(__name__)
         kept = (p for p in processors if type(p).__name__ != "MinLengthLogitsProcessor")
         call["logits_processor"] = type(processors)(kept)
@@ -66,9 +72,13 @@ def init_drafter(stock: Stock, self: Any, /, **call: Any) -> None:
 
 
 def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
-    generator = stock(self, **call)
-    # Drafts take a soft prompt for cached tokens, so the errors that are ended below would leave wrong text.
-    if not type(generator).__module__.startswith("transformers.") or soft_prompt_length(self):
+    is_unsound = _has_a_second_fault(self, call)
+    token = _drafts_go_wrong.set(is_unsound)
+    try:
+        generator = stock(self, **call)
+    finally:
+        _drafts_go_wrong.reset(token)
+    if is_unsound or not type(generator).__module__.startswith("transformers."):
         return generator
     hit(__name__)
     config = getattr(generator, "generation_config", None)
@@ -86,6 +96,20 @@ def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     if positions and not has_rotary_positions(self.config):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
+
+
+def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
+    """Drafts take a soft prompt for cached tokens, and are not embedded. Stock's errors must stand before that."""
+    input_ids, model_kwargs = call["input_ids"], call["model_kwargs"]
+    if model.config.is_encoder_decoder:
+        return False
+    if model_kwargs.get("inputs_embeds") is not None and (
+        input_ids.shape[1] or call.get("assistant_model") is not None
+    ):
+        return True
+    return bool(soft_prompt_length(model)) or goes_wrong_on_its_media(
+        model, input_ids, model_kwargs, call["generation_config"]
+    )
 
 
 def look_up_draft(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

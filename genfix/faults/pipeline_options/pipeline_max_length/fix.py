@@ -82,7 +82,7 @@ def _has_the_default_limit(pipeline: Any, config: Any) -> bool:
         return False
     was_assigned = is_noted(config, _WAS_THE_DEFAULT) and is_noted(config, "max_new_tokens")
     was_given = "max_new_tokens" in vars(pipeline).get(_GIVEN, ()) or pipeline.model.generation_config.max_new_tokens
-    return not (was_assigned or was_given)
+    return not (was_assigned or was_given or "max_new_tokens" in task_parameters(pipeline))
 
 
 def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: int) -> dict[str, Any]:

@@ -13,7 +13,9 @@ import torch
 from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
+from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.model_state import (
     has_rotary_positions,
     keeps_its_state_in_its_layers,
@@ -22,9 +24,11 @@ from genfix.faults.model_state import (
 )
 from genfix.faults.ownership import Stock, is_private
 from genfix.faults.padding import padding_first
+from genfix.faults.processors.built import rows_for_each_input
 from genfix.faults.views import altered
 
-_HISTORY = "history"  # in the processor's `unconditional_context`, which belongs to one call
+# Keys in the processor's `unconditional_context`, which belongs to one call.
+_HISTORY, _STANDS_ASIDE = "history", "has_a_second_fault"
 
 
 class _History(TypedDict):
@@ -45,6 +49,9 @@ def build_processors(stock: Stock, self: Any, /, **call: Any) -> Any:
     for processor in processors:
         context = getattr(processor, "unconditional_context", None)
         if isinstance(context, dict) and context.get("first_pass") and _is_stocks_kind(processor):
+            if _has_a_second_fault(self, call):
+                context[_STANDS_ASIDE] = True
+                continue
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
             if history["needs_positions"] and mask is not None:  # A recurrent layer masks padding only in a batch.
@@ -62,7 +69,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     # An encoder would take the negative prompt for its source, and a state in the layers would be overwritten by it.
     is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
-    if is_encoder_decoder or keeps_its_state_in_its_layers(self.model):
+    if context.get(_STANDS_ASIDE) or is_encoder_decoder or keeps_its_state_in_its_layers(self.model):
         return stock(self, input_ids)
     hit(__name__)
     if history is None:
@@ -90,6 +97,15 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(_add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
+
+
+def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
+    prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
+    if not isinstance(prompts, Tensor):
+        return False
+    if not is_before("4.57"):  # The other inputs have been repeated for the beams by now.
+        prompts = prompts.repeat_interleave(rows_for_each_input(call["generation_config"]), dim=0)
+    return goes_wrong_on_its_media(model, prompts, model_kwargs, call["generation_config"])
 
 
 def _is_stocks_kind(processor: Any) -> bool:
@@ -211,6 +227,4 @@ def _positions(model: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
     # RoBERTa and its kin keep a position for padding, and count from the next.
     table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
     reserved: int | None = getattr(table, "padding_idx", None)
-    if owner_of_rope_deltas(model) is not None:
-        return positions.expand(3, -1, -1)
     return positions if reserved is None else positions + reserved + 1
