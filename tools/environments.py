@@ -17,7 +17,7 @@ QUICK_TESTS = ("tests/faults", "tests/laws")
 _REQUIREMENTS = ROOT / "tests" / "requirements.txt"
 _ADAPTERS = ("peft==0.22.0", "accelerate==1.16.0")
 # cosmic-ray serves as a library, which needs neither its database nor its server.
-_MUTATION_TOOLS = ("cosmic-ray==8.9.0", "parso==0.8.8", "stevedore==5.10.0", "attrs==26.1.0", "coverage==7.18.1")
+_MUTATION_TOOLS = ("cosmic-ray==8.9.0", "parso==0.8.8", "stevedore==5.10.0", "attrs==26.1.0")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Environment:
             stamp.write_text(wanted)
         return self
 
-    def variables(self, release, *, with_peft=False, with_mistral=False, with_ray=False, with_mutation_tools=False):
+    def variables(self, release, *, with_peft=False, with_mistral=False, with_ray=False):
         """The environment variables under which this Python imports that release, and genfix from the checkout."""
         numpy = ["numpy<2"] if self.needs_numpy_1 or release.startswith("4.42.") else []
         folders = [self._lay(release + "-numpy1" * self.needs_numpy_1, f"transformers=={release}", *numpy), ROOT]
@@ -52,8 +52,6 @@ class Environment:
             folders.append(self._lay("mistral-common", "mistral-common[sentencepiece]==1.13.1"))
         if with_ray:
             folders.append(self._lay("ray", "ray==2.61.0"))
-        if with_mutation_tools:
-            folders.append(self.mutation_tools())
         # Without bytecode, each process takes seconds longer to import transformers.
         bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(HOME / "bytecode")}
         return {**os.environ, **bytecode, "PYTHONPATH": os.pathsep.join(map(str, folders)), "OMP_NUM_THREADS": "1"}

@@ -25,8 +25,8 @@ class Mutant:
     occurrence: int
     line: int
     function: str
-    # A test can notice the mutant only if it runs one of these. None stands for code that runs at import.
-    lines_to_run: range | None
+    # A test can notice the mutant only if it runs the statement on this line. None is for what runs at import.
+    statement: int | None
 
     @cached_property
     def source(self):
@@ -60,14 +60,15 @@ def mutants_of(path):
     spans = [((one.lineno, one.col_offset), (one.end_lineno, one.end_col_offset)) for one in annotations]
     for node in ast_nodes(get_ast(source)):
         for operator in OPERATORS:
-            for start, end in operator.mutation_positions(node):
+            for start, _ in operator.mutation_positions(node):
                 seen[operator] += 1
-                if not any(first <= start < last for first, last in spans):
-                    yield Mutant(path, source, operator, seen[operator] - 1, start[0], *_place(nodes, start, end))
+                is_a_marker = node.type == "operator" and node.parent.type == "parameters"  # `/` divides nothing there.
+                if not is_a_marker and not any(first <= start < last for first, last in spans):
+                    yield Mutant(path, source, operator, seen[operator] - 1, start[0], *_place(nodes, start[0]))
 
 
-def _place(nodes, start, end):
-    around = [node for node in nodes if isinstance(node, ast.stmt) and node.lineno <= start[0] <= node.end_lineno]
+def _place(nodes, line):
+    around = [node for node in nodes if isinstance(node, ast.stmt) and node.lineno <= line <= node.end_lineno]
     names = [node.name for node in around if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     is_called = any(isinstance(node, ast.FunctionDef) for node in around[:-1])
-    return ".".join(names) or "<module>", range(around[-1].lineno, end[0] + 1) if is_called else None
+    return ".".join(names) or "<module>", around[-1].lineno if is_called else None

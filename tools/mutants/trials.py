@@ -48,7 +48,7 @@ def killers(mutants, release, environment, jobs):
         {
             "path": str(mutant.path),
             "source": mutant.source,
-            "lines": mutant.lines_to_run and list(mutant.lines_to_run),
+            "statement": mutant.statement,
             "tests": [file.relative_to(ROOT).as_posix() for file in test_files(mutant.path, release)],
         }
         for mutant in mutants
@@ -56,7 +56,7 @@ def killers(mutants, release, environment, jobs):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "orders.json").write_text(json.dumps(orders))
         command = [environment.python, "-m", "tools.mutants.worker", folder, str(jobs)]
-        variables = environment.variables(release, with_mutation_tools=True)
+        variables = environment.variables(release)
         if subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode:
             raise SystemExit(f"No mutant could be judged on transformers {release}.")
         return json.loads(Path(folder, "killers.json").read_text())
@@ -71,7 +71,7 @@ def _releases_of(name):
 
 def _tests_of_shared_code(path):
     """They are named after the file."""
-    return [file for folder in ("faults", "engine") for file in (ROOT / "tests" / folder).rglob(f"test_{path.stem}.py")]
+    return sorted(ROOT.glob(f"tests/faults/**/test_{path.stem}.py"))
 
 
 def _users_of(path):

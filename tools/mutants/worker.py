@@ -14,25 +14,29 @@ import sys
 import traceback
 import warnings
 from collections import defaultdict
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
-import coverage
 import pytest
+
+from tools.mutants import loading
 
 _PYTEST = ("-x", "-q", "--assert=plain", "-p", "no:faulthandler")
 _HEAVY_MODULES = ("torch", "transformers.generation.utils", "transformers.modeling_utils", "transformers.pipelines")
 
 
 class Survey:
-    """A pytest plugin. It notes how long each test takes, and has coverage note which lines it runs."""
+    """A pytest plugin. It notes how long each test takes, and which statements it runs."""
 
-    def __init__(self, tracer):
-        self._tracer = tracer
+    def __init__(self):
         self.seconds = {}
+        self.by_statement = defaultdict(dict)
+        self._test = ""
+
+    def note(self, path, line):
+        self.by_statement[f"{path}:{line}"][self._test] = True
 
     def pytest_runtest_logstart(self, nodeid):
-        self._tracer.switch_context(nodeid)
+        self._test = nodeid
 
     def pytest_runtest_logreport(self, report):
         if report.when == "call" and report.passed:
@@ -57,34 +61,26 @@ class Trial:
 
 
 def survey(orders, result):
-    paths = {order["path"] for order in orders}
-    tracer = coverage.Coverage(data_file=None, include=paths, config_file=False)
-    plugin = Survey(tracer)
-    with tracer.collect():
-        code = pytest.main([*_PYTEST, "--tb=short", *sorted({f for o in orders for f in o["tests"]})], [plugin])
-    by_line = {path: tracer.get_data().contexts_by_lineno(path) for path in paths}
-    result.write_text(json.dumps({"seconds": plugin.seconds, "by_line": by_line, "modules": list(sys.modules)}))
+    plugin = Survey()
+    loading.note_statements({order["path"] for order in orders}, plugin.note)
+    code = pytest.main([*_PYTEST, "--tb=short", *sorted({f for order in orders for f in order["tests"]})], [plugin])
+    seen = {"seconds": plugin.seconds, "by_statement": plugin.by_statement, "modules": list(sys.modules)}
+    result.write_text(json.dumps(seen))
     return code
 
 
 def tests_for(order, seen):
     """Those that reach the mutant, with their times: file by file, and the quickest of a file first."""
-    by_line = seen["by_line"][order["path"]]
-    reaching = {test for line in order["lines"] or () for test in by_line.get(str(line), ())}
+    reaching = seen["by_statement"].get(f"{order['path']}:{order['statement']}", ())
     by_file = defaultdict(list)
     for test, seconds in sorted(seen["seconds"].items(), key=lambda pair: pair[1]):
-        if order["lines"] is None or test in reaching:
+        if order["statement"] is None or test in reaching:
             by_file[test.partition("::")[0]].append((test, seconds))
     return dict(pair for file in order["tests"] for pair in by_file[file])
 
 
 def try_mutant(order, tests, note):
-    get_code = SourceFileLoader.get_code
-
-    def get_mutated_code(loader, name):
-        return compile(order["source"], loader.path, "exec") if loader.path == order["path"] else get_code(loader, name)
-
-    SourceFileLoader.get_code = get_mutated_code
+    loading.replace_sources({order["path"]: order["source"]})
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     note.write_text("the import of the tests")
