@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genfix
+from genfix.faults.beams.beam_done_mask.fix import has_unfinished_sequences
 from genfix.verify import toys
 from genfix.verify.toys import EOS
 from tests.faults.beams.steps import MAX_LENGTH, PROMPT_LENGTH, finish
@@ -108,3 +109,13 @@ def test_an_input_is_done_for_good_once_no_running_beam_can_beat_its_worst(early
 
 def test_near_miss_a_lone_input_counts_no_hit():
     assert_stands_aside(lambda: search(short_and_endless(), toys.tokens("yes")), PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("running", "stock_goes_on", "goes_on"), [(-2.0, True, False), (-1.9, True, True), (-1.9, False, False)]
+)
+def test_the_search_goes_on_only_if_stock_would_and_a_beam_can_do_better_than_a_tie(running, stock_goes_on, goes_on):
+    genfix.apply(PATCH)
+    finished = finish([[-1, -2, running, -3]] * 2, [[1, 1, 0, 0]] * 2, 1, early_stopping=False, length_penalty=0.0)[3]
+    assert has_unfinished_sequences(lambda **_: torch.tensor(stock_goes_on), is_sent_finished=finished) == goes_on

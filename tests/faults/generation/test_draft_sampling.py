@@ -3,13 +3,16 @@ import math
 
 import pytest
 import torch
+import transformers
 
 from genfix.verify import toys
+from tests.harm.neighbours import replaced
 from tests.support import (
     SCORED,
     assert_same_as_stock,
     assert_stands_aside,
     mends,
+    needs,
     since,
     within,
 )
@@ -68,3 +71,15 @@ def test_near_miss_greedy_drafts_for_greedy_decoding():
         return toys.answers(coin(0.4), ":", assistant_model=coin(0.4), max_new_tokens=4)
 
     assert_stands_aside(run, PATCH)
+
+
+@mends(PATCH)
+def test_a_draft_counts_as_certain():
+    assistant, given = coin(0.6), []
+    assistant.generation_config.update(num_assistant_tokens=3, num_assistant_tokens_schedule="constant")
+    model, sample = coin(0.5), transformers.generation.utils._speculative_sampling
+    if needs(PATCH):
+        with replaced(transformers.generation.utils, "_speculative_sampling", lambda *a: given.append(a) or sample(*a)):
+            toys.answers(model, ": yes :", assistant_model=assistant, do_sample=True, max_new_tokens=5)
+        ids, logits = given[0][:2]
+        assert logits.exp().tolist() == torch.nn.functional.one_hot(ids[:, 3:], logits.shape[2]).tolist()

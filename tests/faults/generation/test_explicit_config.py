@@ -11,6 +11,7 @@ import genfix
 from genfix.faults.generation import chosen_values
 from genfix.verify import toys
 from tests.support import (
+    as_subclass,
     assert_same_as_stock,
     assert_stands_aside,
     mends,
@@ -231,3 +232,12 @@ def test_near_miss_an_assistants_config():
         return sampling_model()._prepare_generation_config(generation_config=config)[0].do_sample
 
     assert_stands_aside(run, PATCH)
+
+
+def test_near_miss_a_subclass_with_its_own_way_to_be_copied():
+    def copies():
+        ways = {"__setstate__": lambda self, state: vars(self).update(state), "__reduce__": lambda _: (dict, ())}
+        return [type(copy.copy(as_subclass(assigned(), **{name: way}))).__name__ for name, way in ways.items()]
+
+    assert_stands_aside(copies, PATCH)
+    assert_stands_aside(lambda: type(GenerationConfig().__reduce_ex__(2)[2]), PATCH)

@@ -1,5 +1,6 @@
 import pytest
 
+import genfix
 from genfix.verify import toys
 from tests.support import (
     as_subclass,
@@ -64,3 +65,15 @@ def test_other_peoples_code_keeps_the_tokenizer_if_it_may_use_it(kind, forward, 
     assert hits_of("stop-strings-tokenizer", lambda: model.generate(**inputs, max_new_tokens=1)) == (not gets_it)
     assert model.seen == ([gets_it] if forward else [])
     assert_stands_aside(lambda: model.generate(inputs["input_ids"], max_new_tokens=1), "stop-strings-tokenizer")
+
+
+@only_where_needed("stop-strings-tokenizer")
+def test_a_model_that_names_the_tokenizer_keeps_it_even_with_an_encoder():
+    def prepare(self, input_ids, tokenizer=None, **kwargs):
+        seen.append(tokenizer is not None)
+        return super(type(self), self).prepare_inputs_for_generation(input_ids, **kwargs)
+
+    genfix.apply("stop-strings-tokenizer")
+    model, seen = as_subclass(toys.random_model("t5"), prepare_inputs_for_generation=prepare), []
+    model.generate(**toys.batch(model, [5]), max_new_tokens=1, **toys.stop_string("xyz"))
+    assert seen == [True]

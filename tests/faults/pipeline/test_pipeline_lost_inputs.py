@@ -170,3 +170,10 @@ def test_an_empty_prompt_becomes_the_start_token_with_its_mask_and_a_token_type(
 def test_near_miss_an_empty_prompt_with_no_batch_mate(prompts, size):
     pipe = toys.pipeline(toys.scripted_model("<s> yes !", "one two three four"))
     assert_stands_aside(lambda: pipe(prompts, batch_size=size, **SHORT), PATCH)
+
+
+def test_near_miss_other_pipelines_and_lone_inputs_keep_stocks_collation():
+    genfix.apply(PATCH)
+    for pipe, size in ((classifier("text-classification"), 2), (toys.pipeline(toys.random_model()), 1)):
+        loader = pipe.get_iterator(DATASET, 0, size, {}, {}, {}).loader.loader
+        assert getattr(loader.collate_fn, "__module__", "").startswith("transformers.")

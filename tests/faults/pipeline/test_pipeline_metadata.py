@@ -273,3 +273,25 @@ def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, 
     assert all("sequences_scores" in records[1] for records in pipe(PROMPTS[:2], batch_size=size, **options))
     pipe.kept = 1
     assert [len(records) for records in pipe(PROMPTS[:2], batch_size=size, **options)] == [1, 1]
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
+@mends(PATCH)
+def test_scores_that_were_borrowed_for_the_old_scorers_paths_are_not_shown():
+    groups = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "return_dict_in_generate": True}
+    (record,) = make_pipeline()("yes", **PLAIN, **groups, output_hidden_states=True)
+    assert list(record) == ["generated_text", "hidden_states"]
+    assert record["hidden_states"][0][0].dim() == 2
+
+
+def test_paths_that_are_narrower_than_the_new_tokens_end_there():
+    fields = {"sequences": torch.tensor([[9, 1, 1, 1]]), "beam_indices": torch.tensor([[1]])}
+    (record,) = split_by_input(fields | {"scores": tuple(torch.ones(3, 2, 2))}, 1, 1, 2, "chosen")[0].for_records()
+    assert record["scores"] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("form", ["list", "tensor", "chosen"])
+def test_a_single_step(form):
+    fields = {"sequences": torch.tensor([[9, 1]]), "scores": (torch.ones(1, 2),)}
+    (record,) = split_by_input(fields, 1, 1, 1, form)[0].for_records()
+    close(record["scores"], [1] if form == "chosen" else [[1, 1]])

@@ -3,7 +3,12 @@ import copy
 import pytest
 
 from genfix.verify import toys
-from tests.support import assert_same_as_stock, mends, within
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    within,
+)
 
 PATCH = "pipeline-task-prefix"
 
@@ -30,3 +35,8 @@ def test_a_second_pipeline_has_the_prefix_and_the_config_keeps_it():
     model = model_with(copy.deepcopy(params))
     assert [prompt_of(model), prompt_of(model)] == ["is" if within("5.20.0") else "the sky is"] * 2
     assert model.config.task_specific_params == params
+
+
+@pytest.mark.parametrize("params", [None, {"summarization": {"prefix": "no"}}, {"text-generation": {"top_k": 3}}])
+def test_near_miss_a_task_without_a_prefix_counts_no_hit(params):
+    assert_stands_aside(lambda: prompt_of(model_with(copy.deepcopy(params))), PATCH)

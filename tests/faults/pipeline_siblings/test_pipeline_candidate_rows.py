@@ -1,3 +1,5 @@
+import torch
+
 from genfix.verify.pipeline_toys import QUESTIONS, picture, texts
 from tests.faults.pipelines import (
     CAPTIONS,
@@ -62,3 +64,17 @@ def test_a_call_counts_once_in_a_list_and_alone(task):
 
 def test_near_miss_the_text_pipeline():
     assert_stands_aside(lambda: TEXT.answers(TWO_BEST, 2, batch_size=2), PATCH)
+
+
+@only_where_needed(PATCH)
+@each(IMAGE_TEXT)
+def test_rows_that_reach_postprocess_by_another_way_count_too(task):
+    pipe, ids = task.build(), torch.tensor([[5, 6]])
+    outputs = {"generated_sequence": torch.tensor([[5, 6, 7], [5, 6, 8]]), "prompt_text": "the sky", "input_ids": ids}
+    assert hits_of(PATCH, lambda: pipe.postprocess(outputs)) == 1
+
+
+@each(IMAGE_TEXT)
+def test_near_miss_a_count_of_none(task):
+    pipe = task.build()
+    assert_stands_aside(lambda: len(pipe.get_iterator([], 0, 2, {}, {}, {})), PATCH)

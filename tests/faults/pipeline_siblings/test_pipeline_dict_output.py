@@ -1,3 +1,4 @@
+import genfix
 from genfix.verify.pipeline_toys import texts
 from tests.faults import voices
 from tests.faults.pipelines import (
@@ -94,3 +95,18 @@ def test_step_scores_count_in_the_constructor(task):
 @voices.stock_speaks
 def test_near_miss_music_without_the_option():
     assert_stands_aside(lambda: voices.music()("yes")["audio"].tolist(), PATCH)
+
+
+@mends(PATCH)
+def test_a_donut_with_the_option_in_its_constructor():
+    ((record,),) = DOCUMENTS.call(DOCUMENTS.build(standing=GREEDY | SCORED, **GREEDY, **SCORED), DOCUMENTS.items(1))
+    assert len(record["scores"]) == 4
+
+
+@each(TEXT_TO_TEXT, IMAGE_TEXT)
+def test_a_model_whose_generate_returns_a_tensor_all_the_same_gives_its_text(task):
+    genfix.apply(PATCH)
+    pipe = task.build()
+    generate = pipe.model.generate
+    pipe.model.generate = lambda *args, **call: generate(*args, **call).sequences
+    assert texts(task.call(pipe, task.items(1), GREEDY | SCORED)) == task.right(GREEDY, 1)

@@ -6,6 +6,7 @@ from tests.support import (
     assert_stands_aside,
     embedded,
     mends,
+    only_where_needed,
     within,
 )
 
@@ -52,3 +53,10 @@ def test_the_function_sees_each_samples_own_sequence():
         torch.tensor([[5], [6]]), prefix_allowed_tokens_fn=lambda n, ids: seen.append((n, *ids)) or [9], **options
     )
     assert seen == [(0, 5), (0, 5), (1, 6), (1, 6)]
+
+
+@only_where_needed(PATCH)
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
+def test_near_miss_groups_of_one_beam():
+    mode = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "num_return_sequences": 2}
+    assert_stands_aside(lambda: first_tokens("gpt2", **mode), PATCH)

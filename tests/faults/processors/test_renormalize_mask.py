@@ -6,8 +6,10 @@ from transformers import LogitNormalization
 
 import genfix
 from genfix.verify import toys
+from tests.harm.neighbours import tracers
 from tests.support import (
     CPU_FLOAT16,
+    assert_identical,
     assert_same_as_stock,
     close,
     mends,
@@ -63,3 +65,10 @@ def test_near_miss_a_certain_token_keeps_the_sign_of_its_zero_and_low_scores_are
 @mends(PATCH)
 def test_a_mask_that_a_temperature_has_scaled_stays_one():
     close(LogitNormalization()(IDS, torch.tensor([[-1e30] * 2, [-1e35] * 2])), [[-1e30] * 2, [-1e35] * 2])
+
+
+def test_near_miss_scores_that_someone_hands_back_unchanged_are_not_written_to():
+    scores = torch.full((1, 2), -1e35)
+    with tracers("bare", lambda _, __, args, ___: args[2], [(LogitNormalization, "__call__")]), genfix.patched(PATCH):
+        LogitNormalization()(IDS, scores)
+    assert_identical(scores, torch.full((1, 2), -1e35))

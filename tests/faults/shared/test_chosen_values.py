@@ -3,6 +3,7 @@
 import pytest
 from transformers import GenerationConfig
 
+from genfix.faults.generation import chosen_values
 from genfix.faults.generation.chosen_values import WHOLE_DUMP, chosen_defaults, forget, note, noted_values
 from tests.support import (
     within,
@@ -36,3 +37,11 @@ def test_a_dump_holds_choices_only_if_it_is_of_the_models_own_config(own, models
     assert (
         chosen_defaults(config, GenerationConfig(eos_token_id=models, num_beams=3, transformers_version="0")) == chosen
     )
+
+
+def test_notes_die_with_their_config():
+    config = GenerationConfig()
+    note(config, "num_beams")
+    identity = id(config)
+    del config
+    assert identity not in chosen_values._set_names

@@ -1,6 +1,7 @@
 """How hits are counted, apart from any patch. tests/engine/test_hits.py has the interface."""
 
 import contextvars
+import multiprocessing
 
 from genfix.faults import hits
 
@@ -24,3 +25,10 @@ def test_a_call_counts_once_for_all_modules_of_a_patch_and_only_the_first_hit_is
             hits.hit(f"{FOLDER}.fix")
             hits.hit(f"{FOLDER}.fix")
             assert (hits.counts(), len(caplog.messages)) == ({"streamer-spaces": 3}, 1)
+
+
+def test_a_fork_starts_from_zero_and_torch_compile_leaves_the_count_out_of_its_graph():
+    hits.hit(f"{FOLDER}.fix")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert not pool.apply(hits.counts)
+    assert hits.hit._dynamo_marked_constant

@@ -57,3 +57,12 @@ def test_a_skipped_window_is_not_tried_again_and_the_threshold_holds_for_later_w
         model.generate(features(recording(35, the=0)), temperature=temperature, **options)
         counts.append(len(passes))
     assert counts[1] == 2 * counts[0]
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_the_scores_are_judged_at_a_temperature_of_zero():
+    model, seen = whisper(), []
+    judge = model._retrieve_avg_logprobs
+    model._retrieve_avg_logprobs = lambda *args: seen.append(args[-1]) or judge(*args)
+    model.generate(features(recording(31, the=0)), return_timestamps=True, logprob_threshold=-9.0)
+    assert set(seen) == {0}

@@ -95,3 +95,12 @@ def test_near_miss_a_lone_row_and_rows_of_one_length_count_no_hit():
     for rows in ([[1, 5, 2]], [[1, 5, 2], [1, 6, 7]]):
         outputs = GenerateEncoderDecoderOutput(sequences=torch.tensor(rows), cross_attentions=attentions(len(rows), 2))
         assert hits_of(PATCH, lambda outputs=outputs: aligned(outputs)) == 0
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.53.0"), reason="only these give paths that are too narrow")
+def test_the_step_that_is_added_repeats_the_last_position():
+    for count in (1, 3):
+        fields = {"sequences": torch.ones(1, 5).long(), "beam_indices": torch.zeros(1, 3).long()}
+        steps = attentions(2, count)
+        ((given, _),), _ = aligned(GenerateBeamEncoderDecoderOutput(**fields, cross_attentions=steps))
+        assert_identical(given.cross_attentions, (*steps, (steps[-1][0][:, :, [-1]],)))

@@ -15,6 +15,7 @@ from genfix.faults.text.pipeline_stop_sequence.stop_matcher import StopMatcher, 
 from genfix.faults.text.pipeline_stop_sequence.stop_rules import StopRules
 from genfix.verify import toys
 from tests.support import (
+    as_subclass,
     assert_same_as_stock,
     examples,
     hits_of,
@@ -369,3 +370,8 @@ def test_a_stop_ends_when_someone_replaces_it_and_its_ids_pickle_as_a_list():
     pipe._forward_params |= pipe._sanitize_parameters(stop_sequence="sky, sea")[1]
     assert texts(pipe(["yes"], **OPTIONS)) == ["yes: green sky, sea"]
     assert pickle.loads(pickle.dumps(pipe._forward_params["eos_token_id"])) == TOKENIZER.encode("sky, sea")
+
+
+def test_a_fast_tokenizers_vocabulary_is_not_copied_at_each_call():
+    tokenizer = as_subclass(toys.tokenizer(), __len__=lambda _: pytest.fail("len() copies the vocabulary"))
+    assert Vocabulary.of(tokenizer) is Vocabulary.of(tokenizer)

@@ -157,3 +157,24 @@ def test_records_that_a_tracer_has_reshaped_stay(change):
     outputs = {"input_ids": ids[:, :2], "generated_sequence": ids[None], "prompt_text": "the sky"}
     with tracers("wraps", lambda _, run, *__: change(run()), [(transformers.TextGenerationPipeline, "postprocess")]):
         assert_stands_aside(lambda: pipe.postprocess(outputs), PATCH)
+
+
+@pytest.mark.skipif(LOSES_SPACES, reason="stock's text needs mending")
+@pytest.mark.parametrize("is_full", [True, False])
+@pytest.mark.parametrize(
+    ("end", "new", "more"),
+    [("sky", "is a", 0), ("sky", "a is", 1), ("sky", "▁ !", 1), ("sky", "", 1), ("sky ▁", "a", 2)],
+)
+def test_near_miss_a_right_text_costs_few_decodings(end, new, more, is_full):
+    def decodings():
+        calls.clear()
+        joined(pipe, prompt_ids, [prompt_ids + toys.tokens(new)], **options)
+        return len(calls)
+
+    pipe, calls, prompt_ids = toys.pipeline(toys.random_model()), [], toys.tokens(f"{'one ' * 9} {end}")
+    options = pipe._sanitize_parameters(return_full_text=is_full, clean_up_tokenization_spaces=False)[2]
+    decode = pipe.tokenizer.decode
+    pipe.tokenizer.decode = lambda *args, **kwargs: calls.append(None) or decode(*args, **kwargs)
+    stocks = decodings()
+    genfix.apply(PATCH)
+    assert decodings() == stocks + more

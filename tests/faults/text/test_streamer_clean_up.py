@@ -110,3 +110,14 @@ def test_near_miss_a_batch_of_two_rows_is_refused_by_stock():
             streamer.put(torch.tensor([toys.tokens("the ▁")] * 2))
 
     assert_stands_aside(put, PATCH)
+
+
+def test_near_miss_a_token_that_settles_the_text_is_not_decoded_twice():
+    def decodings():
+        tokenizer, calls = toys.tokenizer(clean_up_tokenization_spaces=True), []
+        decode = tokenizer.decode
+        tokenizer.decode = lambda *args, **kwargs: calls.append(None) or decode(*args, **kwargs)
+        iterated(tokenizer, toys.tokens("▁ the"), toys.tokens("sky is a ."))
+        return len(calls)
+
+    assert_stands_aside(decodings, PATCH)
