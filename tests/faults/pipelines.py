@@ -8,7 +8,7 @@ import pytest
 
 from genfix.verify import pipeline_toys, toys
 from genfix.verify.pipeline_toys import QUESTIONS, asked, chat, make, picture, texts
-from tests.support import within
+from tests.support import SCORED, as_subclass, within
 
 GREEDY = {"do_sample": False, "num_beams": 1, "max_new_tokens": 4}
 TWO_BEST = {**GREEDY, "num_beams": 3, "num_return_sequences": 2}
@@ -133,3 +133,26 @@ ALL = (TEXT, TEXT_TO_TEXT, SUMMARY, TRANSLATION, *CHATS, CAPTIONS, VISUAL_QUESTI
 def each(*tasks):
     """A test for each of these that the release has."""
     return pytest.mark.parametrize("task", [pytest.param(task, id=task.name) for task in tasks if task.exists])
+
+
+def editing(pipe, edit):
+    """The pipeline, as a subclass that edits what `_forward` returns."""
+
+    def forward(self, inputs, **params):
+        edit(outputs := type(self).__base__._forward(self, inputs, **params))
+        return outputs
+
+    return as_subclass(pipe, _forward=forward)
+
+
+def assert_fields_follow_reordered_candidates(task):
+    def reverse(outputs):
+        rows = outputs["generated_sequence"]
+        holder, key = (rows, "sequences") if hasattr(rows, "keys") else (outputs, "generated_sequence")
+        holder[key] = holder[key].flip(-2)
+
+    pipes = task.build(), editing(task.build(), reverse)
+    results = (task.call(pipe, task.items(1), TWO_BEST | SCORED)[0] for pipe in pipes)
+    plain, edited = ([(task.texts([r], 0), r["sequences_scores"]) for r in records] for records in results)
+    assert plain[0] != plain[1]
+    assert edited == plain[::-1]

@@ -34,6 +34,10 @@ class Outcome:
             return bool(self.error and other.error)
         return (_bits(self.value), self.random_state) == (_bits(other.value), other.random_state)
 
+    def is_an_error_of_stocks_own(self):
+        places = [frame.filename for frame in traceback.extract_tb(self.error.__traceback__)] if self.error else []
+        return bool(places) and "/genfix/faults/" not in places[-1] and "/tools/search/" not in places[-1]
+
     def __str__(self):
         if not self.error:
             return f"{self.value!r:.300}".replace("\n", " ")

@@ -23,7 +23,7 @@ class Finding:
     stock_completed: bool = False
     hits: frozenset = frozenset()
     is_wrong_on_both_sides: bool = False
-    lacks_a_companion: str | None = None  # the patch that, without the others, ends a crash before a second fault
+    lacks_a_companion: str | None = None  # the patch that, without the others, takes the call to a second fault
 
 
 class Trial:
@@ -51,7 +51,7 @@ class Trial:
         found.is_wrong_on_both_sides = all(self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched))
         if not found.harm and (part := self._part_of(found.hits)):
             harm, details = self._judge(outcomes := self._run(self._genfix, part))
-            if harm is Harm.SILENCED:
+            if harm is Harm.SILENCED or (harm is Harm.RAISES and outcomes[-1].is_an_error_of_stocks_own()):
                 found.lacks_a_companion = min(found.hits.intersection(part), default=part[0])
             elif harm and not Trial(self._program, part, self._commit)._is_stocks_own_fault(harm, outcomes):
                 found.harm, found.details, found.selection = harm, details, part

@@ -28,6 +28,11 @@ SPEECH = Kind(f"{_IN}automatic_speech_recognition", "AutomaticSpeechRecognitionP
 CHATS = (IMAGE_TEXT, ANY_TO_ANY)
 BARE_ROWS = (CAPTIONS, VISUAL_QUESTIONS)  # Their `_forward` returns a tensor.
 TEXT_SIBLINGS = (TEXT_TO_TEXT, *CHATS, *BARE_ROWS, DOCUMENTS)
+# Those that hand generate() the pipeline's own config.
+WITH_A_CONFIG = (
+    *(kind for kind in (TEXT, *TEXT_SIBLINGS, AUDIO, SPEECH) if kind is not IMAGE_TEXT),
+    IMAGE_TEXT._replace(releases=Releases("4.54.0")),
+)
 
 
 def on(kinds: tuple[Kind, ...], attribute: str, wrapper: str, **more: Any) -> tuple[Target, ...]:

@@ -327,8 +327,8 @@ def test_a_picture_is_not_cut_to_give_a_token_back(family):
 
 @since("5.3.0")
 def test_a_subclass_that_picks_the_new_tokens_itself_is_not_refused():
-    def last_token_only(self, input_ids, next_sequence_length=None, **inputs):
-        return type(self).__base__.prepare_inputs_for_generation(self, input_ids, next_sequence_length=1, **inputs)
+    def last_token_only(self, input_ids, next_sequence_length=None, **kwargs):
+        return type(self).__base__.prepare_inputs_for_generation(self, input_ids, next_sequence_length=1, **kwargs)
 
     model = as_subclass(model_of("llama"), prepare_inputs_for_generation=last_token_only)
     assert_stands_aside(lambda: new_tokens_alone(model, LONG, [8])[1](), PATCH)
@@ -353,3 +353,21 @@ def test_drafts_with_a_cached_sound_that_is_passed_again_are_refused():
 def test_drafts_after_fewer_new_tokens_stay_as_stock_has_them_on_a_model_with_no_positions():
     drafts = {"prompt_lookup_num_tokens": 2}
     assert_same_as_stock(lambda: new_tokens_alone(toy("granitemoehybrid"), LONG, SHORT[:3], **drafts)[1]())
+
+
+@pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="stock itself picks the new tokens")
+@pytest.mark.parametrize("kept", [1, 5])
+def test_beams_keep_stocks_error_on_a_model_that_would_drop_new_tokens(kept):
+    def last_tokens(self, input_ids, **kwargs):
+        inputs = type(self).__base__.prepare_inputs_for_generation(self, input_ids, **kwargs)
+        return {
+            name: value[..., -kept:] if name.endswith(("_ids", "position")) else value for name, value in inputs.items()
+        }
+
+    genfix.apply(PATCH)
+    model = as_subclass(model_of("llama"), prepare_inputs_for_generation=last_tokens)
+    if kept == 5:
+        assert_as_without_a_cache(model, "prefix", "beams")
+    else:
+        with pytest.raises(RuntimeError):
+            generate(model, "prefix", "beams")

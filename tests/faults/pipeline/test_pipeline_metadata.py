@@ -8,6 +8,7 @@ from transformers import GenerationConfig, TextGenerationPipeline
 import genfix
 from genfix.faults.pipeline.pipeline_metadata.candidates import split_by_input
 from genfix.verify import toys
+from tests.faults.pipelines import TEXT, assert_fields_follow_reordered_candidates, editing
 from tests.support import (
     CPU_FLOAT16,
     SCORED,
@@ -295,3 +296,19 @@ def test_a_single_step(form):
     fields = {"sequences": torch.tensor([[9, 1]]), "scores": (torch.ones(1, 2),)}
     (record,) = split_by_input(fields, 1, 1, 1, form)[0].for_records()
     close(record["scores"], [1] if form == "chosen" else [[1, 1]])
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.23.0"), reason="only these pass the fields on as `additional_outputs`")
+def test_a_field_that_a_subclass_changes_stays_changed():
+    def to_probabilities(outputs):
+        outputs["additional_outputs"]["scores"] = outputs["additional_outputs"]["scores"].softmax(-1)
+
+    def run():
+        return editing(TEXT.build(), to_probabilities)("yes", max_new_tokens=2, **SCORED)[0]["scores"]
+
+    assert_same_as_stock(run, "pipeline-metadata")
+
+
+@mends(PATCH, faulty=not within("5.23.0"))
+def test_fields_follow_the_candidates_that_a_subclass_reorders():
+    assert_fields_follow_reordered_candidates(TEXT)

@@ -8,8 +8,10 @@ import genfix
 from genfix.verify import toys
 from genfix.verify.pipeline_toys import QUESTIONS, chat, picture, texts
 from tests.faults.pipelines import (
+    ANY_TO_ANY,
     CHATS,
     GREEDY,
+    IMAGE_TEXT,
     each,
 )
 from tests.support import as_subclass, assert_stands_aside, mends, within
@@ -34,6 +36,12 @@ def answers(inputs, **options):
 @pytest.mark.parametrize("inputs", ["yes", ["yes", "no"], CHATS_OF_WORDS, CHATS_OF_WORDS[0], dataset(["yes"])])
 def test_near_miss_the_forms_that_stock_reads(inputs):
     assert_stands_aside(lambda: answers(inputs), PATCH)
+
+
+@each(ANY_TO_ANY)
+def test_near_miss_a_list_of_dicts_in_any_to_any(task):
+    items = [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]
+    assert_stands_aside(lambda: texts(task.build()(items, max_new_tokens=4, return_full_text=False)), PATCH)
 
 
 def with_own_preprocess(prepare):
@@ -92,7 +100,7 @@ def test_image_chats_from_a_dataset(task):
     assert texts(task.call(task.build(), dataset(task.items(2)), GREEDY)) == task.right(GREEDY, 2)
 
 
-@each(*CHATS)
+@each(IMAGE_TEXT)
 @mends(PATCH)
 def test_a_list_of_dicts_and_a_chat_by_position(task):
     pipe, items = task.build(), [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]

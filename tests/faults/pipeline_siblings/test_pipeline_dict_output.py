@@ -10,6 +10,7 @@ from tests.faults.pipelines import (
     TEXT_TO_TEXT,
     TWO_BEST,
     VISUAL_QUESTIONS,
+    assert_fields_follow_reordered_candidates,
     each,
 )
 from tests.support import (
@@ -110,3 +111,9 @@ def test_a_model_whose_generate_returns_a_tensor_all_the_same_gives_its_text(tas
     generate = pipe.model.generate
     pipe.model.generate = lambda *args, **call: generate(*args, **call).sequences
     assert texts(task.call(pipe, task.items(1), GREEDY | SCORED)) == task.right(GREEDY, 1)
+
+
+@each(*CHATS)
+@mends(PATCH, helped_by=["pipeline-candidate-rows"])
+def test_fields_follow_the_candidates_that_a_subclass_reorders(task):
+    assert_fields_follow_reordered_candidates(task)

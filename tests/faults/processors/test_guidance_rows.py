@@ -171,9 +171,10 @@ def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
 @families("llava")
 def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
     def run(row):
-        return guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)]), [[11]], num_beams=2)
+        return guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)]), None, **options)
 
     genfix.apply(PATCH)
+    options = {"negative_prompt_ids": torch.tensor([[11]]), "num_beams": 2}
     assert len(run([5, -1, 9]).scores) == STEPS
     if within("5.13.0"):
         assert len(run([-2, 5, -1, 9]).scores) == STEPS

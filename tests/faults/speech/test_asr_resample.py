@@ -12,7 +12,7 @@ from genfix.verify.speech_toys import (
     transcriber,
 )
 from tests.faults.speech.listening import BASICS, ENGLISH, ctc, true_timeline
-from tests.support import assert_same_as_stock, mends, needs
+from tests.support import assert_same_as_stock, mends, needs, only_where_needed
 
 PATCH = "asr-resample"
 
@@ -31,6 +31,7 @@ def test_the_words_and_their_times(rate, key):
     assert timeline(transcribe(at(rate, key), return_timestamps=True)) == true_timeline(ENGLISH)
 
 
+@only_where_needed(PATCH)
 @mends(PATCH, helped_by=BASICS)
 def test_whole_numbers():
     audio = at(8000)

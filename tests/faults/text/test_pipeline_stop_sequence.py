@@ -375,3 +375,16 @@ def test_a_stop_ends_when_someone_replaces_it_and_its_ids_pickle_as_a_list():
 def test_a_fast_tokenizers_vocabulary_is_not_copied_at_each_call():
     tokenizer = as_subclass(toys.tokenizer(), __len__=lambda _: pytest.fail("len() copies the vocabulary"))
     assert Vocabulary.of(tokenizer) is Vocabulary.of(tokenizer)
+
+
+@pytest.mark.skipif(within("5.20.0"), reason="the stop is no longer passed as EOS")
+def test_an_eos_that_a_subclass_adds_to_the_stop_holds():
+    def forward(self, inputs, **params):
+        params["eos_token_id"].append(toys.token("blue"))
+        return type(self).__base__._forward(self, inputs, **params)
+
+    def run():
+        pipe = as_subclass(toys.pipeline(toys.scripted_model("sky is blue and STOP")), _forward=forward)
+        return pipe("sky", stop_sequence="STOP", do_sample=False, max_new_tokens=6)
+
+    assert_same_as_stock(run, "pipeline-stop-sequence")

@@ -51,6 +51,8 @@ _tokens_read: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not is_recurrent(self) or not is_mendable(self, call["generation_config"]):
         return stock(self, input_ids, **call)
+    if _is_overwritten_by_guidance(self, call["generation_config"]):
+        return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and _count(cache) is None:
         _tokens_read[cache] = output.sequences[0, :-1].clone()
@@ -61,6 +63,8 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
+    if _is_overwritten_by_guidance(self, call["generation_config"]):
+        return stock(self, input_ids, **call)
     hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
 
@@ -71,6 +75,11 @@ def count_layers(stock: Stock, self: Any) -> Any:
         return stock(self)
     hit(__name__)
     return len(self.key_cache)
+
+
+def _is_overwritten_by_guidance(model: Any, config: Any) -> bool:
+    """The text is then wrong whatever this patch does, so stock's errors must stand."""
+    return keeps_its_state_in_its_layers(model) and config.guidance_scale not in (None, 1)
 
 
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:

@@ -1,12 +1,15 @@
 """Where the patch may end stock's error. Behind it may lie a second fault, which would then be silent."""
 
+from contextlib import suppress
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from genfix.faults.caches.filling import (
     GROWING_LAYERS,
     cache_in,
+    cache_key_in,
     counts_new_tokens,
     has_whole_prompt,
     is_dynamic,
@@ -75,13 +78,25 @@ def stock_goes_on_rightly(model: Any, input_ids: Tensor, call: dict[str, Any], c
         first_new = 0
         if length != cached or call.get("attention_mask") is not None or config.prefill_chunk_size:
             return False
-    elif (first_new := cached) >= length:
+    elif (first_new := cached) >= length or not _feeds_all_new_tokens(model, input_ids, call, cached):
         return False
     return not goes_wrong_after_the_cache(model, input_ids, call, config, first_new)
 
 
 def repeats_cached_media(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     return bool(media_in(call) and is_placeholder(model, input_ids[:, :cached]).any())
+
+
+def _feeds_all_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Some models' own `prepare_inputs_for_generation` give a filled cache the last token alone, as GIT's does."""
+    count, prepare = input_ids.shape[1] - cached, model.prepare_inputs_for_generation
+    if count <= 1 or getattr(prepare, "__qualname__", "").startswith("GenerationMixin.") or counts_new_tokens(model):
+        return True
+    step = {cache_key_in(call): cache_in(call), "attention_mask": call.get("attention_mask"), "use_cache": True}
+    with suppress(Exception):  # It needs more than these.
+        fed = prepare(input_ids, cache_position=torch.arange(cached, cached + count, device=input_ids.device), **step)
+        return bool(fed["input_ids"].shape[1] == count)
+    return True
 
 
 def _holds_a_picture(model: Any, cache: Any) -> bool:

@@ -70,7 +70,7 @@ class _SequencesOnly:
 
     fields: dict[str, Any] | None = None
     prompt_length = 1  # the start token of an empty prompt or a decoder
-    beams = 1
+    beams: int
 
     def __init__(self, pipeline: Any, form: str) -> None:
         self._pipeline = pipeline

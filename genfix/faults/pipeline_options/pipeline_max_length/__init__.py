@@ -12,7 +12,7 @@ Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 
 from genfix.faults.modules import PIPELINE
 from genfix.faults.pipeline import pipeline_padding_side
-from genfix.faults.pipeline.kinds import AUDIO, SPEECH, TEXT, TEXT_SIBLINGS, on
+from genfix.faults.pipeline.kinds import WITH_A_CONFIG, on
 from genfix.faults.pipeline_options import pipeline_task_prefix
 from genfix.faults.record import Patch, Releases, Target
 
@@ -22,7 +22,7 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True),
-        *on((TEXT, *TEXT_SIBLINGS, AUDIO, SPEECH), "_forward", "forward"),
+        *on(WITH_A_CONFIG, "_forward", "forward"),
     ),
     inside=(pipeline_task_prefix.PATCH, pipeline_padding_side.PATCH),
 )

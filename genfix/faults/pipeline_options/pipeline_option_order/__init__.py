@@ -23,7 +23,7 @@ Symptom: A pipeline samples despite `do_sample=False`, or ignores the checkpoint
 """
 
 from genfix.faults.modules import PIPELINE
-from genfix.faults.pipeline.kinds import AUDIO, SPEECH, TEXT, TEXT_SIBLINGS, on
+from genfix.faults.pipeline.kinds import WITH_A_CONFIG, on
 from genfix.faults.record import Patch, Releases, Target
 
 PATCH = Patch(
@@ -32,6 +32,6 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),
-        *on((TEXT, *TEXT_SIBLINGS, AUDIO, SPEECH), "_forward", "forward"),
+        *on(WITH_A_CONFIG, "_forward", "forward"),
     ),
 )

@@ -79,8 +79,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     if previous is None or input_ids.shape[1] < history["prompt_length"]:
         history["prompt_length"] = input_ids.shape[1]
     goes_on = previous is not None and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
-    # Some recurrent models return their cache under another name, or none unless they are given one.
-    has_a_history = not context["use_cache"] or any(context.get(key) is not None for key in CACHE_KEYS)
+    has_a_history = not context["use_cache"] or any(_is_usable(context.get(key)) for key in CACHE_KEYS)
     if (
         history["takes_turns"]
         or not has_a_history
@@ -135,6 +134,11 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     # Padding moves all the positions alike. Stock is then right for rotary ones, and its bits must stay.
     text = text_config_of(model)
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
+
+
+def _is_usable(cache: Any) -> bool:
+    """Some recurrent models return none by this name. A pure Mamba would multiply its one token by the whole mask."""
+    return cache is not None and not all(getattr(cache, "is_linear", None) or [False])
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

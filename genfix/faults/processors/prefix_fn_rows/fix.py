@@ -16,7 +16,7 @@ from genfix.faults.views import Detour
 class ByInput(Detour):
     """The user's function, asked about a row."""
 
-    samples = 1
+    samples: int
     has_no_context = False
 
     def __call__(self, row: int, sequence: Tensor) -> Any:

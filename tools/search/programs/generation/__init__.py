@@ -4,7 +4,7 @@ import torch
 
 from tools.search.programs.generation.drawing import MODULES, drawn
 from tools.search.programs.generation.oracle import grade
-from tools.search.programs.generation.running import run
+from tools.search.programs.generation.running import run, tokenizer
 
 __all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "respelled", "run", "text_in"]
 _MARK = 4
@@ -24,7 +24,10 @@ def text_in(program, value):
 
 
 def obeyed(program, value):
-    """The oracle knows all the options, so only the edit is left to look for."""
+    """The oracle knows all the other options."""
+    if value["text"] is not None:
+        is_whole = value["text"] == tokenizer().decode(value["streamed"], clean_up_tokenization_spaces=True)
+        return {"streamer"} if is_whole else set()
     is_edited = (program["override"] or [None])[0] == "edits"
     return {"edit"} if is_edited and value["sequences"].shape[1] > 3 and (value["sequences"] == _MARK).all() else set()
 
@@ -34,4 +37,4 @@ def is_determined(program):
     options = program["options"]
     is_drawn_in_blocks = options.get("do_sample") and ("num_beams" in options or "assistant_model" in options)
     # Without the scores, stock may have the right tokens by luck. With beams, those of a lost beam may be wrong.
-    return "output_scores" in options and not is_drawn_in_blocks and "num_beams" not in options
+    return "output_scores" in options and not is_drawn_in_blocks and not options.keys() & {"num_beams", "streamer"}

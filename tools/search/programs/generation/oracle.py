@@ -34,8 +34,13 @@ def _model(name, adapter):
     return adapted(toy(name), adapter)
 
 
+def _adapter(program, is_negative):
+    """The negative prompt goes to the model beneath PEFT's, which has LoRA's layers and no soft prompt."""
+    return None if is_negative and program["adapter"] != "lora" else program["adapter"]
+
+
 def _by_one_pass(program, row, written, *, is_negative=False):
-    model = _model(program["model"], None if is_negative and program["adapter"] != "lora" else program["adapter"])
+    model = _model(program["model"], _adapter(program, is_negative))
     row = [position for position in row if position[0]]
     if model.config.is_encoder_decoder:
         inputs = encoded(family_of(program), [row]) | {"decoder_input_ids": torch.tensor([[1, *written[:-1]]])}
@@ -53,9 +58,7 @@ def _by_one_pass(program, row, written, *, is_negative=False):
 
 def _by_the_plain_loop(program, row, written, *, is_negative=False):
     """Stock's greedy loop with no option, made to write these tokens. It keeps the row's padding."""
-    if is_negative:
-        return _by_one_pass(program, row, written, is_negative=True)
-    model, steps = adapted(toy(program["model"]), program["adapter"]), []
+    model, steps = adapted(toy(program["model"]), _adapter(program, is_negative)), []
 
     def dictate(_, scores):
         steps.append(scores[0].clone())
@@ -96,10 +99,8 @@ class _Check:
 
     def agrees_with(self, logits_along):
         written = [9, 13, 17, 21, 25, 29, 6, 10][: self._options["max_new_tokens"]]
-        pairs = (
-            [along(self._program, row, written) for along in (self._logits_along, logits_along)]
-            for row in self._value["rows"]
-        )
+        rows = [*self._value["rows"], *map(as_text, self._options.get("negative", ()))]
+        pairs = ([along(self._program, row, written) for along in (self._logits_along, logits_along)] for row in rows)
         return all(torch.allclose(*pair, atol=_TOLERANCE, rtol=0) for pair in pairs)
 
     def _length(self, row):

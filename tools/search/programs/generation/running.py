@@ -15,7 +15,7 @@ from tools.search.models.media import PLACEHOLDER
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import NotRunnable
 
-_tokenizer = functools.cache(toys.tokenizer)
+tokenizer = functools.cache(toys.tokenizer)
 _ROOM = 72
 _NEXT_TURN = {"max_new_tokens": 4, "return_dict_in_generate": True, "output_scores": True}
 _CHECKPOINTS_OWN = {"do_sample": True, "num_beams": 2, "repetition_penalty": 1.2}
@@ -32,7 +32,7 @@ class StopAt(transformers.StoppingCriteria):
 
 class Streamer(transformers.TextIteratorStreamer):
     def __init__(self):
-        super().__init__(_tokenizer(), skip_prompt=True, clean_up_tokenization_spaces=True)
+        super().__init__(tokenizer(), skip_prompt=True, clean_up_tokenization_spaces=True)
         self.tokens = []
 
     def put(self, value):
@@ -173,7 +173,7 @@ def _arguments(program, model, options, prompt_length):
         stop = StopAt(prompt_length + options.pop("stop_at"))
         arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])
     if "stop_strings" in options:
-        arguments["tokenizer"] = _tokenizer()
+        arguments["tokenizer"] = tokenizer()
     if options.pop("streamer", None):
         arguments["streamer"] = Streamer()
     if modulus := options.pop("allowed", None):
