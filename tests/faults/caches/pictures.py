@@ -27,12 +27,15 @@ class Chat:
         self._generate([-2, -3, 7], max_new_tokens=1)
 
     def go_on(self, more=TURN, *, with_old_pictures=False, **options):
-        """Checks the scores of the first step against one pass over the whole chat."""
+        """Checks the scores of two steps against one pass over the whole chat."""
         row = self._first + more
         first_new = 0 if with_old_pictures else len(spelled(self._family, self._first))
         output = self._generate(row, first_new, **{CACHE: self.cache}, max_new_tokens=2, **options)
-        right = toy(self._name)(**encoded(self._family, [spelled(self._family, row)]), use_cache=False).logits
-        close(output.scores[0][0].log_softmax(-1), right[0, -1].log_softmax(-1), 1e-3)
+        rows = [spelled(self._family, [*row, int(output.sequences[0, -2])])]
+        right = toy(self._name)(**encoded(self._family, rows), use_cache=False).logits[0, -2:]
+        sources = output.beam_indices[0] if "beam_indices" in output else [0, 0]
+        scores = torch.stack([step[source] for step, source in zip(output.scores, sources, strict=False)])
+        close(scores.log_softmax(-1), right.log_softmax(-1), 1e-3)
         return output
 
     def _generate(self, row, pictures_from=0, **options):

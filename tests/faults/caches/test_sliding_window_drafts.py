@@ -15,7 +15,7 @@ from tests.faults.caches.calls import (
     generate,
     model_of,
 )
-from tests.support import assert_same_as_stock, mends, only_where_needed, since, within
+from tests.support import assert_same_as_stock, mends, only_where_needed, since
 
 PATCH = "sliding-window-drafts"
 pytestmark = since("4.56.0")
@@ -51,8 +51,8 @@ def test_the_callers_cache(kind, drafter):
 
 
 @pytest.mark.parametrize("kind", ["mistral", "gemma2"])
-@mends(PATCH, faulty=within("5.0.0"), helped_by=["assisted-stop"])  # 4.x makes these caches with no window.
 def test_the_default_caches_of_model_and_assistant(kind):
+    genfix.apply([PATCH, "assisted-stop"])  # On most releases, stock makes these caches with no window.
     assert_as_without_a_cache(model_of(kind), assistant_model=model_of(kind, seed=1))
 
 

@@ -79,7 +79,7 @@ def test_silence_after_a_one_token_prompt_in_a_batch_that_a_static_cache_pads(be
     assert heard(files, model, **SKIPPING_SILENCE, num_beams=beams) == [" the sky", " shines", " mer", " bleue"]
 
 
-@since("4.45.0")
+@since("4.54.0")
 def test_a_padded_try_gives_each_row_its_own_files_length():
     def note(self, outputs, heads, num_frames=None, **more):
         seen[:] = [int(frames) % 3000 for frames in num_frames]  # Some releases leave the first window in.

@@ -25,9 +25,17 @@ def search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not (is_misnamed or keeps_its_state_in_its_layers(self)) or call.get("use_cache") is False:
         return stock(self, input_ids, **call)
     hit(__name__)
-    if not is_unwatched(stock):  # Without a cache, embeddings would be lost after the first step.
-        return stock(self, input_ids, **{**call, "use_cache": call.get("inputs_embeds") is not None})
+    if not is_unwatched(stock):
+        if call.get("inputs_embeds") is None:  # Without a cache, embeddings would be lost after the first step.
+            call = {name: value for name, value in call.items() if not _is_an_empty_cache(value)} | {"use_cache": False}
+        return stock(self, input_ids, **call)
     return stock(_Following(self, call["generation_config"].num_beams), input_ids, **call)
+
+
+def _is_an_empty_cache(value: Any) -> bool:
+    if not hasattr(value, "reorder_cache") or not hasattr(value, "layers"):
+        return False
+    return not any(getattr(state, "ndim", 0) > 1 for layer in value.layers for state in vars(layer).values())
 
 
 def reorder_linear_layers(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:

@@ -24,6 +24,7 @@ from genfix.faults.caches.filling import (
     prompt_length,
     rows_of,
 )
+from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.hits import hit
 from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock, is_unwatched
@@ -32,13 +33,13 @@ from genfix.faults.views import StandIn
 
 def fill_all_but_one(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     """4.x. The decoding loop's first step reads whatever this leaves."""
-    past, mask = cache_in(call), call.get("attention_mask")
-    if not holds_only_attention(past) or not _is_known(self, call["generation_config"]):
+    past, mask, config = cache_in(call), call.get("attention_mask"), call["generation_config"]
+    if not holds_only_attention(past) or not is_mendable(self, config):
         return stock(self, input_ids, **call)
     # Chunks overwrite a static cache from its start, which is right.
     is_filled = is_dynamic(past) and past.get_seq_length()
     can_be_chunked = input_ids.shape[1] > 1 and call.get("inputs_embeds") is None and not is_filled
-    if can_be_chunked and (mask is None or mask.all()):
+    if (can_be_chunked and (mask is None or mask.all())) or _has_a_second_fault(self, input_ids, call, config):
         return stock(self, input_ids, **call)
     hit(__name__)
     if can_be_chunked and is_unwatched(stock):
@@ -56,7 +57,9 @@ def prefill(
     stock: Stock, self: Any, /, input_ids: Tensor, generation_config: Any, model_kwargs: dict[str, Any], **call: Any
 ) -> Any:
     size = generation_config.prefill_chunk_size
-    if size is None or not _is_known(self, generation_config) or not _stock_fails(self, model_kwargs):
+    if size is None or not is_mendable(self, generation_config) or not _stock_fails(self, model_kwargs):
+        return stock(self, input_ids, generation_config, model_kwargs, **call)
+    if _has_a_second_fault(self, input_ids, model_kwargs, generation_config):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
     hit(__name__)
@@ -73,8 +76,8 @@ def prefill(
     return stock(self, input_ids, unchunked, model_kwargs, **call)
 
 
-def _is_known(model: Any, config: Any) -> bool:
-    return is_mendable(model, config) and not soft_prompt_length(model)
+def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
+    return bool(soft_prompt_length(model)) or goes_wrong_on_its_media(model, input_ids, model_kwargs, config)
 
 
 def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:

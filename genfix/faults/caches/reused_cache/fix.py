@@ -25,7 +25,7 @@ from genfix.faults.caches.filling import (
 from genfix.faults.caches.probe import begins_with_the_cached_tokens
 from genfix.faults.caches.reused_cache import limits
 from genfix.faults.hits import hit
-from genfix.faults.model_state import soft_prompt_length
+from genfix.faults.model_state import soft_prompt_length, text_config_of
 from genfix.faults.ownership import Stock, is_transformers_own
 
 
@@ -170,6 +170,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     if call["generation_config"].prefill_chunk_size and chunks_overwrite(model, cache_in(call)):
         return False
     # New tokens are then read from position 0, and only rotary positions surely go wrong by that.
-    if not reads_all_ids(model, input_ids, call, cached) or getattr(model.base_model, "rotary_emb", None) is not None:
+    is_rotary = getattr(model.base_model, "rotary_emb", None) is not None
+    sees_the_cache = not getattr(text_config_of(model), "sliding_window", None)
+    if not reads_all_ids(model, input_ids, call, cached) or (is_rotary and sees_the_cache):
         return True
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

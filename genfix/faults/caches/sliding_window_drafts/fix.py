@@ -9,8 +9,10 @@ from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
 from genfix.faults.caches.filling import cache_in, is_dynamic
+from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.caches.windows import refill_window, without_window
 from genfix.faults.hits import hit
+from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock
 
 
@@ -19,8 +21,10 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     if cache is None and call.get("use_cache") is not False:
         cache = _as_the_model_would_make(self)
     reach = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
-    if len(input_ids) > 1 or not (windowed := _keep_all_keys(cache, reach)):
+    windowed = _windowed_layers(cache, reach)
+    if len(input_ids) > 1 or not windowed or not _is_sound(self, input_ids, call):
         return stock(self, input_ids, **call)
+    _keep_all_keys(cache, windowed)
     if cache_in(call) is None:
         call[CACHE_KEYS[0]] = cache
     try:
@@ -36,7 +40,7 @@ def prepare_cache(
 ) -> Any:
     result = stock(self, generation_config, model_kwargs, *args, **kwargs)
     if getattr(generation_config, "is_assistant", False):  # Its cache outlives this draft, whose length says nothing.
-        _keep_all_keys(cache_in(model_kwargs), float("inf"))
+        _keep_all_keys(cache := cache_in(model_kwargs), _windowed_layers(cache, float("inf")))
     return result
 
 
@@ -51,17 +55,23 @@ def _as_the_model_would_make(model: Any) -> Any:
     return DynamicCache(config=text) if has_a_window else None
 
 
-def _keep_all_keys(cache: Any, reach: float) -> dict[int, Any]:
-    """Puts layers with no window into the cache, and returns those that it has taken out."""
+def _is_sound(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Otherwise stock's error stands before a second fault."""
+    return not (soft_prompt_length(model) or goes_wrong_on_its_media(model, input_ids, call, call["generation_config"]))
+
+
+def _windowed_layers(cache: Any, reach: float) -> dict[int, Any]:
+    """By index, the layers with a window, if the text can reach one."""
     if not is_dynamic(cache):
         return {}
     windowed = {index: layer for index, layer in enumerate(cache.layers) if layer.is_sliding}
     # Where a layer can record its past, upstream has mended the fault.
     if not windowed or any(hasattr(layer, "record_past") for layer in windowed.values()):
         return {}
-    if min(layer.sliding_window for layer in windowed.values()) > reach:
-        return {}
-    hit(__name__)
+    return windowed if min(layer.sliding_window for layer in windowed.values()) <= reach else {}
+
+
+def _keep_all_keys(cache: Any, windowed: dict[int, Any]) -> None:
     for index, layer in windowed.items():
+        hit(__name__)
         cache.layers[index] = without_window(layer)
-    return windowed

@@ -4,7 +4,7 @@ The trigger is a constructor that was given such options. Upstream has no fix.
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from genfix.faults.hits import hit
@@ -23,7 +23,9 @@ class _Merged(dict[str, Any]):
     says which options the call did not give.
     """
 
-    inherited: frozenset[str] = frozenset()
+    def __init__(self, options: dict[str, Any], inherited: Iterable[str]) -> None:
+        super().__init__(options)
+        self.inherited = frozenset(inherited)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
@@ -44,19 +46,26 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
         del postprocess_params["return_type"]
     preprocess_params = _merged(self._preprocess_params, preprocess_params, _PROCESSOR_NESTS)
     if "generation_config" not in options_in(self, forward_params):
-        forward_params = _merged(self._forward_params, forward_params, NESTS)
+        forward_params = _without_the_unfit(self, {}, _merged(self._forward_params, forward_params, NESTS))
     return preprocess_params, forward_params, postprocess_params
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
+    return stock(self, model_inputs, **_without_the_unfit(self, model_inputs, params))
+
+
+def _without_the_unfit(pipeline: Any, model_inputs: Any, params: dict[str, Any]) -> dict[str, Any]:
     """Leaves out each of the constructor's options that this call does not go with. Stock has lost them all."""
     inherited = {name for nest in NESTS for name in getattr(params.get(nest), "inherited", ())}
-    while inherited and (
-        name := next(filter(inherited.__contains__, _unfit(self, model_inputs, params, inherited)), "")
-    ):
+    while inherited:
+        if (
+            name := next(filter(inherited.__contains__, _unfit(pipeline, model_inputs, params, inherited)), None)
+        ) is None:
+            break
         inherited.remove(name)
-        params |= {nest: {n: v for n, v in params[nest].items() if n != name} for nest in NESTS if nest in params}
-    return stock(self, model_inputs, **params)
+        kept = {nest: {n: v for n, v in params[nest].items() if n != name} for nest in NESTS if nest in params}
+        params = params | {nest: _Merged(options, inherited) for nest, options in kept.items()}
+    return params
 
 
 def _unfit(pipeline: Any, model_inputs: Any, params: dict[str, Any], inherited: set[str]) -> Iterator[str]:
@@ -83,6 +92,5 @@ def _merged(standing: dict[str, Any], params: dict[str, Any], nests: tuple[str, 
     for nest in nests:
         if nest in params and (lost := {n: v for n, v in (standing.get(nest) or {}).items() if n not in given}):
             hit(__name__)
-            params = {**params, nest: _Merged({**lost, **params[nest]})}
-            params[nest].inherited = frozenset(lost)
+            params = {**params, nest: _Merged({**lost, **params[nest]}, lost)}
     return params

@@ -20,6 +20,7 @@ from genfix.faults.model_state import (
     has_rotary_positions,
     keeps_its_state_in_its_layers,
     owner_of_rope_deltas,
+    soft_prompt_length,
     text_config_of,
 )
 from genfix.faults.ownership import Stock, is_private
@@ -102,8 +103,11 @@ def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     if not isinstance(prompts, Tensor):
         return False
+    each = rows_for_each_input(call["generation_config"])
+    if len(prompts) * each == 1 and soft_prompt_length(model):  # A lone row may have drafts, which then go wrong.
+        return True
     if not is_before("4.57"):  # The other inputs have been repeated for the beams by now.
-        prompts = prompts.repeat_interleave(rows_for_each_input(call["generation_config"]), dim=0)
+        prompts = prompts.repeat_interleave(each, dim=0)
     return goes_wrong_on_its_media(model, prompts, model_kwargs, call["generation_config"])
 
 
