@@ -60,12 +60,12 @@ class Foreign:
     def __init__(self, kind, override):
         self._style, self._name = override or (None, None)
         self._kind = kind
-        self._keywords = set()
-        self._knows_the_keywords = False
+        self._keywords = set()  # It stays empty if stock does not reach the method.
+        self._is_on_stock = True
 
     def freeze_keywords(self):
         """From now on, an override that names its parameters takes only those that stock has passed."""
-        self._knows_the_keywords = bool(self._keywords)
+        self._is_on_stock = False
 
     def adopt(self, instance):
         base = type(instance)
@@ -88,9 +88,9 @@ class Foreign:
         declared = inspect.signature(function).parameters.keys()
 
         def around(_, args, kwargs):
-            if self._style == "names its parameters":
-                self._check_keywords(kwargs.keys() - declared)
-            if self._style == "calls twice":
+            self._check_keywords(kwargs.keys() - declared)
+            # Only stock can show that a method bears it.
+            if self._style == "calls twice" and self._keywords:
                 with torch.random.fork_rng(devices=[]):
                     function(*args[:1], *_copied(args[1:]), **_copied(kwargs))
             if self._style != "edits":
@@ -105,9 +105,9 @@ class Foreign:
         return override
 
     def _check_keywords(self, keywords):
-        if not self._knows_the_keywords:
+        if self._is_on_stock:
             self._keywords |= {None, *keywords}
-        elif unknown := keywords - self._keywords:
+        elif self._style == "names its parameters" and self._keywords and (unknown := keywords - self._keywords):
             raise TypeError(f"{self._name}() got an unexpected keyword argument {min(unknown)!r}")
 
     def _edited(self, value, *, is_tokens):

@@ -63,7 +63,7 @@ def _mixes_up_the_rows(
     """For beams and samples, stock repeats each picture or sound, and not each row's group of them."""
     if max(config.num_beams or 1, config.num_return_sequences or 1) == 1:
         return False
-    if owner_of_rope_deltas(model) is not None and not is_before("4.50"):  # It repeats them in its own way.
+    if owner_of_rope_deltas(model) is not None:  # Qwen-VL repeats them by their grids.
         return False
     is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
     return not all(

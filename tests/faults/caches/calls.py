@@ -95,6 +95,7 @@ def second_turn(model, first, more, at_first=None, **options):
 def new_tokens_alone(model, cached, new, **options):
     """A turn as a tokenizer gives it: only its own tokens, with a mask of their width."""
     cache = model.generate(**toys.batch(model, cached), max_new_tokens=1, **SCORED)[CACHE]
+    cache = transformers.DynamicCache.from_legacy_cache(cache) if isinstance(cache, tuple) else cache
     call = {**toys.batch(model, new), CACHE: cache, "max_new_tokens": 2, **SCORED, **options}
     return cache, lambda: model.generate(**call)
 

@@ -161,6 +161,7 @@ def test_a_model_whose_cache_the_processor_does_not_find():
     close(torch.stack(output.scores)[:, 1], by_definition(model, PROMPTS[1], [11], new), 1e-3)
 
 
+@since("4.49.0")
 def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
     genfix.apply(PATCH)
     model = toy("recurrent_gemma")

@@ -37,7 +37,7 @@ def test_a_long_file_with_the_constructors_option():
 
 
 @since("4.42.0")
-@mends(PATCH, faulty=not within("5.7.0"))
+@mends(PATCH, faulty=within("4.48.0", "5.7.0"))
 def test_a_language_that_changes_between_chunks():
     audio = recording(50, the=1, mer=40)
     result = transcribe(audio, return_language=True, chunk_length_s=30)

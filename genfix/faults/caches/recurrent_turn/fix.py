@@ -63,7 +63,9 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    if _is_overwritten_by_guidance(self, call["generation_config"]):
+    # Before 5.3, plain decoding raises on a lone token beside a filled cache.
+    is_lone = input_ids.shape[1] == 1 and not counts_new_tokens(self) and _count(cache_in(call))
+    if (is_lone and call.get("cache_position") is None) or _is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
