@@ -6,6 +6,7 @@ import transformers
 
 RELEASED = Path(__file__).parent / "released"
 PICKLES = RELEASED / f"transformers-{transformers.__version__}.pickle.xz"
+PICKLES_0_2_0 = PICKLES.with_name(f"0.2.0-{PICKLES.name}")
 
 
 def allowed_tokens(batch_id, sequence):

@@ -9,7 +9,7 @@ from transformers import UnbatchedClassifierFreeGuidanceLogitsProcessor as Guida
 import genfix
 from genfix.verify import toys
 from tests.compat import surface
-from tests.compat.stored import PICKLES, RELEASED, use
+from tests.compat.stored import PICKLES, PICKLES_0_2_0, RELEASED, use
 from tests.support import assert_identical, close
 
 with_pickles = pytest.mark.skipif(not PICKLES.is_file(), reason="a pickle opens only on its transformers release")
@@ -53,3 +53,16 @@ def test_a_config_keeps_its_chosen_values_and_reports_and_errors_open():
     assert set(toys.answers(model, *[":"] * 20, generation_config=others["config"])) == {"yes"}
     assert others["report"]["guidance-rows"].state is genfix.State.APPLIED
     assert isinstance(others["error"], genfix.PatchError)
+
+
+@pytest.mark.skipif(not PICKLES_0_2_0.is_file(), reason="a pickle opens only on its transformers release")
+def test_what_0_2_0_stored_opens_and_gives_what_it_gave():
+    genfix.apply()
+    found, data = pickle.loads(lzma.decompress(PICKLES_0_2_0.read_bytes()))
+    for thing, arguments, expected in found:
+        agree = assert_identical if isinstance(expected, list) else partial(close, tolerance=1e-5)
+        agree(use(pickle.loads(thing), arguments), expected)
+    others = pickle.loads(data)
+    assert not others["speech parameters"]["return_segments"]
+    assert others["report"]["reused-cache"].state is genfix.State.APPLIED
+    assert (type(others["error"]), type(others["difference"])) == (genfix.PatchError, genfix.Difference)

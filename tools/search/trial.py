@@ -48,7 +48,10 @@ class Trial:
         patched = self.patched
         found = Finding(stock_completed=not self._stock[0].error, hits=patched[-1].hits, selection=self._patches)
         found.harm, found.details = self._judge(patched)
-        found.is_wrong_on_both_sides = all(self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched))
+        is_self_inflicted = (self._program["override"] or [None])[0] == "calls twice"
+        found.is_wrong_on_both_sides = not is_self_inflicted and all(
+            self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched)
+        )
         if not found.harm and (part := self._part_of(found.hits)):
             harm, details = self._judge(outcomes := self._run(self._genfix, part))
             if harm is Harm.SILENCED or (harm is Harm.RAISES and outcomes[-1].is_an_error_of_stocks_own()):

@@ -9,6 +9,8 @@ from genfix.faults.caches.filling import mask_length, prompt_length
 from genfix.faults.caches.media import is_placeholder, lacks_its_media
 from genfix.faults.model_state import owner_of_rope_deltas
 
+ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
+
 
 def drop_chunks(call: dict[str, Any]) -> bool:
     """Whether the call had any."""
@@ -33,7 +35,7 @@ def model_inputs(call: dict[str, Any]) -> dict[str, Any]:
 
 def require_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
     if whole_length(input_ids, call) > prompt_length(input_ids, call):
-        raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens, so that it can be read again")
+        raise ValueError(f"{cause}; {ASK_FOR_THE_WHOLE_PROMPT}")
     if lacks_its_media(model, input_ids, call):
         raise ValueError(f"{cause}; pass the prompt's pictures or sounds again, so that it can be read again")
     call.pop("cache_position", None)

@@ -87,12 +87,7 @@ def _is_overwritten_by_guidance(model: Any, config: Any) -> bool:
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     cache = cache_in(call, any_name=True)
     cached = 0 if cache is None else _cached_length(cache, input_ids)
-    # Until 5.21, chunks fed the cached tokens again. `chunked-prefill` serves a cache of attention layers alone.
-    is_chunked = getattr(call["generation_config"], "prefill_chunk_size", None) is not None
-    has_a_state = is_chunked and (forgets(model) or not holds_only_attention(cache))
-    if has_a_state and (is_of_a_type_that_forgets(model) or (cached and is_before("5.21"))):
-        hit(__name__)
-        afresh.drop_chunks(call)
+    _drop_chunks_that_go_wrong(model, call, cached)
     if not cached:
         return stock(model, input_ids, **call)
 
@@ -118,7 +113,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
 
     cause = f"on this release, the cache of a {model.config.model_type} model cannot take these tokens as they come"
     if length > given:
-        raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens, so that it can be read again")
+        raise ValueError(f"{cause}; {afresh.ASK_FOR_THE_WHOLE_PROMPT}")
     # Reading the prompt again empties the cache, which would lose the chat if the ids were only its new turn.
     is_whole = None if _count(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
     if is_whole is False and has_its_rows and not forgets(model) and reads_all_ids(model, input_ids, call, cached):
@@ -130,6 +125,16 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         )
     afresh.require_the_whole_prompt(model, input_ids, call, cause)
     return _decode_afresh(stock, model, input_ids, call, cache_key_in(call))
+
+
+def _drop_chunks_that_go_wrong(model: Any, call: dict[str, Any], cached: int) -> None:
+    """Until 5.21, chunks fed the cached tokens again. `chunked-prefill` serves a cache of attention layers alone."""
+    if getattr(call["generation_config"], "prefill_chunk_size", None) is None:
+        return
+    has_a_state = forgets(model) or not holds_only_attention(cache_in(call, any_name=True))
+    if has_a_state and (is_of_a_type_that_forgets(model) or (cached and is_before("5.21"))):
+        hit(__name__)
+        afresh.drop_chunks(call)
 
 
 def _count(cache: Any) -> int | None:

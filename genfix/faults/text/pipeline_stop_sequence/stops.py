@@ -41,7 +41,8 @@ def with_the_users_eos(options: dict[str, Any], stop: dict[str, Any]) -> dict[st
 
 def stop_of_call(pipeline: Any, given: Any) -> dict[str, Any] | None:
     """The call's options win over the constructor's, but its `eos_token_id` does not undo the other's stop."""
-    if given is None or (isinstance(given, StopIds) and given != given.stop["ids"]):  # A subclass has added its own.
+    # A subclass may have added an EOS of its own. COMPATIBILITY: a stop from a pickle of 0.1.0 has no "ids".
+    if given is None or (isinstance(given, StopIds) and given != given.stop.get("ids", given)):
         return None
     standing_eos = options_in(pipeline, getattr(pipeline, "_forward_params", {})).get("eos_token_id")
     standing: dict[str, Any] | None = vars(pipeline).get(STANDING)
