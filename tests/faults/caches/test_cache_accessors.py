@@ -119,3 +119,15 @@ def test_an_accessor_that_could_only_raise_is_missing():
     genfix.apply(PATCH)
     assert [hasattr(Opaque(), name) for name in ACCESSORS] == [False] * 3
     assert DynamicCache.get_max_length(DynamicCache()) is None
+
+
+@on_4x
+@since("4.54.0")
+def test_the_usable_length_is_missing_where_the_limit_is_unknown():
+    class Unbounded(transformers.StaticCache):
+        def get_max_cache_shape(self, layer_idx=0):
+            raise NotImplementedError
+
+    genfix.apply(PATCH)
+    cache = Unbounded(config=toys.random_model("llama").config, max_batch_size=1, max_cache_len=5)
+    assert [hasattr(cache, name) for name in ACCESSORS] == [False, True, False]

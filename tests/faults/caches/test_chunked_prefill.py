@@ -105,3 +105,14 @@ def test_chunks_are_compiled_where_stocks_are():
     genfix.apply(PATCH)
     assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prefill_chunk_size=3)
     assert widths[:3] == [3, 3, 1]
+
+
+@since("5.5.0")
+@mends(PATCH)
+def test_token_types_are_cut_with_the_tokens():
+    model, types = model_of("gpt2"), {"token_type_ids": torch.tensor([[1] * 4 + [2] * 6])}
+    model.generation_config.eos_token_id = None
+    inputs = {**toys.batch(model, LONG), **types}
+    cache = model(**{name: value[:, :2] for name, value in inputs.items()}, use_cache=True)[CACHE]
+    output = model.generate(**inputs, **{CACHE: cache}, prefill_chunk_size=3, max_new_tokens=1, **SCORED)
+    close(output.scores[0], model(**inputs).logits[:, -1], 1e-3)

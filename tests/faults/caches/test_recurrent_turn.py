@@ -17,7 +17,7 @@ from tests.faults.caches.calls import (
 )
 from tests.faults.caches.pictures import Chat, families
 from tests.faults.caches.recurrent_models import RECURRENT, recurrent_model
-from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, fails, mends, since, within
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, fails, hits_of, mends, since, within
 from tools.search.models.toys import toy
 
 PATCH = "recurrent-turn"
@@ -240,3 +240,25 @@ def test_a_turn_of_a_padded_batch_and_of_embeddings():
     embeds = {"inputs_embeds": model.get_input_embeddings()(inputs.pop("input_ids")), **inputs}
     output = model.generate(**embeds, **{CACHE: cache}, max_new_tokens=1, **SCORED)
     close(output.scores[0][1], model(torch.tensor([LONG])).logits[0, -1], 1e-3)
+
+
+@pytest.mark.skipif(not (within("5.25.0") or within("4.54.0", "5.0.0")), reason="stock refuses or takes these drafts")
+def test_drafts_that_are_not_used_count_a_hit():
+    model = recurrent_model("jamba" if within("5.25.0") else "lfm2")
+    assert hits_of(PATCH, lambda: assert_as_in_one_pass(model, LONG, prompt_lookup_num_tokens=2)) == 1
+
+
+@pytest.mark.skipif(not within("4.54.0", "5.0.0"), reason="only these give a dense LFM2 a cache of its own class")
+@mends(PATCH)
+def test_chunks_and_drafts_of_a_dense_model_whose_cache_is_a_hybrids():
+    model = toy("lfm2 dense")
+    assert_as_in_one_pass(model, LONG, prefill_chunk_size=4)
+    assert_as_in_one_pass(model, LONG, assistant_model=toy("lfm2 dense", 1))
+
+
+@pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="a hybrid's cache has layers")
+def test_an_empty_cache_of_the_models_own_class():
+    genfix.apply(PATCH)
+    model = recurrent_model("jamba")
+    cache = model.prepare_inputs_for_generation(torch.tensor([LONG]), cache_position=torch.arange(10))[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache})

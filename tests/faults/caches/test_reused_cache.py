@@ -371,3 +371,15 @@ def test_beams_keep_stocks_error_on_a_model_that_would_drop_new_tokens(kept):
     else:
         with pytest.raises(RuntimeError):
             generate(model, "prefix", "beams")
+
+
+@since("4.44.0")
+@mends(PATCH)
+def test_gemma_2_up_to_its_window():
+    assert_as_without_a_cache(model_of("gemma2", sliding_window=len(LONG) + STEPS), "prefix", "beams")
+
+
+@families("qwen2-vl")
+@mends(PATCH)
+def test_beams_after_one_cached_token_of_a_model_with_an_offset(family):
+    Chat(family, [5]).go_on(num_beams=2)

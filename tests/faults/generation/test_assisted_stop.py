@@ -293,3 +293,13 @@ def test_stocks_error_stands_where_a_picture_would_be_dropped():
     Chat("llava").go_on(prompt_lookup_num_tokens=2)
     with pytest.raises(TypeError):  # for the lack of an EOS
         Chat("llava", [5, 9]).go_on([-1, 5], prompt_lookup_num_tokens=2)
+
+
+@since("4.43.0")
+def test_a_streamers_own_instance_methods_are_put_back():
+    streamer = Collector()
+    streamer.end = own = lambda: None
+    place = [(transformers.GenerationMixin, "_assisted_decoding")]
+    with tracers("bare", lambda _, run, *__: run(), place), genfix.patched(only=PATCH):
+        toys.answers(toys.scripted_model(LOOP), LOOP, streamer=streamer, max_new_tokens=3, **helpers()[0])
+    assert vars(streamer)["end"] is own

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from genfix.faults.generation.cross_attention_mask import fix
 from genfix.verify import toys
 from tests.support import SCORED, assert_stands_aside, close, embedded, mends
 
@@ -21,3 +22,8 @@ def test_each_step_equals_a_forward_pass_with_the_mask(kind, as_embeddings):
     inputs = embedded(model, inputs) if as_embeddings else inputs
     output = model.generate(**inputs, max_new_tokens=3, return_dict_in_generate=True, output_logits=True)
     close(torch.stack(output.logits, dim=1), model(**inputs, decoder_input_ids=output.sequences[:, :-1]).logits)
+
+
+def test_a_decoder_only_model_whose_inputs_lack_the_mask_gets_none():
+    model, call = toys.random_model(), {"attention_mask": torch.ones(1, 2)}
+    assert fix.prepare_inputs(lambda *_, **__: {}, model, torch.ones(1, 2), **call) == {}

@@ -269,3 +269,12 @@ def test_the_checkpoints_number_of_sequences_yields_to_a_mode_that_cannot_give_t
     model = toys.random_model(eos=None)
     model.generation_config.update(**standing, num_return_sequences=2)
     assert len(model.generate(torch.tensor([[5]]), GenerationConfig(**chosen, max_new_tokens=2))) == rows
+
+
+@only_where_needed(PATCH)
+def test_the_callers_two_beams_can_return_the_checkpoints_two_sequences():
+    genfix.apply(PATCH)
+    model = toys.random_model(eos=None)
+    model.generation_config.update(do_sample=True, num_return_sequences=2)
+    config = GenerationConfig(do_sample=False, num_beams=2, max_new_tokens=2)
+    assert len(model.generate(torch.tensor([[5]]), config)) == 2

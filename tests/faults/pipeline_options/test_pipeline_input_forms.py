@@ -14,7 +14,7 @@ from tests.faults.pipelines import (
     IMAGE_TEXT,
     each,
 )
-from tests.support import as_subclass, assert_stands_aside, mends, within
+from tests.support import as_subclass, assert_stands_aside, fails, hits_of, mends, within
 
 PATCH = "pipeline-input-forms"
 CHATS_OF_WORDS = [[{"role": "user", "content": word}] for word in ("yes", "no", "yes")]
@@ -106,3 +106,18 @@ def test_a_list_of_dicts_and_a_chat_by_position(task):
     pipe, items = task.build(), [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]
     assert texts(pipe(items, max_new_tokens=4, return_full_text=False)) == task.right(GREEDY, 2)
     assert texts(pipe(chat(0), max_new_tokens=4)) == task.right(GREEDY, 1)[0]
+
+
+@each(IMAGE_TEXT)
+def test_texts_with_their_pictures_and_a_bare_text_stay_as_stock_has_them(task):
+    def run():
+        pipe, options = task.build(), {"max_new_tokens": 2}
+        return texts([pipe(images=[picture(0)], text=["<unk> the sky"], **options), pipe(text=["the sky"], **options)])
+
+    assert_stands_aside(run, PATCH)
+
+
+def test_a_tuple_that_opens_with_no_text_is_no_list_of_prompts():
+    with genfix.patched(only=PATCH), pytest.raises(TypeError):
+        answers((1, "yes"))
+    assert hits_of(PATCH, lambda: fails(answers, (1, "yes"))) == 0

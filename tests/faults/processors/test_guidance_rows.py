@@ -10,7 +10,7 @@ from transformers import (
 import genfix
 from genfix.verify import toys
 from tests.faults.caches.pictures import families
-from tests.support import SCORED, assert_same_as_stock, close, embedded, mends, since, within
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
 from tools.search.models.inputs import encoded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
@@ -182,3 +182,29 @@ def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
     else:
         with pytest.raises(RuntimeError):
             run([-2, 5, -1, 9])
+
+
+@mends(PATCH)
+def test_a_traced_processor_gets_the_positions_of_a_padded_negative_prompt():
+    if not hasattr(torch.nn.Module(), "_forward_pre_hooks_with_kwargs"):
+        pytest.skip("this torch has no hook that could add them")
+    model, ids = toys.random_model(eos=None), torch.tensor([[0, 0, 11], [12, 13, 14]])
+    processor = as_subclass(UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, ids, (ids != 0).long()))
+    close(processor.get_unconditional_logits(ids)[0, -1], model(ids[:1, 2:]).logits[0, -1])
+
+
+def test_columns_of_padding_are_not_fed():
+    genfix.apply(PATCH)
+    model, widths = toys.random_model(eos=None), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: widths.append(args[0].shape[1]))
+    negative = torch.tensor([[0, 0, 11, 12]])
+    options = {"negative_prompt_ids": negative, "negative_prompt_attention_mask": (negative != 0).long()}
+    guided(model, toys.batch(model, PROMPTS[0]), None, **options)
+    assert widths[:2] == [3, 2]
+
+
+@pytest.mark.parametrize(("beams", "hits"), [(1, 0), (2, 1)])
+def test_a_soft_prompt_is_left_to_stock_only_where_there_may_be_drafts(beams, hits):
+    model = toys.random_model(eos=None)
+    model.base_model.prompt_length = 2  # as CPM-Ant has it
+    assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, num_beams=beams)) == hits

@@ -72,3 +72,21 @@ def test_padding_between_the_turns_and_new_tokens_alone(family):
     assert goes_wrong_on_its_media(chat.model, ids[:, -3:], inputs, config)  # It cannot be told, as no id is cached.
     inputs["attention_mask"] = inputs["attention_mask"].index_fill(1, torch.tensor(ids.shape[1] - 3), 0)
     assert goes_wrong_on_its_media(chat.model, ids, inputs, config)
+
+
+@families("llava", "gemma3", "qwen2-vl")
+@pytest.mark.parametrize("gives_the_cached_ids", [True, False])
+def test_which_models_see_a_picture_after_the_cache(family, gives_the_cached_ids):
+    if family == "gemma3" and not within("4.53.0"):
+        pytest.skip("its cache does not know its length")
+    chat, row = Chat(family, TURN), spelled(FAMILIES[family], [*TURN, -1, 5, -2, 9])
+    inputs = {**encoded(FAMILIES[family], [row], pictures_from=3), CACHE: chat.cache}
+    ids = inputs.pop("input_ids")[:, 0 if gives_the_cached_ids else 3 :]
+    is_seen = within("5.0.0" if family == "llava" else "5.21.0") and (gives_the_cached_ids or family != "qwen2-vl")
+    assert goes_wrong_on_its_media(chat.model, ids, inputs, transformers.GenerationConfig()) is not is_seen
+
+
+def test_two_sounds_are_no_fault_where_the_number_of_beams_is_unset():
+    family, config = FAMILIES["qwen2-audio"], transformers.GenerationConfig()
+    inputs = encoded(family, [spelled(family, [-1, 5, -2, 7])])
+    assert not goes_wrong_on_its_media(toy("qwen2-audio"), inputs.pop("input_ids"), inputs, config)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 
@@ -58,3 +60,18 @@ def test_a_subclass_whose_forward_names_its_parameters():
 
     result = as_subclass(transcriber(), _forward=named)(clips()[1], return_language=True, return_timestamps=True)
     assert languages(result) == ["french"] * 2
+
+
+@since("4.42.0")
+def test_the_tokenizer_gets_the_language_before_the_tokens_and_nothing_after_them():
+    def decode(outputs, **options):
+        seen.append(outputs[0]["tokens"][0].tolist())
+        return stocks(outputs, **options)
+
+    genfix.apply([PATCH, *BATCHING])
+    seen, pipe = [], transcriber()
+    pipe.tokenizer = copy.copy(pipe.tokenizer)
+    stocks, pipe.tokenizer._decode_asr = pipe.tokenizer._decode_asr, decode
+    for option in (None, True):
+        pipe(clips()[1], return_language=option)
+    assert seen[1][-len(seen[0]) :] == seen[0]

@@ -10,7 +10,7 @@ from genfix.verify.speech_toys import (
     transcriber,
     whisper,
 )
-from tests.faults.speech.listening import BASICS, clips, true_timeline
+from tests.faults.speech.listening import BASICS, clips, ctc, true_timeline
 from tests.support import as_subclass, assert_same_as_stock, mends, since, within
 
 PATCH = "asr-long-times"
@@ -80,3 +80,14 @@ def test_a_word_that_a_subclass_strikes_stays_out():
 
 def test_stamps_that_a_subclass_has_changed_stay_as_it_has_them():
     assert_same_as_stock(lambda: without(lambda tokens: tokens >= len(speech_toys.tokenizer()) + 20 * 50), PATCH)
+
+
+def test_a_call_with_no_timestamps_and_a_ctc_model_stay_as_stock_has_them():
+    assert_same_as_stock(lambda: ctc()(recording(1, the=0), return_timestamps="word"), PATCH)
+    assert_same_as_stock(lambda: transcribe(clips()[0], chunk_length_s=30), PATCH)
+
+
+@mends(PATCH, faulty=not within("4.53.0"))
+def test_words_at_the_very_start_of_their_windows():
+    words = {"the": 0, "sky": 20, "shines": 30, "mer": 33}
+    assert timeline(transcribe(recording(36, **words), return_timestamps=True)) == true_timeline(words)

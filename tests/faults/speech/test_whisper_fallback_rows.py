@@ -1,7 +1,10 @@
+import copy
+
 import pytest
 import torch
 
 import genfix
+from genfix.faults.speech.whisper_fallback_rows import fix
 from genfix.verify import speech_toys
 from genfix.verify.speech_toys import (
     SKIPPING_SILENCE,
@@ -92,3 +95,27 @@ def test_a_padded_try_gives_each_row_its_own_files_length():
     model = as_subclass(static(whisper()), _extract_token_timestamps=note)
     model.generate(audio, attention_mask=mask, return_timestamps=True, return_token_timestamps=True, language="en")
     assert seen == [300, 400, 400]
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_each_file_is_prompted_with_its_own_history_after_the_first_has_ended():
+    model, prompts = whisper(), []
+    model.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, args: prompts.append(args[0]))
+    files = [(20, {}), (33, {"sky": 0, "shines": 31}), (33, {"mer": 0, "bleue": 31})]
+    heard(files, model, **RETRYING, condition_on_prev_tokens=True)
+    last = next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)
+    assert [[speech_toys.WORDS.index(word) in row for word in ("sky", "mer")] for row in last] == [
+        [True, False],
+        [False, True],
+    ]
+
+
+def test_a_method_that_is_called_outside_a_window_stays_as_stock_has_it():
+    def run():
+        model = whisper()
+        heard([(31, {"the": 0})], model)
+        config = copy.copy(model.generation_config)
+        vars(config).update(compression_ratio_threshold=9.0, logprob_threshold=None, no_speech_threshold=None)
+        return model._need_fallback(torch.ones(3).long(), [], 5, None, config, 99, 0.0), fix._window.get()
+
+    assert_same_as_stock(run, PATCH)

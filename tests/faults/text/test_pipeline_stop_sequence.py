@@ -377,7 +377,7 @@ def test_a_fast_tokenizers_vocabulary_is_not_copied_at_each_call():
     assert Vocabulary.of(tokenizer) is Vocabulary.of(tokenizer)
 
 
-@pytest.mark.skipif(within("5.20.0"), reason="the stop is no longer passed as EOS")
+@pytest.mark.skipif(not within("4.49.0", "5.20.0"), reason="the stop is not passed as a list of EOS tokens")
 def test_an_eos_that_a_subclass_adds_to_the_stop_holds():
     def forward(self, inputs, **params):
         params["eos_token_id"].append(toys.token("blue"))

@@ -103,6 +103,8 @@ def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     input_ids, model_kwargs = call["input_ids"], call["model_kwargs"]
     if model.config.is_encoder_decoder:
         return False
+    if isinstance(cache := cache_in(model_kwargs), tuple) and cache and cache[0][0].shape[2] >= input_ids.shape[1]:
+        return True  # `reused-cache` cannot take a token back from a tuple, so the last one would be read twice.
     if model_kwargs.get("inputs_embeds") is not None and (
         input_ids.shape[1] or call.get("assistant_model") is not None
     ):

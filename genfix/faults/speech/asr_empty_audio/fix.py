@@ -30,6 +30,5 @@ def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -> Any:
     stride = model_outputs[0].get("stride") if len(model_outputs) == 1 else None
     if stride and stride[2] == 2 * stride[0] > 0 and "tokens" in model_outputs[0]:
-        nothing = {"tokens": model_outputs[0]["tokens"][:, :0], "stride": (stride[0], 0, stride[0])}
-        model_outputs = [{**model_outputs[0], **nothing}]
+        model_outputs = [{**model_outputs[0], "tokens": model_outputs[0]["tokens"][:, :0]}]
     return stock(self, model_outputs, **params)

@@ -18,7 +18,8 @@ def grade(program, value):
     try:
         if (alone := _Check(program, value, _by_one_pass)).holds():
             return Grade.RIGHT
-        if _Check(program, value, _by_the_plain_loop).holds():
+        for_negatives = (_by_the_plain_loop, _by_one_pass)[: 1 + ("guidance_scale" in value["options"])]
+        if any(_Check(program, value, _by_the_plain_loop, along).holds() for along in for_negatives):
             return Grade.AS_THE_PLAIN_LOOP
         return Grade.WRONG if alone.agrees_with(_by_the_plain_loop) else Grade.UNLIKE_THE_PLAIN_LOOP
     except _NoAnswer:
@@ -72,9 +73,9 @@ def _by_the_plain_loop(program, row, written, *, is_negative=False):
 
 
 class _Check:
-    def __init__(self, program, value, logits_along):
+    def __init__(self, program, value, logits_along, for_negatives=None):
         self._program, self._value, self._options = program, value, value["options"]
-        self._logits_along = logits_along
+        self._logits_along, self._for_negatives = logits_along, for_negatives or logits_along
         self._eos = torch.tensor(self._options.get("eos_token_id", [])).flatten().long().tolist()
 
     def holds(self):
@@ -140,7 +141,7 @@ class _Check:
             negatives = options.get("negative") or [self._value["written_after"][index, -1:].tolist()]
             if is_encoded or not any(negative := negatives[index % len(negatives)]):
                 raise _NoAnswer
-            unwanted = self._logits_along(self._program, as_text(negative), written, is_negative=True)
+            unwanted = self._for_negatives(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
         if "encoder_repetition_penalty" in options and self._program["form"] != "ids":
