@@ -69,7 +69,8 @@ class Foreign:
 
     def adopt(self, instance):
         base = type(instance)
-        if self._name and inspect.isfunction(getattr(base, self._name, None)):
+        is_torchs = self._name == "__call__" and isinstance(instance, torch.nn.Module)  # It is no patch's target.
+        if self._name and not is_torchs and inspect.isfunction(getattr(base, self._name, None)):
             method = self._around(inspect.getattr_static(base, self._name), is_a_subclasses=True)
             instance.__class__ = type(base.__name__, (base,), {self._name: method, "__module__": __name__})
         return instance

@@ -102,6 +102,15 @@ def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], 
     return bool((positions[:, -1] + 1 - tokens).max() >= cached)
 
 
+def gives_only_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
+    """Whether a mask or positions say that the ids come after those of a filled cache."""
+    cache = cache_in(arguments)
+    if not hasattr(cache, "get_seq_length") or not (cached := int(cache.get_seq_length() or 0)):
+        return False
+    is_masked_too = (mask_length(arguments, config) or 0) > prompt_length(input_ids, arguments)
+    return is_masked_too or positions_follow_the_cache(input_ids, arguments, cached)
+
+
 def reads_all_ids(model: Any, input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
     """From 5.3, stock takes all the ids for new tokens if they are as many as the cached ones, and with drafts."""
     has_drafts = "inputs_tensor" in arguments  # No other loop is given that.

@@ -14,6 +14,7 @@ from tests.faults.caches.calls import (
     cache_of,
     generate,
     model_of,
+    new_tokens_alone,
 )
 from tests.support import assert_same_as_stock, mends, only_where_needed, since
 
@@ -98,3 +99,13 @@ def test_an_offloaded_layer_keeps_the_device_that_it_computes_on():
     assert (whole.keys.device.type, whole.get_seq_length()) == ("meta", 5)
     refill_window(layer, whole)
     assert (layer.device.type, layer.keys.shape[2]) == ("meta", 3)
+
+
+@only_where_needed(PATCH)
+def test_stocks_error_stands_with_only_the_new_tokens():
+    genfix.apply()
+    where = {"attention_mask": torch.ones(1, len(LONG)).long(), "assistant_model": model_of("llama")}
+    if within("4.56.0", "5.3.0"):
+        where = {"cache_position": torch.arange(1, len(LONG)), **where}
+    with pytest.raises(ValueError, match="Cannot `crop`"):
+        new_tokens_alone(model_of("mistral"), LONG[:1], LONG[1:], **where)[1]()

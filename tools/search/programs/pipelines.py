@@ -118,7 +118,8 @@ def _options(program):
     options = {source: copy.deepcopy(program["options"].get(source, {})) for source in _SOURCES}
     if not _TASKS[program["model"]].passing:
         options["call"] = {}
-    is_nested = _TASKS[program["model"]].passing is not dict  # Such options beat the config, whenever that was set.
+    # Such options of the constructor are passed in each call, and so beat the config, whenever that was set.
+    is_nested = _TASKS[program["model"]].passing is not dict or not within("4.52.0")
     if not _has_its_own_config(program) or within("5.20.0") or (is_nested and options["constructor"]):
         options["assignment"] = {}
     return options
@@ -253,6 +254,9 @@ def _alone(program, index):
         return None
     if _options(program)["call"].get("temperature") and not options.get("do_sample"):  # It may mean to sample.
         return None
+    sources = _options(program)
+    if task in tasks.CHATS and "max_length" in sources["call"] and "max_new_tokens" in sources["constructor"]:
+        return None  # Stock has lost the constructor's, which must then not beat the call's.
     inputs = task.encode(template, index)
     start = inputs[task.prompt_name].shape[1] if task.prompt_name else 1
     output = template.model.generate(**inputs, **options | {"return_dict_in_generate": False})

@@ -1,6 +1,7 @@
 """Prompt lookup and assistant models raise "Cannot `crop` a `DynamicSlidingWindowLayer`" once the text is as long as
 the model's sliding window. Patched, a call that can get so far keeps all its keys and values while it runs. When it
-ends, the cache has its window again.
+ends, the cache has its window again. Beside a filled cache, pass the whole prompt: with only the new tokens, stock's
+error stands.
 
 Symptom: "Cannot `crop` a `DynamicSlidingWindowLayer`".
 """

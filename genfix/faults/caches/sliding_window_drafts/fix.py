@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.cache_keys import CACHE_KEYS
-from genfix.faults.caches.filling import cache_in, is_dynamic
+from genfix.faults.caches.filling import cache_in, gives_only_new_tokens, is_dynamic
 from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.caches.windows import refill_window, without_window
 from genfix.faults.hits import hit
@@ -56,8 +56,11 @@ def _as_the_model_would_make(model: Any) -> Any:
 
 
 def _is_sound(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Otherwise stock's error stands before a second fault."""
-    return not (soft_prompt_length(model) or goes_wrong_on_its_media(model, input_ids, call, call["generation_config"]))
+    """Otherwise stock's error stands before a second fault. Drafts, for one, need the whole prompt."""
+    config = call["generation_config"]
+    if soft_prompt_length(model) or gives_only_new_tokens(input_ids, call, config):
+        return False
+    return not goes_wrong_on_its_media(model, input_ids, call, config)
 
 
 def _windowed_layers(cache: Any, reach: float) -> dict[int, Any]:

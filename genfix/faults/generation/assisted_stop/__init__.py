@@ -4,9 +4,9 @@ assistant model raises with `stop_strings` and, on some releases, with a minimum
 Patched, the sequences, scores, cache and stream end where plain decoding ends them. Drafts and random draws stay
 as stock has them.
 
-Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, and in a
-call whose pictures meet one of the [known faults](#known-faults-with-no-patch). Before 4.43, stop strings and prompt
-lookup were unfinished.
+Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
+the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).
+Before 4.43, stop strings and prompt lookup were unfinished.
 
 Symptom: Prompt lookup or an assistant runs past a stop string or `max_new_tokens`, or returns nothing.
 """

@@ -13,7 +13,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.caches.filling import cache_in
+from genfix.faults.caches.filling import cache_in, gives_only_new_tokens
 from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
@@ -99,10 +99,12 @@ def build_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
-    """Drafts take a soft prompt for cached tokens, and are not embedded. Stock's errors must stand before that."""
+    """Drafts need the whole prompt, as ids and with no soft prompt. Stock's errors must stand where they lack it."""
     input_ids, model_kwargs = call["input_ids"], call["model_kwargs"]
     if model.config.is_encoder_decoder:
         return False
+    if gives_only_new_tokens(input_ids, model_kwargs, call["generation_config"]):
+        return True
     if isinstance(cache := cache_in(model_kwargs), tuple) and cache and cache[0][0].shape[2] >= input_ids.shape[1]:
         return True  # `reused-cache` cannot take a token back from a tuple, so the last one would be read twice.
     if model_kwargs.get("inputs_embeds") is not None and (

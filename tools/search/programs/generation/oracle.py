@@ -40,9 +40,9 @@ def _adapter(program, is_negative):
     return None if is_negative and program["adapter"] != "lora" else program["adapter"]
 
 
-def _by_one_pass(program, row, written, *, is_negative=False):
+def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=False):
     model = _model(program["model"], _adapter(program, is_negative))
-    row = [position for position in row if position[0]]
+    row = [position for position in row if position[0] or keeps_padding]
     if model.config.is_encoder_decoder:
         inputs = encoded(family_of(program), [row]) | {"decoder_input_ids": torch.tensor([[1, *written[:-1]]])}
     else:
@@ -59,6 +59,8 @@ def _by_one_pass(program, row, written, *, is_negative=False):
 
 def _by_the_plain_loop(program, row, written, *, is_negative=False):
     """Stock's greedy loop with no option, made to write these tokens. It keeps the row's padding."""
+    if _model(program["model"], None).config.is_encoder_decoder:  # On one release, the loop loses the source's mask.
+        return _by_one_pass(program, row, written, keeps_padding=True)
     model, steps = adapted(toy(program["model"]), _adapter(program, is_negative)), []
 
     def dictate(_, scores):
