@@ -167,7 +167,7 @@ def test_a_short_turn_of_a_pure_mamba():
 def test_a_turn_just_above_a_32nd_of_the_cache_is_read_in_one_pass():
     widths = widths_of_passes(model := recurrent_model("jamba"))
     second_turn(model, (LONG * 7)[:61], TURN[:2])
-    assert widths[3] == 66
+    assert 66 in widths[3:5]  # On some releases, the check of the ids is a whole pass too.
 
 
 @since("5.18.0")

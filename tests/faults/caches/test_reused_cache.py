@@ -108,7 +108,7 @@ def test_the_callers_cache_is_filled_and_serves_the_next_turn(model):
 )
 @mends(PATCH)
 def test_a_cache_that_leaves_no_token_to_read_is_refused_and_unchanged(kind, prompt):
-    model = model_of(kind)
+    model = model_of(kind, **{"sliding_window": 6} if kind == "mistral" else {})
     cache = cache_of(model, toys.batch(model, LONG), len(LONG))
     before = copy.deepcopy(cache)
     ending = ", and this cache cannot give one back" if prompt == LONG else "; pass"
@@ -135,7 +135,7 @@ def test_gemma_2_past_its_window_still_raises():
 def test_chunks_do_not_hide_that_a_full_window_has_no_token_to_give_back():
     genfix.apply()
     with pytest.raises(ValueError, match="cannot give one back"):
-        generate(model_of("mistral"), "whole", "chunks", "beams")
+        generate(model_of("mistral", sliding_window=6), "whole", "chunks", "beams")
 
 
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}, {"prompt_lookup_num_tokens": 2, "eos_token_id": 99}])
@@ -383,3 +383,8 @@ def test_gemma_2_up_to_its_window():
 @mends(PATCH)
 def test_beams_after_one_cached_token_of_a_model_with_an_offset(family):
     Chat(family, [5]).go_on(num_beams=2)
+
+
+@since("5.27.0")
+def test_a_whole_prompt_that_is_longer_than_all_the_windows_together_stays_as_stock_has_it():
+    assert_stands_aside(lambda: assert_as_without_a_cache(model_of("mistral"), "whole"), PATCH)

@@ -7,7 +7,7 @@ from genfix.faults.caches.sliding_window_cache import fix
 from genfix.verify import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat, families
-from tests.support import SCORED, assert_same_as_stock, hits_of, mends, needs, since, within
+from tests.support import SCORED, assert_same_as_stock, hits_of, mends, needs, only_where_needed, since, within
 
 PATCH = "sliding-window-cache"
 TURN = [8, 13, 6]
@@ -109,8 +109,9 @@ def test_a_prompt_is_not_read_again_without_its_picture(family):
 
 
 @since("4.51.0")
+@only_where_needed(PATCH)
 def test_chunks_that_are_not_used_count_a_hit():
-    assert hits_of(PATCH, lambda: assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)) == needs(PATCH)
+    assert hits_of(PATCH, lambda: assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)) == 1
 
 
 @mends(PATCH, faulty=SHIFTS_EARLY)

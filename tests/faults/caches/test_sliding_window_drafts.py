@@ -16,7 +16,7 @@ from tests.faults.caches.calls import (
     model_of,
     new_tokens_alone,
 )
-from tests.support import assert_same_as_stock, mends, only_where_needed, since
+from tests.support import assert_same_as_stock, mends, only_where_needed, since, within
 
 PATCH = "sliding-window-drafts"
 pytestmark = since("4.56.0")

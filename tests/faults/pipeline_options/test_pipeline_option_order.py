@@ -89,6 +89,7 @@ BEFORE_5_16 = pytest.mark.skipif(within("5.16.0"), reason="stock takes the check
         pytest.param({"standing": {"do_sample": False}}, {"num_return_sequences": 2, **THREE}, marks=BEFORE_5_16),
         pytest.param({"standing": {"do_sample": False}}, {"temperature": 3.0, **THREE}, marks=BEFORE_5_16),
         ({"of_task": {"do_sample": True}, "do_sample": False}, {"num_return_sequences": 2, **THREE}),
+        pytest.param({"standing": {"do_sample": False}, "num_return_sequences": 2}, THREE, marks=BEFORE_5_16),
         ({"of_task": {"num_beams": 3}, "num_beams": 2}, {"num_return_sequences": 3, **THREE}),
         (
             {"of_task": {"num_beams": 1}, "num_beams": 2},

@@ -152,10 +152,12 @@ def test_the_negative_prompt_neither_takes_nor_replaces_the_offset_of_a_pictures
     close(torch.stack(output.scores)[:, 1], torch.lerp(logprobs([11, 12, *new]), logprobs(row + new), SCALE), 1e-3)
 
 
-@since("4.45.0")
+@pytest.mark.parametrize(
+    "name", [pytest.param("mamba", marks=since("4.45.0")), pytest.param("bamba", marks=since("5.5.0"))]
+)
 @mends(PATCH)
-def test_a_model_whose_cache_the_processor_does_not_find():
-    model = toy("mamba")
+def test_a_model_whose_cache_the_processor_cannot_go_on_from(name):
+    model = toy(name)
     output = guided(model, toys.batch(model, *PROMPTS), [[11]])
     new = output.sequences[1, -STEPS:].tolist()
     close(torch.stack(output.scores)[:, 1], by_definition(model, PROMPTS[1], [11], new), 1e-3)

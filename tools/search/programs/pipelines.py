@@ -210,10 +210,10 @@ def grade(program, value):
         right = [_alone(program, index) for index in _indices(program)]
     except (ValueError, IndexError):  # The options contradict each other, or pass the model's positions.
         return None
-    if (words := text_in(program, value)) is None:
-        return Grade.WRONG
     if any(candidates is None for candidates in right):
         return None
+    if (words := text_in(program, value)) is None:
+        return Grade.WRONG
     if _chosen(program).get("do_sample"):  # Only the number and the lengths of the texts are known.
         words, right = ([list(map(len, candidates)) for candidates in side] for side in (words, right))
     # generate() counts a batch's padding towards these two, which is left alone.

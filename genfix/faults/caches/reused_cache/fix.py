@@ -25,7 +25,7 @@ from genfix.faults.caches.filling import (
 from genfix.faults.caches.probe import begins_with_the_cached_tokens
 from genfix.faults.caches.reused_cache import limits
 from genfix.faults.hits import hit
-from genfix.faults.model_state import soft_prompt_length, text_config_of
+from genfix.faults.model_state import soft_prompt_length
 from genfix.faults.ownership import Stock, is_transformers_own
 
 
@@ -169,9 +169,11 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return not hasattr(model, "_get_initial_cache_position")
     if call["generation_config"].prefill_chunk_size and chunks_overwrite(model, cache_in(call)):
         return False
+    if not reads_all_ids(model, input_ids, call, cached):
+        return True
+    if limits.is_out_of_reach(model, prompt_length(input_ids, call)):
+        return False
     # New tokens are then read from position 0, and only rotary positions surely go wrong by that.
-    is_rotary = getattr(model.base_model, "rotary_emb", None) is not None
-    sees_the_cache = not getattr(text_config_of(model), "sliding_window", None)
-    if not reads_all_ids(model, input_ids, call, cached) or (is_rotary and sees_the_cache):
+    if getattr(model.base_model, "rotary_emb", None) is not None:
         return True
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

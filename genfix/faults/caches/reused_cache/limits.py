@@ -39,6 +39,13 @@ def misreads_its_window(model: Any, length: int) -> bool:
     return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
 
 
+def is_out_of_reach(model: Any, length: int) -> bool:
+    """Whether every layer has a window, and all of them together do not reach back over this many tokens."""
+    text = text_config_of(model)
+    window, kinds = getattr(text, "sliding_window", None), set(getattr(text, "layer_types", None) or ())
+    return bool(window and kinds <= {"sliding_attention"} and length > text.num_hidden_layers * (window - 1))
+
+
 def can_repeat_rows(cache: Any) -> bool:
     return is_of(cache, ("DynamicCache",), (*GROWING_LAYERS, *_COMPRESSED_LAYERS))
 

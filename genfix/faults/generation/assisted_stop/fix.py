@@ -13,12 +13,13 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.caches.filling import cache_in, gives_only_new_tokens
+from genfix.faults.caches.filling import cache_in, gives_only_new_tokens, prompt_length
 from genfix.faults.caches.media_faults import goes_wrong_on_its_media
 from genfix.faults.generation.assisted_stop.held_stream import HeldStream
 from genfix.faults.generation.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.generation.assisted_stop.stop_watch import StopWatch
 from genfix.faults.hits import hit
+from genfix.faults.installed import is_before
 from genfix.faults.model_state import has_rotary_positions, soft_prompt_length
 from genfix.faults.outputs import sequences_in
 from genfix.faults.ownership import Stock, is_unwatched
@@ -105,8 +106,13 @@ def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
         return False
     if gives_only_new_tokens(input_ids, model_kwargs, call["generation_config"]):
         return True
-    if isinstance(cache := cache_in(model_kwargs), tuple) and cache and cache[0][0].shape[2] >= input_ids.shape[1]:
-        return True  # `reused-cache` cannot take a token back from a tuple, so the last one would be read twice.
+    # The cache leaves no new token. From 4.57, `reused-cache` has taken one back by now if it could.
+    if isinstance(cache := cache_in(model_kwargs), tuple):
+        cached = cache[0][0].shape[2] if cache else 0
+    else:
+        cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
+    if cached >= max(prompt_length(input_ids, model_kwargs), 1):
+        return True
     if model_kwargs.get("inputs_embeds") is not None and (
         input_ids.shape[1] or call.get("assistant_model") is not None
     ):

@@ -75,6 +75,12 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
         sampling = {"do_sample": True} if name == "temperature" else {}  # From 4.57, the config's 0 would end it.
         params = with_options(self, params, **{name: changes[name][1]}, **sampling)
         options = options_in(self, params)
+    restored = {name: changes[name][1] for name in changes.keys() & options.keys() - written.keys()}
+    # 5.x validates the config before it reads the arguments, and the config alone may hold both sides of a conflict.
+    if restored and (self.generation_config.num_return_sequences or 1) > 1 and not is_before("5.0"):
+        config = copy.copy(self.generation_config)
+        vars(config).update(restored)
+        params = with_options(self, params, generation_config=config)
     return stock(self, model_inputs, *args, **params)
 
 

@@ -80,7 +80,9 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     if previous is None or input_ids.shape[1] < history["prompt_length"]:
         history["prompt_length"] = input_ids.shape[1]
     goes_on = previous is not None and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
-    has_a_history = not context["use_cache"] or any(_is_usable(context.get(key)) for key in CACHE_KEYS)
+    has_a_history = not context["use_cache"] or any(
+        _is_usable(context.get(key), history, input_ids) for key in CACHE_KEYS
+    )
     if (
         history["takes_turns"]
         or not has_a_history
@@ -140,9 +142,15 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 
-def _is_usable(cache: Any) -> bool:
+def _is_usable(cache: Any, history: _History, input_ids: Tensor) -> bool:
     """Some recurrent models return none by this name. A pure Mamba would multiply its one token by the whole mask."""
-    return cache is not None and not all(getattr(cache, "is_linear", None) or [False])
+    are_linear = getattr(cache, "is_linear", None) or [False]
+    if cache is None or all(are_linear):
+        return False
+    # Some hybrids count positions from 0 at each such step. Where stock cannot be right, they start over too.
+    negatives = history["negative_ids"]
+    is_stocks_way = (history["beams"] or 1) == 1 and (negatives is None or len(negatives) == len(input_ids))
+    return is_stocks_way or not any(are_linear)
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

@@ -125,7 +125,7 @@ def _with_a_cache(model, base, family, rows, plan):
     if is_whole:
         return inputs, {name: cache}, rows
     mask = encoded(family, rows)["attention_mask"]
-    is_a_repeat = all(row[cached:] == row[: width - cached] for row in rows)
+    is_a_repeat = any(row[cached:] == row[: width - cached] for row in rows)
     if plan["given"] in ("new with a full mask", "new with both"):
         inputs["attention_mask"] = mask
     if plan["given"] == "new with both" and hasattr(base, "_get_initial_cache_position"):
