@@ -8,9 +8,8 @@ from pathlib import Path
 import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
-from tools.environments import QUICK_TESTS, Environment
+from tools.environments import QUICK_TESTS, USUAL_RELEASES, Environment
 
-RELEASES = ("4.49.0", "4.57.6", "5.27.1")
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
 SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
 IN_NEW_INTERPRETERS = ("tests/engine/test_imports.py", "tests/engine/test_new_folder.py", "tests/cli/test_status.py")
@@ -65,13 +64,15 @@ def types(session):
 @shared_session
 def tests(session):
     """The tests on tiny models, on three transformers releases or on those named: nox -s tests -- 4.52.4"""
-    pytest_on_each(session, RELEASES, [*QUICK_TESTS, *SLOWER_TESTS, *(f"--ignore={p}" for p in IN_NEW_INTERPRETERS)])
+    pytest_on_each(
+        session, USUAL_RELEASES, [*QUICK_TESTS, *SLOWER_TESTS, *(f"--ignore={p}" for p in IN_NEW_INTERPRETERS)]
+    )
 
 
 @shared_session
 def interpreters(session):
     """The tests of imports and of `genfix status`, each of which imports transformers anew."""
-    pytest_on_each(session, RELEASES, IN_NEW_INTERPRETERS)
+    pytest_on_each(session, USUAL_RELEASES, IN_NEW_INTERPRETERS)
 
 
 @shared_session
@@ -149,7 +150,7 @@ def old_torch(session):
 
 @shared_session
 def matrix(session):
-    """The doctor and each patch's tests on every release, where the code has changed. It writes docs/support.md."""
+    """The doctor and each patch's tests at its range's ends. `-- --full` runs every release, for docs/support.md."""
     run_module(session, "tools.matrix", *session.posargs)
 
 
@@ -161,7 +162,7 @@ def latest(session):
 
 @shared_session
 def docs(session):
-    """Writes docs/patches.md and docs/symptoms.md from the faults' records."""
+    """Writes docs/patches.md, docs/symptoms.md and docs/support.md from the records and the matrix's results."""
     run_module(session, "tools.manual")
 
 

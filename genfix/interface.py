@@ -10,7 +10,7 @@ from genfix.engine.core import ENGINE
 from genfix.engine.problems import PatchError
 from genfix.engine.report import Report
 from genfix.engine.selection import Names, select
-from genfix.faults.hits import counts
+from genfix.support.hits import counts
 
 
 def apply(only: Names = None, skip: Names = None, *, strict: bool = False) -> Report:

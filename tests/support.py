@@ -15,7 +15,7 @@ from packaging.version import Version
 import genfix
 from genfix.engine import releases
 from genfix.engine.catalog import PATCHES
-from genfix.faults.record import Releases
+from genfix.support.record import Releases
 
 transformers.logging.set_verbosity_error()
 RELEASE = Version(transformers.__version__)
@@ -98,10 +98,10 @@ def fails(test, *args, **kwargs):
 
 @contextmanager
 def forced():
-    """Every patch on, also where upstream has mended its fault."""
-    unmended = {name: patch._replace(releases=Releases(patch.releases.first)) for name, patch in PATCHES.items()}
+    """Every patch on, also where upstream has fixed its fault."""
+    unfixed = {name: patch._replace(releases=Releases(patch.releases.first)) for name, patch in PATCHES.items()}
     try:
-        with mock.patch.dict(PATCHES, unmended), genfix.patched() as report:
+        with mock.patch.dict(PATCHES, unfixed), genfix.patched() as report:
             yield report
     finally:
         genfix.status()
@@ -159,3 +159,17 @@ def as_subclass(instance, **methods):
     """The instance, turned into one of a user's subclass with these methods."""
     instance.__class__ = type("Own", (type(instance),), {**methods, "__module__": __name__})
     return instance
+
+
+def shows_the_example(finding):
+    """On the release that a record's example names, whether the doctor's first check has the example's two values."""
+    example, check = PATCHES[finding.patch].example, finding.checks[0]
+
+    def matches(seen, written):
+        if isinstance(written, list):
+            return isinstance(seen, list) and len(seen) == len(written) and all(map(matches, seen, written))
+        if isinstance(written, float):
+            return seen == pytest.approx(written, abs=2e-3)
+        return str(seen).startswith(written) if str(written).startswith("raises ") else seen == written
+
+    return Version(example.release) != RELEASE or matches([check.stock, check.right], [example.stock, example.right])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 HOME = ROOT / ".nox"
+USUAL_RELEASES = ("4.49.0", "4.57.6", "5.27.1")
 QUICK_TESTS = ("tests/faults", "tests/laws")
 _REQUIREMENTS = ROOT / "tests" / "requirements.txt"
 _ADAPTERS = ("peft==0.22.0", "accelerate==1.16.0")

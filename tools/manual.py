@@ -1,9 +1,10 @@
-"""Writes docs/patches.md and docs/symptoms.md from the faults' records: `nox -s docs`."""
+"""Writes the generated pages of docs/, from the faults' records and the matrix's results: `nox -s docs`."""
 
 import sys
 
 from genfix.engine.catalog import PATCHES, by_subject
 from tools.environments import ROOT, numbers
+from tools.matrix import results, support_page
 
 _FRAME = ROOT / "tools" / "patches.md.in"
 _SYMPTOM = "\n\nSymptom: "  # the last paragraph of a record's docstring
@@ -11,7 +12,7 @@ _LAST_OF_4 = "4.57.6"
 
 
 def pages():
-    return {"patches.md": _entries(), "symptoms.md": _symptoms()}
+    return {"patches.md": _entries(), "symptoms.md": _symptoms(), "support.md": support_page.render(results.load())}
 
 
 def span(releases):
@@ -19,7 +20,7 @@ def span(releases):
         return f"{_series(releases.first)} on"
     major, minor, patch = numbers(releases.fixed_in)
     last = f"{major}.{minor}.{patch - 1}" if patch else f"{major}.{minor - 1}" if minor else _LAST_OF_4
-    return " to ".join(dict.fromkeys((_series(releases.first), last)))
+    return last if last in (releases.first, _series(releases.first)) else f"{_series(releases.first)} to {last}"
 
 
 def _series(release):
@@ -35,7 +36,8 @@ def _entries():
 
 def _entry(patch):
     gap = f" Not covered on {span(patch.not_covered.releases)}." if patch.not_covered else ""
-    return f"### `{patch.name}`\n\nReleases: {span(patch.releases)}.{gap}\n\n{_text_and_symptom(patch)[0]}"
+    example = f"```python\n{patch.example}\n```"
+    return f"### `{patch.name}`\n\n{example}\n\nReleases: {span(patch.releases)}.{gap}\n\n{_text_and_symptom(patch)[0]}"
 
 
 def _symptoms():

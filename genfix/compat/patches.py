@@ -4,28 +4,24 @@ Unpickling fills in the attributes, so the classes need no constructors.
 """
 
 import math
-import sys
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline.pipeline_lost_inputs.fix import _collate  # noqa: F401
-from genfix.faults.pipeline.pipeline_metadata.candidates import InputFields  # noqa: F401
-from genfix.faults.pipeline.pipeline_unbatch.fix import Measurable
-from genfix.faults.processors.penalty_padding import fix as penalty_padding
-from genfix.faults.processors.penalty_padding import prompt_padding
-from genfix.faults.text.pipeline_stop_sequence.stops import StopIds
-from genfix.faults.views import altered
+from genfix.compat import stand_in_for
+from genfix.faults.logits_processors.penalty_padding import fix as penalty_padding
+from genfix.faults.logits_processors.penalty_padding import prompt_padding
+from genfix.faults.pipeline_inputs.pipeline_lost_inputs.fix import _collate  # noqa: F401
+from genfix.faults.pipeline_inputs.pipeline_unbatch.fix import CountableOutputs
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.candidates import InputFields  # noqa: F401
+from genfix.support.pipelines.stop_sequence import StopIds
+from genfix.support.proxies import shallow_replace
 
-for _subject, _modules in {
-    "pipeline": ("candidates", "pipeline_lost_inputs", "pipeline_unbatch"),
-    "processors": ("guidance_rows", "penalty_padding", "prefix_fn_rows"),
-    "text": ("pipeline_stop_sequence", "stop_matcher"),
-}.items():
-    for _name in (_subject, *(f"{_subject}.{module}" for module in _modules)):
-        sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
+stand_in_for(__name__, "pipeline.candidates", "pipeline.pipeline_lost_inputs", "pipeline.pipeline_unbatch")
+stand_in_for(__name__, "processors.guidance_rows", "processors.penalty_padding", "processors.prefix_fn_rows")
+stand_in_for(__name__, "text.pipeline_stop_sequence", "text.stop_matcher")
 
 
 class _StopSequence(StopIds):
@@ -102,7 +98,9 @@ class _AcceptsNoContext(_AroundAProcessor):
         if input_ids.shape[1]:
             return self._real(input_ids, scores)
         allowed_tokens = self._real._prefix_allowed_tokens_fn
-        view = altered(self._real, _prefix_allowed_tokens_fn=lambda row, sequence: allowed_tokens(row, sequence[:0]))
+        view = shallow_replace(
+            self._real, _prefix_allowed_tokens_fn=lambda row, sequence: allowed_tokens(row, sequence[:0])
+        )
         return view(input_ids.new_zeros(len(input_ids), 1), scores)
 
 
@@ -111,4 +109,4 @@ def _by_input(allowed_tokens: Stock, samples: int, row: int, sequence: Tensor) -
 
 
 def _infer_measurably(infer: Stock, inputs: Any, /, **options: Any) -> Any:
-    return Measurable(infer)(inputs, **options)
+    return CountableOutputs(infer)(inputs, **options)

@@ -3,12 +3,12 @@
 import importlib
 import pkgutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from graphlib import TopologicalSorter
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 
 from genfix import faults
-from genfix.faults.record import Patch
+from genfix.faults.order import Constraint
+from genfix.support.record import Patch
 
 
 def _folders_in(package: ModuleType) -> Iterator[ModuleType]:
@@ -30,14 +30,13 @@ def by_subject(names: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
-def outer_patches(patches: Mapping[str, Patch]) -> dict[str, list[str]]:
-    """For each patch, those that are declared to go around it."""
-    outer = {name: [other.name for other in patch.inside] for name, patch in patches.items()}
-    for name, patch in patches.items():
-        for other in patch.around:
-            outer[other.name].append(name)
-    return outer
+def outermost_first(names: Iterable[str], constraints: Iterable[Constraint]) -> list[str]:
+    """The names in their own order, except that each comes after all that must wrap it."""
+    outers: dict[str, list[str]] = {name: [] for name in names}
+    for outer, inner, _ in constraints:
+        outers[inner].append(outer)
 
+    def with_outers(name: str) -> list[str]:
+        return [*(found for outer in outers[name] for found in with_outers(outer)), name]
 
-def outermost_first(patches: Mapping[str, Patch]) -> list[str]:
-    return list(TopologicalSorter(outer_patches(patches)).static_order())
+    return list(dict.fromkeys(found for name in outers for found in with_outers(name)))

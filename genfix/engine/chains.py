@@ -1,6 +1,6 @@
-"""Composes the wrappers of one function.
+"""Composes the wrappers of one function into a chain.
 
-All of it is closures, as torch.compile cannot always follow a partial or an object of a class.
+It uses only closures, because torch.compile cannot always follow a partial or a callable object.
 """
 
 import inspect
@@ -9,7 +9,7 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from genfix.engine.shape import kinds, positional_names
-from genfix.faults.ownership import is_transformers_own
+from genfix.support.ownership import is_transformers_own
 
 Function = Callable[..., Any]
 
@@ -24,7 +24,8 @@ def compose(wrappers: Sequence[Function], stock: Function, signature: Signature)
 
     if not wrappers or is_transformers_own(stock):
         return around(stock)
-    # Someone else's wrapper lies beneath. It may read `args[1]` or `kwargs["x"]`, so it gets them as they came.
+    # A foreign wrapper lies beneath. It may read `args[1]` or `kwargs["x"]`, so it gets each argument as the caller
+    # passed it.
     most = len(positional_names(signature))
     by_count = [around(_as_called(stock, signature, count)) for count in range(most + 1)]
 
@@ -35,13 +36,13 @@ def compose(wrappers: Sequence[Function], stock: Function, signature: Signature)
 
 
 def with_own_code(function: Function, name: str) -> Function:
-    """torch.compile counts recompilations by code object, and all closures of one `def` share theirs."""
+    """Gives a closure a code object of its own, because torch.compile counts recompilations by code object."""
     function.__code__ = function.__code__.replace(co_name=name)
     return function
 
 
 def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function:
-    """A wrapper that takes no `*args` gets by name all that it does not list."""
+    """Calls `wrapper(inner, ...)`. Unless the wrapper takes `*args`, arguments that it does not list go by keyword."""
     own, names = inspect.signature(wrapper), positional_names(signature)
     listed = len(positional_names(own)) - 1
     most, surplus = 0 if Parameter.VAR_POSITIONAL in kinds(own) else len(names), names[listed:]
@@ -51,7 +52,7 @@ def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function
             return wrapper(inner, *args[:listed], **dict(zip(surplus, args[listed:], strict=False)), **kwargs)
         return wrapper(inner, *args, **kwargs)
 
-    call.__module__ = getattr(inner, "__module__", "")  # for `is_unwatched`
+    call.__module__ = getattr(inner, "__module__", "")  # `has_no_foreign_wrapper` reads it.
     call.__signature__ = signature  # type: ignore[attr-defined]
     return with_own_code(call, wrapper.__name__)
 

@@ -5,22 +5,23 @@ import importlib
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from packaging.version import Version
 
 from genfix.engine import AtStartUp, planning, releases
-from genfix.engine.board import Board, Refused
 from genfix.engine.catalog import PATCHES, outermost_first
 from genfix.engine.import_watcher import ImportWatcher
 from genfix.engine.planning import Plan
 from genfix.engine.problems import GenfixWarning, logger, warn_once
 from genfix.engine.reach import Reach
+from genfix.engine.registry import InstallError, PatchRegistry
 from genfix.engine.report import PatchStatus, Report, State, broken
 from genfix.engine.selection import from_variable
 from genfix.engine.supported import NEWEST_SERIES
-from genfix.faults.modules import is_for_some_programs
-from genfix.faults.record import Patch
+from genfix.faults.order import CONSTRAINTS, Constraint
+from genfix.support.record import Patch
+from genfix.support.targets import is_optional_module
 
 Selection = frozenset[str]
 
@@ -30,26 +31,26 @@ _SKIPPED = PatchStatus(State.OFF, "GENFIX_SKIP switches it off.")
 
 
 class Engine:
-    def __init__(self, patches: Mapping[str, Patch]) -> None:
+    def __init__(self, patches: Mapping[str, Patch], constraints: Iterable[Constraint] = ()) -> None:
         self._patches = patches
-        self._order = outermost_first(patches)
+        self._order = outermost_first(patches, constraints)
         self._watched = frozenset({"transformers", *(t.module for patch in patches.values() for t in patch.targets)})
         self._selection: Selection = frozenset()
-        self._before_block: dict[object, Selection] = {}
-        self._startup_taken = False
-        self._board = Board()
+        self._selection_before_block: dict[object, Selection] = {}
+        self._has_adopted_startup = False
+        self._registry = PatchRegistry()
         self._watcher = ImportWatcher(self._watched, self.on_import)
         self._report = Report(dict.fromkeys(patches, _OFF))
         self._passes = 0
         self.reach = Reach()
         self._lock = threading.RLock()
-        if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that a lost thread holds.
+        if hasattr(os, "register_at_fork"):  # A child must not inherit a lock that another thread holds.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
 
     def select(self, change: Callable[[Selection], Selection]) -> None:
         """Change the selection. `refresh` carries the change out."""
         with self._lock:
-            self._take_in_startup()
+            self._adopt_startup_selection()
             self._set_selection(change(self._selection))
 
     @contextlib.contextmanager
@@ -57,36 +58,36 @@ class Engine:
         """Select exactly `names` for a while. Blocks in different threads or tasks may end in any order."""
         block = object()
         with self._lock:
-            self._take_in_startup()
-            self._before_block[block] = self._selection
+            self._adopt_startup_selection()
+            self._selection_before_block[block] = self._selection
             self._set_selection(names)
         try:
             yield
         finally:
             with self._lock:
-                blocks = list(self._before_block)
-                later, before = blocks[blocks.index(block) + 1 :], self._before_block.pop(block)
+                blocks = list(self._selection_before_block)
+                later, before = blocks[blocks.index(block) + 1 :], self._selection_before_block.pop(block)
                 if later:
-                    self._before_block[later[0]] = before
+                    self._selection_before_block[later[0]] = before
                 else:
                     self._selection = before
 
     def refresh(self) -> Report:
         """Bring transformers in line with the selection."""
-        self._take_in_startup()
+        self._adopt_startup_selection()
         for name in self._watched:
-            if name in _IMPORT_LOCKS:  # Another thread may have begun to import it before the watcher stood.
+            if name in _IMPORT_LOCKS:  # Another thread may have begun to import it before the watcher was installed.
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
         return self._synchronize(None)
 
     def on_import(self, module_name: str) -> None:
-        self._take_in_startup()
-        with contextlib.suppress(GenfixWarning):  # raised under `-W error`, and logged already
+        self._adopt_startup_selection()
+        with contextlib.suppress(GenfixWarning):  # It is raised under `-W error`, and has been logged.
             self._synchronize(module_name)
 
     def objections(self, names: Selection) -> list[str]:
-        """Import the targets of `names`, and say what would be wrong with them. No patch goes in for this."""
+        """Imports the targets of `names`, and returns what would keep them from being applied. It installs nothing."""
         names -= from_variable("GENFIX_SKIP")[0]
         wanted = [patch for name, patch in self._patches.items() if name in names]
         if not wanted:
@@ -96,11 +97,11 @@ class Engine:
         plans = {patch.name: self._plan(patch, release, None).status for patch in wanted}
         return [*_complaints({**plans, **unimportable}), *_untested(release)]
 
-    def _take_in_startup(self) -> None:
-        """GENFIX counts once, and before anything that code asks for, so that code has the last word."""
+    def _adopt_startup_selection(self) -> None:
+        """Applies GENFIX once, before any call of the interface, so that those calls override it."""
         with self._lock:
-            if not self._startup_taken and AtStartUp.requested is not None:
-                self._startup_taken = True
+            if not self._has_adopted_startup and AtStartUp.requested is not None:
+                self._has_adopted_startup = True
                 self._set_selection(self._selection | from_variable("GENFIX", AtStartUp.requested)[0])
 
     def _set_selection(self, selection: Selection) -> None:
@@ -123,7 +124,7 @@ class Engine:
             with self._lock:
                 if selection == self._selection and passes == self._passes:
                     self._passes += 1
-                    report = self._carry_out(plans, selection - skipped)
+                    report = self._install(plans, selection - skipped)
                     break
         for message in _complaints(report) + (notices(release) if selection - skipped else []):
             warn_once(f"genfix: {message}")
@@ -133,16 +134,16 @@ class Engine:
         if isinstance(release, PatchStatus):
             return Plan(release)
         status = planning.out_of_range(patch, release)
-        return Plan(status) if status else planning.plan(patch, release, just_imported, self._board.slot_at)
+        return Plan(status) if status else planning.plan(patch, release, just_imported, self._registry.slot_at)
 
-    def _carry_out(self, plans: dict[str, Plan], selection: Selection) -> Report:
+    def _install(self, plans: dict[str, Plan], selection: Selection) -> Report:
         try:
-            self._board.arrange(
+            self._registry.install(
                 {name: self.reach.through(name, plans[name].placements) for name in self._order}, selection
             )
-        except Refused as refusal:  # Start again without them, which takes out their other wrappers too.
-            failed = dict.fromkeys(refusal.patches, Plan(planning.failure(refusal.cause)))
-            return self._carry_out({**plans, **failed}, selection)
+        except InstallError as error:  # Installing again without these patches also removes their other wrappers.
+            failed = dict.fromkeys(error.patches, Plan(planning.failure(error.cause)))
+            return self._install({**plans, **failed}, selection)
         earlier, self._report = self._report, Report({name: plan.status for name, plan in plans.items()})
         for name, status in self._report.items():
             if status.state != earlier[name].state:
@@ -160,7 +161,7 @@ def import_targets(patches: list[Patch]) -> dict[str, PatchStatus]:
             release = planning.find_release()
             if isinstance(release, Version) and not planning.out_of_range(patch, release):
                 for target in planning.targets_on(patch, release):
-                    if not is_for_some_programs(target.module):
+                    if not is_optional_module(target.module):
                         importlib.import_module(target.module)
         except Exception as error:
             failures[patch.name] = planning.failure(error)
@@ -189,4 +190,4 @@ def _untested(release: Version | PatchStatus) -> list[str]:
     return []
 
 
-ENGINE = Engine(PATCHES)
+ENGINE = Engine(PATCHES, CONSTRAINTS)

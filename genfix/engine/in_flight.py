@@ -1,4 +1,17 @@
-"""Lets a call of generate() or of a pipeline end with the patches that it began with, despite any switch."""
+"""Lets a running call of generate() or of a pipeline keep the patches that it began with, whatever is switched
+meanwhile.
+
+Each wrapped function has one entry (see `slots.py`). On every call, the entry asks `RunningCalls` which chain of
+wrappers to run. There are three answers:
+
+- Inside a tracked top-level call, the chains that were the latest when that call began.
+- Inside a top-level call that began before any patch was installed, no wrappers. No entry saw such a call begin, so it
+  is recognised from the stack.
+- Otherwise, the latest chains.
+
+Walking the stack is slow, so a context walks it only until it is once found outside such a call. It remembers that for
+one epoch, which begins whenever the first patch is installed.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -8,100 +21,108 @@ from enum import Enum
 from types import FrameType
 from typing import Any
 
-from genfix.faults.hits import COUNTED
-from genfix.faults.modules import GENERATION, PIPELINE
+from genfix.support.hits import COUNTED
+from genfix.support.targets import GENERATION, PIPELINE
 
-Arrangement = dict[Any, Callable[..., Any] | None]  # by slot, what its entry calls
+ActiveChains = dict[Any, Callable[..., Any] | None]  # For each slot, the function that its entry calls.
 
 
 class Role(Enum):
-    PLAIN = "plain"
-    WHOLE_CALL = "whole call"
-    # Reached right at the start of a whole call, also of one made through a reference from before `apply()`.
-    OPENING = "opening"
+    """What a wrapped function means for tracking calls."""
+
+    INNER = "inner"
+    TOP_LEVEL = "top-level"  # A call of it keeps its patches until it ends.
+    # It runs at the start of a top-level call, even of one made through a bound method that was saved before `apply()`.
+    SETUP = "setup"
 
 
 ROLES = {
-    (GENERATION, "GenerationMixin", "generate"): Role.WHOLE_CALL,
-    (GENERATION, "GenerationMixin", "_prepare_generation_config"): Role.OPENING,
-    (PIPELINE, "Pipeline", "__call__"): Role.WHOLE_CALL,
-    (PIPELINE, "Pipeline", "get_iterator"): Role.OPENING,
-    (PIPELINE, "Pipeline", "run_single"): Role.OPENING,
+    (GENERATION, "GenerationMixin", "generate"): Role.TOP_LEVEL,
+    (GENERATION, "GenerationMixin", "_prepare_generation_config"): Role.SETUP,
+    (PIPELINE, "Pipeline", "__call__"): Role.TOP_LEVEL,
+    (PIPELINE, "Pipeline", "get_iterator"): Role.SETUP,
+    (PIPELINE, "Pipeline", "run_single"): Role.SETUP,
 }
-_WHOLE_CALLS = {(module, name) for (module, _, name), role in ROLES.items() if role is Role.WHOLE_CALL}
+_TOP_LEVEL_FUNCTIONS = {(module, name) for (module, _, name), role in ROLES.items() if role is Role.TOP_LEVEL}
 _ENGINE = __name__.rpartition(".")[0]
-_STOCK: Arrangement = {}
+_STOCK: ActiveChains = {}
 
 
-class Calls:
-    def __init__(self, on_last_use: Callable[[], None]) -> None:
-        self.latest: Arrangement = {}
-        self._on_last_use = on_last_use
-        self._running: dict[object, Arrangement] = {}
-        self._call: ContextVar[object] = ContextVar("genfix_call", default=None)
-        # A period lasts while some patch is in. A call from before it has no entry that could have noted it.
-        self._period = object()
-        self._began_within: ContextVar[object] = ContextVar("genfix_period", default=None)
+class RunningCalls:
+    def __init__(self, on_stale_call_end: Callable[[], None]) -> None:
+        self.latest: ActiveChains = {}
+        self._on_stale_call_end = on_stale_call_end
+        self._running: dict[object, ActiveChains] = {}
+        self._current_call: ContextVar[object] = ContextVar("genfix_call", default=None)
+        self._epoch = object()
+        self._epoch_of_context: ContextVar[object] = ContextVar("genfix_epoch", default=None)
 
-    def publish(self, arrangement: Arrangement, *, is_switch: bool) -> None:
-        """What is no switch, such as a target's late import, reaches the calls in flight too."""
+    def publish(self, chains: ActiveChains, *, is_switch: bool) -> None:
+        """Makes `chains` the latest.
+
+        A switch of patches replaces the dict, so running calls keep theirs. Any other change, such as the late import
+        of a target, updates it in place, and so reaches the calls that share it.
+        """
         if not self.latest:
-            self._period = object()
+            self._epoch = object()
         if is_switch:
-            self.latest = arrangement
+            self.latest = chains
         else:
-            self.latest.update(arrangement)
-            for slot in self.latest.keys() - arrangement.keys():
+            self.latest.update(chains)
+            for slot in self.latest.keys() - chains.keys():
                 del self.latest[slot]
 
     def slots_in_use(self) -> set[Any]:
         return set(self.latest).union(*list(self._running.values()))
 
-    def in_force(self) -> Arrangement:
-        pinned = self._running.get(self._call.get())
+    def active_chains(self) -> ActiveChains:
+        pinned = self._running.get(self._current_call.get())
         if pinned is not None:
             return pinned
         latest = self.latest
-        if self._began_within.get() is not (period := self._period):
-            if _is_in_unnoted_call(sys._getframe()):
+        if self._epoch_of_context.get() is not (epoch := self._epoch):
+            if _is_in_untracked_call(sys._getframe()):
                 return _STOCK
-            self._began_within.set(period)
+            self._epoch_of_context.set(epoch)
         return latest
 
-    def at_opening(self) -> Arrangement:
-        if self._call.get() not in self._running:
-            self._began_within.set(self._period)
-        return self.in_force()
+    def active_chains_at_setup(self) -> ActiveChains:
+        """As `active_chains`, but a call that is only starting gets the latest chains even if it is untracked."""
+        if self._current_call.get() not in self._running:
+            self._epoch_of_context.set(self._epoch)
+        return self.active_chains()
 
     @contextmanager
-    def whole_call(self) -> Iterator[Arrangement]:
-        call, arrangement = object(), None
-        # Until the call is noted, a switch may take its slots away. So it looks again after each note.
-        while arrangement is not (arrangement := self.in_force()):
-            self._running[call] = arrangement
-        is_outermost = self._call.get() not in self._running
-        token, counted = self._call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
+    def top_level_call(self) -> Iterator[ActiveChains]:
+        """Tracks a call, and yields the chains that it keeps. A nested call gets those of the call around it."""
+        call, chains = object(), None
+        # Until the call is recorded, a switch in another thread may withdraw its slots. So this repeats until the
+        # chains are the same before and after recording.
+        while chains is not (chains := self.active_chains()):
+            self._running[call] = chains
+        is_outermost = self._current_call.get() not in self._running
+        token, counted = self._current_call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
         try:
-            yield arrangement
+            yield chains
         finally:
-            self._call.reset(token)
+            self._current_call.reset(token)
             COUNTED.reset(counted)
             del self._running[call]
-            if arrangement is not self.latest:
-                self._on_last_use()
+            if chains is not self.latest:
+                self._on_stale_call_end()
 
     def forget_other_threads(self) -> None:
-        """After a fork, their calls never end."""
-        own = self._running.get(self._call.get())
+        """After a fork, the calls of other threads will never end."""
+        own = self._running.get(self._current_call.get())
         self._running = {call: used for call, used in self._running.items() if used is own}
 
 
-def _is_in_unnoted_call(frame: FrameType | None) -> bool:
-    """Whether this thread is in a whole call with no entry of genfix above it."""
-    is_unnoted = False
+def _is_in_untracked_call(frame: FrameType | None) -> bool:
+    """Whether the stack has a top-level function of transformers that was not called through an entry of genfix."""
+    is_untracked = False
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
         is_engines = module.rpartition(".")[0] == _ENGINE
-        is_unnoted = (module, frame.f_code.co_name) in _WHOLE_CALLS or (is_unnoted and not is_engines)
+        is_untracked = (module, frame.f_code.co_name) in _TOP_LEVEL_FUNCTIONS or (is_untracked and not is_engines)
         frame = frame.f_back
-    return is_unnoted
+    return is_untracked

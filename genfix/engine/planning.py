@@ -14,15 +14,15 @@ from genfix.engine.report import PatchStatus, State
 from genfix.engine.shape import mismatch
 from genfix.engine.slots import Place, Slot
 from genfix.engine.supported import OLDEST_RELEASE
-from genfix.faults.modules import TEXT_PIPELINE, is_for_some_programs
-from genfix.faults.record import Patch, Target
+from genfix.support.record import Patch, Target
+from genfix.support.targets import TEXT_PIPELINE, is_optional_module
 
 SlotAt = Callable[[Place], Slot]
 
 
 class Placement(NamedTuple):
     place: Place
-    wrapper: Any  # or the attribute to add
+    wrapper: Any  # With `adds`, this is the attribute's value.
     adds: bool
     only_observes: bool
 
@@ -42,7 +42,7 @@ def is_installed() -> bool:
 
 def find_release() -> Version | PatchStatus:
     """The version of the imported transformers, or the status of every patch while none is usable."""
-    # Not the metadata: it can describe another copy.
+    # The package metadata is not used, because it can describe another copy.
     text = getattr(sys.modules.get("transformers"), "__version__", None)
     if text is None and (sys.modules.get("transformers") is None or is_importing("transformers")):
         if is_installed():
@@ -70,9 +70,9 @@ def targets_on(patch: Patch, version: Version) -> list[Target]:
 
 
 def plan(patch: Patch, version: Version, just_imported: str | None, slot_at: SlotAt) -> Plan:
-    """Where the patch's wrappers go: all of them, or none but those that only observe.
+    """Where the patch's wrappers go. While a required module is not imported, only those that observe are placed.
 
-    Those for one model or one pipeline follow when the program imports its module.
+    A wrapper for one model or one pipeline is placed when the program imports its module.
     """
     try:
         return _plan(patch, version, just_imported, slot_at)
@@ -90,13 +90,13 @@ def _plan(patch: Patch, version: Version, just_imported: str | None, slot_at: Sl
     awaited = optional = None
     targets = targets_on(patch, version)
     # Where pipelines are imported one by one, a program with another pipeline may never import the text one.
-    has_other_use = any(is_for_some_programs(t.module) and t.module in sys.modules for t in targets)
+    has_other_use = any(is_optional_module(t.module) and t.module in sys.modules for t in targets)
     for target in targets:
         module = sys.modules.get(target.module)
         class_name, _, attribute = target.path.rpartition(".")
         is_there = hasattr(module, class_name or attribute)
         if module is None or (not is_there and target.module != just_imported and is_importing(target.module)):
-            may_never_come = is_for_some_programs(target.module) or (has_other_use and target.module == TEXT_PIPELINE)
+            may_never_come = is_optional_module(target.module) or (has_other_use and target.module == TEXT_PIPELINE)
             if may_never_come or target.only_observes:
                 optional = optional or target.module  # It holds back no other target.
             else:

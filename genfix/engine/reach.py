@@ -1,4 +1,4 @@
-"""Finds which patches' wrappers a piece of code runs through. It costs nothing until somebody asks."""
+"""Finds which patches' wrappers a piece of code runs through. It costs nothing outside `Reach.recording`."""
 
 import functools
 from collections.abc import Iterator
@@ -10,35 +10,35 @@ from genfix.engine.planning import Placement
 
 class Reach:
     def __init__(self) -> None:
-        self._askers: dict[object, set[str]] = {}
-        self._noting = functools.cache(self._make_noting)  # A slot keeps a chain for each list of wrappers.
+        self._recordings: dict[object, set[str]] = {}
+        self._traced = functools.cache(self._make_traced)  # A slot keeps a chain for each list of wrappers.
 
     @contextmanager
-    def noted(self) -> Iterator[set[str]]:
-        """The names, for patches that are switched on within this block."""
-        asker = object()
+    def recording(self) -> Iterator[set[str]]:
+        """Yields the set of patches whose wrappers run, among those that are switched on within the block."""
+        key = object()
         try:
-            yield self._askers.setdefault(asker, set())
+            yield self._recordings.setdefault(key, set())
         finally:
-            del self._askers[asker]
+            del self._recordings[key]
 
     def through(self, name: str, placements: tuple[Placement, ...]) -> tuple[Placement, ...]:
-        if not self._askers:
+        if not self._recordings:
             return placements
         return tuple(
-            p if p.adds or p.only_observes else p._replace(wrapper=self._noting(name, p.wrapper)) for p in placements
+            p if p.adds or p.only_observes else p._replace(wrapper=self._traced(name, p.wrapper)) for p in placements
         )
 
-    def _make_noting(self, name: str, wrapper: Any) -> Any:
-        def note() -> None:
-            for reached in list(self._askers.values()):
+    def _make_traced(self, name: str, wrapper: Any) -> Any:
+        def record() -> None:
+            for reached in list(self._recordings.values()):
                 reached.add(name)
 
-        note._dynamo_marked_constant = True  # type: ignore[attr-defined]
+        record._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
         @functools.wraps(wrapper)
-        def noting(*args: Any, **kwargs: Any) -> Any:
-            note()
+        def traced(*args: Any, **kwargs: Any) -> Any:
+            record()
             return wrapper(*args, **kwargs)
 
-        return noting
+        return traced

@@ -5,7 +5,7 @@ from functools import cache
 from packaging.version import Version
 
 from genfix.engine.supported import NEWEST_SERIES, OLDEST_RELEASE
-from genfix.faults.record import Releases
+from genfix.support.record import Releases
 
 
 @cache  # Each import of a target asks again, for every patch.

@@ -8,7 +8,7 @@ from functools import cache
 from inspect import Parameter, Signature
 from typing import Any
 
-from genfix.faults.ownership import is_transformers_own
+from genfix.support.ownership import is_transformers_own
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _OPEN_ENDED = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}

@@ -1,4 +1,8 @@
-"""Puts genfix's entry in the place of a function, and puts the function back."""
+"""Installs genfix's entry in place of a function, and restores the function.
+
+A slot is one wrapped function. Its entry is installed once, however many patches wrap it, and looks up its chain of
+wrappers on each call. So switching a patch changes a dict, and never the order of other people's wrappers.
+"""
 
 import functools
 import inspect
@@ -8,44 +12,45 @@ from types import ModuleType
 from typing import Any
 
 from genfix.engine.chains import Function, compose, with_own_code
-from genfix.engine.in_flight import ROLES, Calls, Role
+from genfix.engine.in_flight import ROLES, Role, RunningCalls
 from genfix.engine.shape import signature_behind
-from genfix.faults.ownership import BENEATH, is_transformers_own
+from genfix.support.ownership import REPLACED_FUNCTION, is_transformers_own
 
-Place = tuple[Any, str]  # a class or a module, and the name of an attribute
+Place = tuple[Any, str]  # A class or a module, and the name of one of its attributes.
 
 
 def find_method(owner: Any, attribute: str) -> Any:
-    """The attribute as it stands in the module, the class or a base: a staticmethod stays one."""
+    """The attribute as it is defined in the module, the class or a base class, so a staticmethod stays one."""
     import wrapt
 
     return wrapt.resolve_path(owner, attribute)[2]
 
 
 class Slot:
-    """genfix's one place in a function's chain of wrappers.
+    """One function that genfix wraps. Creating a slot changes nothing; `place` installs its entry.
 
-    The entry is a plain function, because torch.compile skips a wrapt.FunctionWrapper and pickle
-    refuses it. Making a slot changes nothing; `place` does.
+    The entry is a plain function, because torch.compile skips a `wrapt.FunctionWrapper` and pickle refuses it.
     """
 
-    def __init__(self, owner: Any, attribute: str, calls: Calls) -> None:
+    def __init__(self, owner: Any, attribute: str, calls: RunningCalls) -> None:
         self._owner = owner
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
         self._original = find_method(owner, attribute)
         self._stock = _as_function(self._original, owner)
         self.signature = signature_behind(self._stock, owner, attribute)
-        self._chains: dict[tuple[Function, ...], Function] = {}  # kept, as new ones would be compiled anew
-        self._compiled_chain = [self._stock]  # a list, as torch.compile cannot follow a closure to this object
+        # Chains are reused, because torch.compile would compile a new one again.
+        self._chains: dict[tuple[Function, ...], Function] = {}
+        # It is a list, because torch.compile cannot follow a closure to this object.
+        self._compiled_chain = [self._stock]
         self._entry = self._make_entry(calls)
         self._placed = _of_the_same_kind(self._entry, self._original)
         self._is_in_use = False
 
     def is_usable(self) -> bool:
-        """False for an idle slot if someone replaced the function, or wrapped it so as to hide the entry.
+        """False if the slot is idle and someone has replaced the function. A new slot is then needed.
 
-        A slot in use stays so: what hides it is most likely a wrapper, which still calls it.
+        A slot in use stays usable, because whatever hides its entry is most likely a wrapper that still calls it.
         """
         method = find_method(self._owner, self._attribute)
         if self._is_in_use or method is self._original or method is self._placed:
@@ -53,7 +58,7 @@ class Slot:
         return inspect.unwrap(_as_function(method, self._owner), stop=lambda f: f is self._entry) is self._entry
 
     def place(self, wrappers: Sequence[Function]) -> Function:
-        """Put the entry in, and return what it must call to run `wrappers`, outermost first."""
+        """Installs the entry, and returns the chain that runs `wrappers`, outermost first."""
         key = tuple(wrappers)
         if key not in self._chains:
             self._chains[key] = compose(key, self._stock, self.signature)
@@ -66,7 +71,7 @@ class Slot:
         self._compiled_chain[0] = chain or self._stock
 
     def withdraw(self) -> None:
-        """Under another's wrapper, the entry stays and passes through."""
+        """Restores the function. If a foreign wrapper lies above the entry, the entry stays and calls stock."""
         self._is_in_use = False
         if find_method(self._owner, self._attribute) is self._placed:
             if self._inherited:
@@ -81,35 +86,36 @@ class Slot:
         if isinstance(self._owner, ModuleType):
             _replace_imports(self._attribute, old, new)
 
-    def _make_entry(self, calls: Calls) -> Function:
+    def _make_entry(self, calls: RunningCalls) -> Function:
         import torch
 
         owner, stock, compiled_chain = self._owner, self._stock, self._compiled_chain
-        role = ROLES.get((getattr(owner, "__module__", ""), owner.__name__, self._attribute), Role.PLAIN)
-        in_force = calls.at_opening if role is Role.OPENING else calls.in_force
-        # A graph cannot look up its call, and so follows the latest switch. Before 2.3, torch has other names.
+        role = ROLES.get((getattr(owner, "__module__", ""), owner.__name__, self._attribute), Role.INNER)
+        active_chains = calls.active_chains_at_setup if role is Role.SETUP else calls.active_chains
+        # Compiled code cannot look up its call, so it uses the latest chain. Before 2.3, torch names this test
+        # differently.
         is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
             torch._utils, "is_compiling", bool
         )
 
         # These two keep all that torch.compile cannot follow out of the entry's own closure.
-        def chain_in_force() -> Function:
-            return in_force().get(self) or stock
+        def active_chain() -> Function:
+            return active_chains().get(self) or stock
 
-        def run_whole_call(args: Any, kwargs: Any) -> Any:
-            with calls.whole_call() as arrangement:
-                return (arrangement.get(self) or stock)(*args, **kwargs)
+        def run_top_level(args: Any, kwargs: Any) -> Any:
+            with calls.top_level_call() as chains:
+                return (chains.get(self) or stock)(*args, **kwargs)
 
-        def step(*args: Any, **kwargs: Any) -> Any:
-            return (compiled_chain[0] if is_compiling() else chain_in_force())(*args, **kwargs)
+        def inner_call(*args: Any, **kwargs: Any) -> Any:
+            return (compiled_chain[0] if is_compiling() else active_chain())(*args, **kwargs)
 
-        def whole_call(*args: Any, **kwargs: Any) -> Any:
-            return compiled_chain[0](*args, **kwargs) if is_compiling() else run_whole_call(args, kwargs)
+        def top_level_call(*args: Any, **kwargs: Any) -> Any:
+            return compiled_chain[0](*args, **kwargs) if is_compiling() else run_top_level(args, kwargs)
 
-        entry = with_own_code(whole_call if role is Role.WHOLE_CALL else step, self._attribute)
+        entry = with_own_code(top_level_call if role is Role.TOP_LEVEL else inner_call, self._attribute)
         functools.update_wrapper(entry, stock)
         # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
-        vars(entry).update({"__signature__": inspect.signature(stock), BENEATH: stock})
+        vars(entry).update({"__signature__": inspect.signature(stock), REPLACED_FUNCTION: stock})
         if is_transformers_own(stock):  # People call `generate.__wrapped__` to get past its `no_grad`.
             vars(entry)["__wrapped__"] = getattr(stock, "__wrapped__", stock)
         return entry
@@ -145,12 +151,12 @@ def _replace_imports(name: str, old: Any, new: Any) -> None:
 
 
 def _as_function(method: Any, owner: Any) -> Any:
-    """What to call with all the arguments, `self` or `cls` among them."""
+    """The plain function behind a method or descriptor. It takes `self` or `cls` as an argument."""
     if isinstance(method, property):
         return method.fget
     if type(method) is classmethod:
         return method.__func__
-    # Binding, not unwrapping: a tracer's wrapt wrapper learns the instance or the class this way.
+    # It is bound, and not unwrapped, so that a tracer's wrapt wrapper still learns the instance or the class.
     if isinstance(method, classmethod):
         return functools.wraps(method.__func__)(lambda cls, /, *a, **k: method.__get__(None, cls)(*a, **k))
     return method.__get__(None, owner) if isinstance(owner, type) and hasattr(method, "__get__") else method

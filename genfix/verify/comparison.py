@@ -52,12 +52,12 @@ class Comparison:
         stock = run(STOCK)
         if self.stock_repeats is None and stock[0].error is None:
             self.stock_repeats = not any(map(_ids_differ, generate(STOCK), stock))
-        with self._exercise.noted():
-            mended = run(self._patches)
-        results = [Result(*outputs) for outputs in zip(stock, mended, strict=True)]
+        with self._exercise.recording():
+            with_patches = run(self._patches)
+        results = [Result(*outputs) for outputs in zip(stock, with_patches, strict=True)]
 
         def suffice(some: Patches) -> bool:
-            return not any(map(_ids_differ, run(some), mended))
+            return not any(map(_ids_differ, run(some), with_patches))
 
         if not suffice(STOCK):
             needed = fewest(suffice, self._suspects, self._exercise.triggered, self._patches)
@@ -86,5 +86,5 @@ def _ids_differ(first: Output, second: Output) -> bool:
 
 def _responsible(run: Run, needed: Patches, row: int, differ: Differ) -> list[str]:
     names = in_order(needed)
-    # If the row can do without each one, several patches mend it, and any would do.
+    # If the row can do without each one, several patches correct it, and any would do.
     return [name for name in names if differ(run(needed - {name})[row], run(needed)[row])] or names

@@ -33,15 +33,15 @@ def compare(function: Callable[[], Any], seed: int = 0, only: Names = None, skip
             return outcome_of(function)
 
     stock = run(STOCK)
-    with exercise.noted():
-        mended = run(patches)
+    with exercise.recording():
+        with_patches = run(patches)
     unreached = in_order(patches - exercise.reached)
-    if are_equal(stock, mended):
-        return Difference(stock, mended, False, [], unreached, None)
+    if are_equal(stock, with_patches):
+        return Difference(stock, with_patches, False, [], unreached, None)
     if not are_equal(run.__wrapped__(STOCK), stock):
-        return Difference(stock, mended, True, in_order(exercise.triggered), unreached, False)
-    needed = fewest(lambda some: are_equal(run(some), mended), exercise.triggered, patches)
-    return Difference(stock, mended, True, in_order(needed), unreached, True)
+        return Difference(stock, with_patches, True, in_order(exercise.triggered), unreached, False)
+    needed = fewest(lambda some: are_equal(run(some), with_patches), exercise.triggered, patches)
+    return Difference(stock, with_patches, True, in_order(needed), unreached, True)
 
 
 def outcome_of(function: Callable[[], Any]) -> Any:

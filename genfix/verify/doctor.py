@@ -13,7 +13,7 @@ from genfix.engine.catalog import PATCHES
 from genfix.engine.problems import one_line
 from genfix.engine.report import PatchStatus, State
 from genfix.interface import patched, status
-from genfix.verify.demonstration import Demonstration, NotInThisRelease, demonstrations_of
+from genfix.toys.demonstration import Demonstration, NotInThisRelease, demonstrations_of
 
 
 class Verdict(str, Enum):
@@ -62,10 +62,10 @@ def examine(names: frozenset[str], beside: frozenset[str] = frozenset()) -> Iter
                 stock = [_observe(demonstration.observe) for demonstration in demonstrations]
                 right = [_observe(d.right) if callable(d.right) else d.right for d in demonstrations]
             with patched(only=names | beside):
-                mended = [_observe(demonstration.observe) for demonstration in demonstrations]
+                with_patches = [_observe(demonstration.observe) for demonstration in demonstrations]
                 patch_status = status()[name]
             checks = [
-                _judge(*row, patch_status.state) for row in zip(demonstrations, stock, mended, right, strict=True)
+                _judge(*row, patch_status.state) for row in zip(demonstrations, stock, with_patches, right, strict=True)
             ]
             checks += [Check(d.title, None, None, None, Verdict.SKIPPED, reason) for d, reason in obstacles if reason]
             yield Finding(name, patch_status, checks)
@@ -89,15 +89,17 @@ def _observe(function: Callable[[], Any]) -> Any:
             return error
 
 
-def _judge(demonstration: Demonstration, stock: Any, mended: Any, right: Any, state: State) -> Check:
-    was_right, is_right = (isinstance(value, NotInThisRelease) or _agree(value, right) for value in (stock, mended))
+def _judge(demonstration: Demonstration, stock: Any, with_patches: Any, right: Any, state: State) -> Check:
+    was_right, is_right = (
+        isinstance(value, NotInThisRelease) or _agree(value, right) for value in (stock, with_patches)
+    )
     if is_right:
         verdict = Verdict.NOT_AFFECTED if was_right else Verdict.FIXED
     elif was_right:
         verdict = Verdict.MADE_WORSE
     else:
         verdict = Verdict.NOT_COVERED if state is State.NOT_COVERED else Verdict.STILL_WRONG
-    return Check(demonstration.title, _for_display(stock), _for_display(mended), _for_display(right), verdict)
+    return Check(demonstration.title, _for_display(stock), _for_display(with_patches), _for_display(right), verdict)
 
 
 def _agree(value: Any, right: Any) -> bool:

@@ -31,7 +31,7 @@ class Function:
         self._name, self._seed = name, seed
         self._own_modules: list[str] = []
         sys.path.insert(0, os.getcwd())
-        with exercise.noted():
+        with exercise.recording():
             function = self._import(patches)
         # These have shaped what the module built, such as a pipeline. Runs without them need a module of their own.
         self._shaping = exercise.triggered

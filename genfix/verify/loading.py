@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from genfix.engine.problems import UsageError, one_line
-from genfix.faults.installed import is_before
+from genfix.support.versions import is_before
 
 
 class Checkpoint(NamedTuple):

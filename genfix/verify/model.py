@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from genfix.engine.problems import one_line
+from genfix.support.versions import loads_old_modes_from_the_hub
 from genfix.verify.comparison import Output
 from genfix.verify.loading import Checkpoint
 from genfix.verify.prompts import Prompt
@@ -88,7 +89,7 @@ class Model:
         if heals or stops:
             options["tokenizer"] = self._tokenizer
         # From 4.57, some decoding modes are themselves remote code.
-        if "custom_generate" in options or hasattr(self._model, "_get_deprecated_gen_repo"):
+        if "custom_generate" in options or loads_old_modes_from_the_hub(self._model):
             options["trust_remote_code"] = self._trusts_remote_code
         return options
 

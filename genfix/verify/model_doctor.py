@@ -63,9 +63,9 @@ def _examine(law: Law, probe: Probe, patches: Patches, tolerance: float) -> LawF
         return Observation(RIGHT if error <= tolerance else WRONG, error if math.isfinite(error) else None)
 
     stock, exercise = observe(STOCK), Exercise()
-    with exercise.noted():
-        mended = observe(patches)
+    with exercise.recording():
+        with_patches = observe(patches)
     needed = STOCK
-    if mended.outcome == RIGHT != stock.outcome:
+    if with_patches.outcome == RIGHT != stock.outcome:
         needed = fewest(lambda some: observe(some).outcome == RIGHT, exercise.triggered, patches)
-    return LawFinding(law, stock, mended, in_order(needed))
+    return LawFinding(law, stock, with_patches, in_order(needed))

@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from genfix.faults.caches.filling import cache_in
+from genfix.support.cache.cache_state import cache_in
 
 _STEPS, _TURN, _SHORTEST, _WIDEST_WINDOW = 6, 4, 12, 1024
 

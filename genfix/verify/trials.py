@@ -39,10 +39,10 @@ class Exercise:
         self.reached = self.triggered = STOCK
 
     @contextmanager
-    def noted(self) -> Iterator[None]:
+    def recording(self) -> Iterator[None]:
         before = hits()
         try:
-            with ENGINE.reach.noted() as reached:
+            with ENGINE.reach.recording() as reached:
                 yield
         finally:
             status()  # The wrappers that were on before go back in as they were.

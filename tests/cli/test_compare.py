@@ -5,8 +5,8 @@ import sys
 import pytest
 import torch
 
+from genfix import toys
 from genfix.cli import main
-from genfix.verify import toys
 from genfix.verify.model import Model
 from tests import processes
 from tests.support import needs, since

@@ -8,7 +8,7 @@ from tests.support import needs
 
 APP = """
 import sys
-from genfix.verify import toys
+from genfix import toys
 print("loading")
 SCRIPT = "yes : green sky , sea </s>"
 BUILT = toys.transformers.pipeline(
@@ -20,7 +20,7 @@ def banned(prompts):
     model = toys.scripted_model(choices={"yes": {"</s>": 5, "maybe": 4}}, pad=toys.EOS)
     return [{"text": text} for text in toys.answers(model, *prompts, no_repeat_ngram_size=1, max_new_tokens=1)]
 
-def built(prompts):
+def seeded_model(prompts):
     return [records[0]["generated_text"] for records in BUILT(prompts, do_sample=False, max_new_tokens=8)]
 
 def broken(prompts):

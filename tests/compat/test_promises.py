@@ -7,7 +7,7 @@ import pytest
 from transformers import UnbatchedClassifierFreeGuidanceLogitsProcessor as Guidance
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 from tests.compat import surface
 from tests.compat.stored import PICKLES, PICKLES_0_2_0, RELEASED, use
 from tests.support import assert_identical, close
@@ -21,7 +21,8 @@ def stored():
 
 def test_every_name_flag_exit_status_and_json_key_is_still_there(tmp_path):
     surface.prepare(tmp_path, toys)
-    assert set((RELEASED / "interface.txt").read_text().splitlines()) - surface.facts(tmp_path) == set()
+    promised = {fact for file in RELEASED.glob("interface*.txt") for fact in file.read_text().splitlines()}
+    assert promised - surface.facts(tmp_path) == set()
 
 
 @with_pickles
@@ -66,3 +67,25 @@ def test_what_0_2_0_stored_opens_and_gives_what_it_gave():
     assert not others["speech parameters"]["return_segments"]
     assert others["report"]["reused-cache"].state is genfix.State.APPLIED
     assert (type(others["error"]), type(others["difference"])) == (genfix.PatchError, genfix.Difference)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "beams.parents Parents",
+        "beams.watermark_beams.fix _Reorder",
+        "caches.sliding_window_cache.fix _CounterShift",
+        "generation.stop_strings_no_eos.fix _NoEos",
+        "pipeline.pipeline_lost_inputs.fix _collate",
+        "pipeline.pipeline_metadata.candidates InputFields",
+        "pipeline.sharing_out _Share",
+        "speech.asr_language.fix _ForTheLanguage",
+        "speech.asr_long_batch.fix _collate",
+        "speech.asr_long_batch.fix _Unpadded",
+        "text.pipeline_stop_sequence.stop_matcher StopMatcher",
+        "text.pipeline_stop_sequence.stop_rules StopRules",
+    ],
+)
+def test_each_private_name_that_a_pickle_of_0_2_0_can_hold_is_found(name):
+    module, attribute = name.split()
+    assert callable(pickle.loads(f"cgenfix.faults.{module}\n{attribute}\n.".encode()))

@@ -8,9 +8,9 @@ import genfix
 from genfix.cli import main
 from genfix.engine import releases
 from genfix.engine.catalog import PATCHES
-from genfix.faults.processors.renormalize_mask import fix as renormalize_mask
+from genfix.faults.logits_processors.renormalize_mask import fix as renormalize_mask
 from genfix.verify.doctor import examine
-from tests.support import RELEASE, needs
+from tests.support import RELEASE, needs, shows_the_example
 
 MET_BY_EVERY_CALL = ("asr-num-frames", "whisper-no-speech-input", "pipeline-audio-tokens")  # on their releases
 
@@ -32,6 +32,7 @@ def test_each_patch_alone_does_what_the_catalogue_says(name):
     (finding,) = examine(frozenset([name]), beside=frozenset(MET_BY_EVERY_CALL) - {name})
     assert (genfix.hits()[name] > hits) == needs(name)
     assert finding.verdict == ("fixed" if needs(name) else expected), finding
+    assert shows_the_example(finding), finding.checks[0]
     assert genfix.status()["renormalize-mask"] == before
     assert torch.equal(torch.get_rng_state(), random_state)
 

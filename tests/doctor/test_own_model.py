@@ -5,9 +5,9 @@ import json
 import pytest
 import transformers
 
+from genfix import toys
 from genfix.cli import main
-from genfix.verify import toys
-from genfix.verify.pipeline_toys import built
+from genfix.toys.pipelines import seeded_model
 from tests.faults.caches.calls import model_of
 
 
@@ -32,7 +32,7 @@ def test_a_jamba_is_corrected_and_without_genfix_is_silently_wrong(doctor, monke
 
 def test_an_rwkv_ignores_padding_and_the_doctor_says_what_to_avoid(doctor):
     config = transformers.RwkvConfig(vocab_size=24, hidden_size=16, num_hidden_layers=2)
-    exit_status, out = doctor(built(transformers.RwkvForCausalLM, config))
+    exit_status, out = doctor(seeded_model(transformers.RwkvForCausalLM, config))
     assert (exit_status, "batch: silently wrong" in out, "Send prompts one at a time." in out) == (1, True, True)
 
 

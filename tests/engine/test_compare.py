@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 from genfix.verify.values import are_equal
 
 

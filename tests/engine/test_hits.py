@@ -7,8 +7,8 @@ import torch
 import transformers
 
 import genfix
+from genfix import toys
 from genfix.engine.catalog import PATCHES
-from genfix.verify import toys
 from tests.processes import python
 from tests.support import needs_torch_2
 

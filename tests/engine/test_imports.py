@@ -17,7 +17,7 @@ def test_apply_waits_for_each_target_and_imports_none():
         assert not hasattr(ExponentialDecayLengthPenalty.__call__, "__wrapped__")
         assert type(sys.modules[LogitNormalization.__module__].__loader__).__name__ == "SourceFileLoader"
 
-        from genfix.verify import toys
+        from genfix import toys
         model = toys.scripted_model(choices={":": {"yes": 0.1, "no": 0.0}})
         model.generation_config.do_sample = True
         assert set(toys.answers(model, *[":"] * 20, generation_config=config)) == {"yes"}
@@ -56,7 +56,7 @@ def test_apply_while_another_thread_imports_a_target():
 def test_a_text_program_imports_no_other_pipeline_or_model_because_of_genfix():
     program = """
         import sys, genfix
-        from genfix.verify import toys
+        from genfix import toys
         {}
         toys.completion("yes", "yes ! </s>")
         print(sorted(m for m in sys.modules if m.startswith(("transformers.pipelines.", "transformers.models."))))
@@ -71,7 +71,7 @@ def test_a_program_with_no_text_pipeline_gets_the_patches_of_its_own():
     python("""
         import sys, genfix
         from genfix.engine.catalog import PATCHES
-        from genfix.faults.pipeline.kinds import IMAGE_TEXT, SPEECH
+        from genfix.support.pipelines.targets import IMAGE_TEXT, SPEECH
         genfix.apply()
         import transformers.generation.utils
         for kind in (SPEECH, IMAGE_TEXT):

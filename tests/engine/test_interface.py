@@ -12,15 +12,14 @@ import wrapt
 from transformers import GenerationMixin, LogitNormalization
 
 import genfix
-from genfix import State
+from genfix import State, toys
 from genfix.engine import problems
 from genfix.engine.catalog import PATCHES
 from genfix.engine.planning import targets_on
 from genfix.engine.slots import find_method
-from genfix.faults.modules import is_for_some_programs
-from genfix.faults.processors.guidance_rows import proof as guidance
-from genfix.faults.processors.penalty_padding import proof as penalties
-from genfix.verify import toys
+from genfix.faults.logits_processors.guidance_rows import proof as guidance
+from genfix.faults.logits_processors.penalty_padding import proof as penalties
+from genfix.support.targets import is_optional_module
 from tests.support import RELEASE, needs, needs_torch_2
 
 MASK, DECAY = "renormalize-mask", "length-decay-mask"
@@ -53,7 +52,7 @@ def test_apply_switches_on_what_the_release_needs():
     assert list(report) == list(PATCHES)
     waiting = {name for name, status in report.items() if status.state == "pending"}
     assert applied() | waiting == set(filter(needs, PATCHES))
-    assert all(is_for_some_programs(t.module) for name in waiting for t in targets_on(PATCHES[name], RELEASE))
+    assert all(is_optional_module(t.module) for name in waiting for t in targets_on(PATCHES[name], RELEASE))
     assert {status.state for status in report.values()} <= {"applied", "pending", "not-needed", "not-covered"}
     assert genfix.apply() == report
 

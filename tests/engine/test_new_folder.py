@@ -8,14 +8,14 @@ from tests.processes import python
 FILES = {
     "__init__.py": 'TITLE = "One model"',
     "bloom_sample/__init__.py": """
-        from genfix.faults.record import Patch, Releases, Target
+        from genfix.support.record import Example, Patch, Releases, Target
 
         TARGET = Target("transformers.models.bloom.modeling_bloom", "bloom_gelu_forward", "negate")
-        PATCH = Patch(__name__, "It negates.", Releases("4.40.0"), (TARGET,))
+        PATCH = Patch(__name__, "It negates.", Releases("4.40.0"), (TARGET,), Example("gelu(9)", "4.57.6", 9, -9))
     """,
     "bloom_sample/fix.py": "def negate(stock, x): return -stock(x)",
     "bloom_sample/proof.py": """
-        from genfix.verify.demonstration import demonstrates
+        from genfix.toys.demonstration import demonstrates
 
         sample = demonstrates("a picture", 1, needs=("no_such_package",))(lambda: 1)
     """,

@@ -12,10 +12,11 @@ from transformers import GenerationConfig, MaxLengthCriteria, StoppingCriteriaLi
 from transformers.generation import stopping_criteria, utils
 from transformers.generation.stopping_criteria import validate_stopping_criteria
 
+from genfix import toys
 from genfix.engine.core import Engine
-from genfix.faults.modules import CONFIG, CRITERIA
-from genfix.faults.record import Patch, Releases, Target
-from genfix.verify import toys
+from genfix.faults.order import Constraint
+from genfix.support.record import Patch, Releases, Target
+from genfix.support.targets import CONFIG, CRITERIA
 from tests.engine.sample import marks, stamps
 from tests.support import RELEASE
 
@@ -24,13 +25,13 @@ LIMITS = StoppingCriteriaList([MaxLengthCriteria(7)])
 MAX_LENGTH = Target(CRITERIA, "StoppingCriteriaList.max_length", "mark")
 
 
-def marking(*targets, **options):
-    return Patch(marks.__name__, "It marks.", ALWAYS, targets, **options)
+def marking(*targets):
+    return Patch(marks.__name__, "It marks.", ALWAYS, targets, None)
 
 
 @contextmanager
-def switched_on(*patches, order=None):
-    engine = Engine({patch.name: patch for patch in patches})
+def switched_on(*patches, order=None, constraints=()):
+    engine = Engine({patch.name: patch for patch in patches}, constraints)
     with ExitStack() as stack:
         stack.callback(lambda: sys.meta_path.remove(engine._watcher))
         stack.callback(engine.refresh)
@@ -101,12 +102,13 @@ def test_a_target_counts_only_on_its_own_releases():
 
 
 @pytest.mark.parametrize(
-    ("relation", "expected"), [("around", ("marked", ("stamped", 7))), ("inside", ("stamped", ("marked", 7)))]
+    ("outer", "inner", "expected"),
+    [("marks", "stamps", ("marked", ("stamped", 7))), ("stamps", "marks", ("stamped", ("marked", 7)))],
 )
-def test_the_declared_order_holds_however_patches_are_listed_and_switched(relation, expected):
-    stamping = Patch(stamps.__name__, "It stamps.", ALWAYS, (MAX_LENGTH._replace(wrapper="stamp"),))
-    both = (stamping, marking(MAX_LENGTH, **{relation: (stamping,)}))
+def test_the_declared_order_holds_however_patches_are_listed_and_switched(outer, inner, expected):
+    stamping = Patch(stamps.__name__, "It stamps.", ALWAYS, (MAX_LENGTH._replace(wrapper="stamp"),), None)
+    both = (stamping, marking(MAX_LENGTH))
     for listed, switched in itertools.product((both, both[::-1]), repeat=2):
-        with switched_on(*listed, order=switched):
+        with switched_on(*listed, order=switched, constraints=[Constraint(outer, inner, "")]):
             assert LIMITS.max_length == expected
     assert transformers.StoppingCriteriaList.max_length.fget(LIMITS) == 7

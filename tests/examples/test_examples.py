@@ -86,7 +86,7 @@ def test_the_first_step_of_a_rollout(service):
     (service.folder / "service").mkdir()
     (service.folder / "service" / "answers.py").write_text("def answer(prompts):\n    return prompts\n")
     (service.folder / "prompts.csv").write_text("id,prompt\n1,The sky is\n")
-    service.run("python", "-c", "from genfix.verify import toys; toys.random_model().save_pretrained('model')")
+    service.run("python", "-c", "from genfix import toys; toys.random_model().save_pretrained('model')")
     printed = shell(service, block("docs/deployment.md", "sh", "doctor --model"))
     assert "second turn" in printed
 

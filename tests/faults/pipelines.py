@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 import pytest
 
-from genfix.verify import pipeline_toys, toys
-from genfix.verify.pipeline_toys import QUESTIONS, asked, chat, make, picture, texts
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys import vision as vision_toys
+from genfix.toys.pipelines import QUESTIONS, make, texts
+from genfix.toys.vision import asked, chat, picture
 from tests.support import SCORED, as_subclass, within
 
 GREEDY = {"do_sample": False, "num_beams": 1, "max_new_tokens": 4}
@@ -21,7 +24,7 @@ def _nested(options):
 class Task(NamedTuple):
     name: str
     exists: bool
-    build: Callable  # takes the checkpoint's options as `standing`, and the constructor's
+    build: Callable  # takes the checkpoint's options as `checkpoint_options`, and the constructor's
     item: Callable  # input number n
     encode: Callable  # that input, for generate()
     # How a call gives options to generate(). None: it cannot.
@@ -35,7 +38,7 @@ class Task(NamedTuple):
 
     def with_options(self, options):
         """A pipeline, and what its calls must pass for these options to hold."""
-        return (self.build(), options) if self.passing else (self.build(standing=options, **options), {})
+        return (self.build(), options) if self.passing else (self.build(checkpoint_options=options, **options), {})
 
     def records(self, options, count=3, **more):
         pipe, options = self.with_options(options)
@@ -72,9 +75,11 @@ class Task(NamedTuple):
         return "decoder_input_ids" if self.name == "document-question-answering" else None
 
 
-def _text(standing=(), **options):
+def _text(checkpoint_options=(), **options):
     model = toys.random_model("llama", seed=2, eos=None)
-    model.generation_config.update(**{"suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], **dict(standing)})
+    model.generation_config.update(
+        **{"suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], **dict(checkpoint_options)}
+    )
     return make("text-generation", model, tokenizer=toys.tokenizer(), **options)
 
 
@@ -113,7 +118,7 @@ def _text_to_text(name):
 
 def _chats(name, first):
     def build(**options):
-        return pipeline_toys.image_text(name, **options)
+        return vision_toys.image_text(name, **options)
 
     return Task(name, within(first), build, chat, _chat, keyword="text")
 
@@ -121,13 +126,13 @@ def _chats(name, first):
 TEXT = Task("text-generation", True, _text, _question, _tokens, dict)
 TEXT_TO_TEXT, SUMMARY, TRANSLATION = map(_text_to_text, ("text2text-generation", "summarization", "translation_a_to_b"))
 IMAGE_TEXT, ANY_TO_ANY = _chats("image-text-to-text", "4.47.0"), _chats("any-to-any", "5.0.0")
-CAPTIONS = Task("image-to-text", not within("5.0.0"), pipeline_toys.captions, picture, _pixels)
+CAPTIONS = Task("image-to-text", not within("5.0.0"), vision_toys.captions, picture, _pixels)
 VISUAL_QUESTIONS = Task(
-    "visual-question-answering", not within("5.3.0"), pipeline_toys.visual_questions, asked, _visual_question, None
+    "visual-question-answering", not within("5.3.0"), vision_toys.visual_questions, asked, _visual_question, None
 )
-DOCUMENTS = Task("document-question-answering", True, pipeline_toys.documents, asked, _document, None)
-CHATS = (IMAGE_TEXT, ANY_TO_ANY)
-ALL = (TEXT, TEXT_TO_TEXT, SUMMARY, TRANSLATION, *CHATS, CAPTIONS, VISUAL_QUESTIONS, DOCUMENTS)
+DOCUMENTS = Task("document-question-answering", True, vision_toys.documents, asked, _document, None)
+MULTIMODAL_CHATS = (IMAGE_TEXT, ANY_TO_ANY)
+ALL = (TEXT, TEXT_TO_TEXT, SUMMARY, TRANSLATION, *MULTIMODAL_CHATS, CAPTIONS, VISUAL_QUESTIONS, DOCUMENTS)
 
 
 def each(*tasks):

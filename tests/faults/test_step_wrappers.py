@@ -8,14 +8,14 @@ import transformers
 from transformers import GenerationConfig
 
 import genfix
-from genfix.faults.text.pipeline_stop_sequence.stop_matcher import StopMatcher
-from genfix.verify import toys
+from genfix import toys
+from genfix.support.pipelines.stop_matcher import StopMatcher
 from tests.support import assert_identical, needs_torch_2, since, within
 
 ROWS, LENGTH, VOCABULARY = 4, 3, toys.WORD_COUNT
 
 
-def built(**options):
+def seeded_model(**options):
     """The processor that generate() builds for a padded batch."""
 
     def build(_):
@@ -39,8 +39,8 @@ PROCESSORS = {
     "length decay": lambda _: transformers.ExponentialDecayLengthPenalty((0, 1.5), [2, 3], 1),
     "sequence bias": lambda _: transformers.SequenceBiasLogitsProcessor({(5, 5, 5, 6): 1.0}),
     "normalization": lambda _: transformers.LogitNormalization(),
-    "padded repetition": built(repetition_penalty=1.5),
-    "padded n-grams": built(no_repeat_ngram_size=2),
+    "padded repetition": seeded_model(repetition_penalty=1.5),
+    "padded n-grams": seeded_model(no_repeat_ngram_size=2),
 }
 
 

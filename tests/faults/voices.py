@@ -4,8 +4,8 @@ import pytest
 import torch
 import transformers
 
-from genfix.verify import toys
-from genfix.verify.pipeline_toys import built, make
+from genfix import toys
+from genfix.toys.pipelines import make, seeded_model
 from tests.support import needs
 
 SPEAKING = ["pipeline-audio-tokens"]  # the patch without which one release gives no audio at all
@@ -22,7 +22,7 @@ def music_model():
         "decoder": transformers.MusicgenDecoderConfig(vocab_size=16, **layers, **ids),
     }
     config = transformers.MusicgenConfig(**{name: part.to_dict() for name, part in parts.items()})
-    model = built(transformers.MusicgenForConditionalGeneration, config)
+    model = seeded_model(transformers.MusicgenForConditionalGeneration, config)
     for name, buffer in model.audio_encoder.named_buffers():
         if name.endswith(".embed"):
             buffer.normal_(generator=torch.Generator().manual_seed(0))
@@ -45,7 +45,7 @@ def speech_t5():
     }
     nets = {"speech_decoder_prenet_units": 4, "speech_decoder_postnet_units": 4, "speech_decoder_postnet_layers": 1}
     sizes = {"vocab_size": toys.WORD_COUNT, "hidden_size": 8, "num_mel_bins": 4, "speaker_embedding_dim": 4}
-    model = built(transformers.SpeechT5ForTextToSpeech, transformers.SpeechT5Config(**sides, **nets, **sizes))
+    model = seeded_model(transformers.SpeechT5ForTextToSpeech, transformers.SpeechT5Config(**sides, **nets, **sizes))
     prenet = model.speecht5.decoder.prenet
     prenet._consistent_dropout = lambda inputs, _: inputs  # It is random even in evaluation.
     vocoder = transformers.SpeechT5HifiGanConfig(
@@ -56,5 +56,5 @@ def speech_t5():
         resblock_kernel_sizes=[3],
         resblock_dilation_sizes=[[1]],
     )
-    vocoder = built(transformers.SpeechT5HifiGan, vocoder, spread=0.2)
+    vocoder = seeded_model(transformers.SpeechT5HifiGan, vocoder, spread=0.2)
     return transformers.TextToAudioPipeline(model, toys.tokenizer(padding_side="right"), vocoder=vocoder, device="cpu")

@@ -3,10 +3,10 @@
 import torch
 import transformers
 
+from genfix import toys
 from genfix.engine.catalog import PATCHES
-from genfix.faults.caches.showing import cache_of
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrations_of
+from genfix.toys.caches import cache_of
+from genfix.toys.demonstration import demonstrations_of
 from tests.support import SCORED, embedded, within
 
 PROGRAMS = {}

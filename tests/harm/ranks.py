@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
 from tests.faults.caches.recurrent_models import recurrent_model
 from tests.harm.programs import LOOP, Collector

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from genfix.faults.generation.stop_strings_no_eos import fix
+from genfix.faults.stop_strings.stop_strings_no_eos import fix
 from tests.support import since
 from tools.search.trial import Trial
 from tools.search.verdicts import Harm

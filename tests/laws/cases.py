@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from hypothesis import strategies as st
 
-from genfix.verify import toys
-from genfix.verify.toys import EOS, WORD_COUNT
+from genfix import toys
+from genfix.toys import EOS, WORD_COUNT
 from tests.support import SCORED, embedded, within
 
 KINDS = ("gpt2", "llama", "t5", "bart")

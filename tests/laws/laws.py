@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from genfix.verify.toys import EOS
+from genfix.toys import EOS
 from tests.laws.cases import BAD_WORDS, GREEDY, allowed_tokens, model_of
 from tests.support import close
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import genfix
 from genfix.engine.report import broken
-from genfix.verify.toys import EOS
+from genfix.toys import EOS
 from tests.laws import laws
 from tests.laws.cases import BEAM_MODES, CERTAIN_SAMPLING, GREEDY, KINDS, OPTIONS, RANDOM_MODES, Case, applicable, cases
 from tests.support import assert_identical, assert_same_as_stock, examples, fails, forced, needs, outcome, since

@@ -7,7 +7,7 @@ import torch
 
 import genfix
 from genfix.engine.report import broken
-from genfix.verify import pipeline_toys
+from genfix.toys import pipelines as pipeline_toys
 from tests.faults import voices
 from tests.faults.pipelines import ALL, DOCUMENTS, GREEDY, TWO_BEST, each
 from tests.support import SCORED, close, forced, within
@@ -40,10 +40,10 @@ def test_an_option_holds_from_the_call_the_constructor_and_the_checkpoint_in_tha
     right = task.right(short, 1)
     assert right != task.right(long, 1)
     if task.name != "visual-question-answering" or within("4.45.0"):  # Until then, BLIP's decoder alone was asked.
-        assert answer(standing=short) == right
+        assert answer(checkpoint_options=short) == right
     if task.passing:
-        assert answer(standing=long, **task.passing(dict(short))) == right
-        assert answer(short, standing=long, **task.passing(dict(long))) == right
+        assert answer(checkpoint_options=long, **task.passing(dict(short))) == right
+        assert answer(short, checkpoint_options=long, **task.passing(dict(long))) == right
 
 
 @every_task

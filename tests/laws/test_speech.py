@@ -3,7 +3,7 @@
 import pytest
 
 import genfix
-from genfix.verify.speech_toys import RATE, SKIPPING_SILENCE, recording, timeline, transcribe
+from genfix.toys.speech import RATE, SILENCE_THRESHOLDS, recording, timeline, transcribe
 from tests.faults.speech.listening import ENGLISH, FRENCH, LONG, true_timeline
 from tests.support import since
 
@@ -16,7 +16,7 @@ FILES = [
     (5, 44100, FRENCH),
 ]
 LANGUAGES = ["english", "english", None, None, "french", "french"]
-RETRYING = {**SKIPPING_SILENCE, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5}
+RETRYING = {**SILENCE_THRESHOLDS, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5}
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from genfix.cli import main
-from genfix.faults.caches.showing import cache_of
+from genfix.toys.caches import cache_of
 from tests.real_models.published import (
     DISTILGPT2,
     DRAGON,

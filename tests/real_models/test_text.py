@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genfix
-from genfix.verify import toys
-from tests.faults.text.streaming import FRAGMENTS, assert_stream_equals_decode
+from genfix import toys
+from tests.faults.streamers.streaming import FRAGMENTS, assert_stream_equals_decode
 from tests.real_models.published import DISTILGPT2, GPT2, SMOLLM, T5, pipeline_of, tokenizer_of
 from tests.support import assert_same_as_stock, examples, mends, since, within
 

@@ -8,10 +8,10 @@ from packaging.version import Version
 from genfix.engine import releases
 from genfix.engine.catalog import PATCHES
 from genfix.engine.supported import NEWEST_SERIES
-from genfix.faults.record import Releases
+from genfix.support.record import Releases
 from tests.processes import ROOT
 from tools import manual
-from tools.matrix import support_page
+from tools.matrix import plan, results
 
 
 def page(name):
@@ -22,10 +22,6 @@ def test_the_manual_is_not_stale():
     assert {name: page(name) for name in manual.pages()} == manual.pages(), "run `nox -s docs`"
 
 
-def test_the_table_of_releases_is_what_the_evidence_says():
-    assert page("support.md") == support_page.render(), "run `nox -s matrix`"
-
-
 @pytest.mark.parametrize(
     ("first", "fixed_in", "words"),
     [
@@ -33,6 +29,7 @@ def test_the_table_of_releases_is_what_the_evidence_says():
         ("4.57.1", "5.0.0", "4.57.1 to 4.57.6"),
         ("5.0.0", "5.1.0", "5.0"),
         ("4.54.0", "4.55.4", "4.54 to 4.55.3"),
+        ("5.14.0", "5.14.1", "5.14.0"),
         ("4.40.0", None, "4.40 on"),
     ],
 )
@@ -41,11 +38,23 @@ def test_a_range_names_its_last_release(first, fixed_in, words):
 
 
 @pytest.mark.parametrize("name", PATCHES)
-def test_the_measured_table_agrees(name):
-    text, patch = page("support.md"), PATCHES[name]
-    run = [Version(release) for release in re.findall(r"\d+\.\d+\.\d+", text.partition("were run\n")[2])]
-    assert max(run).release[:2] == Version(NEWEST_SERIES).release
-    fixed, not_covered = re.search(rf"^\| `{name}` \|(.*?)\|(.*?)\|", text, re.MULTILINE).groups()
-    for cell, listed in ((fixed, patch.releases), (not_covered, patch.not_covered and patch.not_covered.releases)):
-        inside = [str(release) for release in run if listed and releases.includes(listed, release)]
-        assert cell.strip() == " to ".join(dict.fromkeys(inside[:1] + inside[-1:]))
+def test_the_last_full_run_agrees_with_the_record_or_the_page_says_that_it_has_changed(name):
+    run, patch = results.load(), PATCHES[name]
+    assert Version(run["releases"][-1]).release[:2] == Version(NEWEST_SERIES).release
+    if run["patches"].get(name, {}).get("range") != str(patch.releases):
+        assert f"`{name}`" in re.search("whose range has changed: (.*)", page("support.md"))[1]
+        return
+    for verdict, listed in (
+        ("fixed", patch.releases),
+        ("not-covered", patch.not_covered and patch.not_covered.releases),
+    ):
+        inside = [release for release in run["releases"] if listed and releases.includes(listed, Version(release))]
+        assert run["patches"][name].get(verdict, []) == inside
+
+
+def test_the_whole_fault_in_the_guide_is_the_real_one():
+    folder = ROOT / PATCHES["bad-words-start"].home.replace(".", "/")
+    *files, tests = re.findall(r"```python\n(.*?)```", page("contributing.md"), re.DOTALL)
+    assert files == [(folder / name).read_text(encoding="utf-8") for name in ("__init__.py", "fix.py", "proof.py")]
+    (real_tests,) = plan.test_files("bad-words-start")
+    assert all(test in real_tests.read_text(encoding="utf-8") for test in tests.split("\n\n\n"))

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import genfix
-from genfix.faults.caches.showing import cache_of
+from genfix.toys.caches import cache_of
 from tests.real_models.published import DISTILGPT2, model_of
 from tools.benchmarks.pairs import ratios, row, seconds_for
 

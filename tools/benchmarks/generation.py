@@ -6,7 +6,7 @@ from functools import partial
 import torch
 import transformers
 
-from genfix.verify import toys
+from genfix import toys
 from tests.real_models.published import DISTILGPT2, model_of
 from tools.benchmarks.calls import call_rows
 

@@ -14,8 +14,8 @@ import torch
 import transformers
 
 import genfix
-from genfix.verify import toys
-from tests.faults.text.streaming import iterated
+from genfix import toys
+from tests.faults.streamers.streaming import iterated
 from tools.benchmarks import steps
 from tools.benchmarks.pairs import ratios, seconds_for
 

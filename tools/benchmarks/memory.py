@@ -7,7 +7,7 @@ import psutil
 import transformers
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 
 FLAT_BLOCKS = 500  # One object kept for each round would be 1,000.
 transformers.logging.set_verbosity_error()

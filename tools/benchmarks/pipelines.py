@@ -9,7 +9,9 @@ import torch
 import transformers
 
 import genfix
-from genfix.verify import pipeline_toys, toys
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys import vision as vision_toys
 from tests.real_models.published import DISTILGPT2, FLAN, model_of, pipeline_of, tokenizer_of
 from tests.support import within
 from tools.benchmarks.calls import call_rows
@@ -60,9 +62,9 @@ missed = [
 
 genfix.apply()
 text = toys.pipeline(toys.random_model(), chat_template="{{ messages[0].content }}")
-pictures = pipeline_toys.image_text()
+pictures = vision_toys.image_text()
 missed += [
     grows("text", partial(text, **CALL), lambda _: [{"role": "user", "content": "the sky"}]),
-    grows("image-text", lambda chats: pictures(text=chats, batch_size=8, max_new_tokens=2), pipeline_toys.chat),
+    grows("image-text", lambda chats: pictures(text=chats, batch_size=8, max_new_tokens=2), vision_toys.chat),
 ]
 sys.exit(any(missed))

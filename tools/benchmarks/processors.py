@@ -34,7 +34,7 @@ def class_of_release(release, name):
 
 
 def against_upstream(length):
-    """The patched encoder penalty over that of a release that has mended it."""
+    """The patched encoder penalty over that of a release that has fixed it."""
     genfix.apply(strict=True)
     patched = steps.encoder_penalty(steps.ROWS, length, steps.VOCABULARY)
     upstream = class_of_release("5.27.1", type(patched.func).__name__)(1.3, patched.func.encoder_input_ids)

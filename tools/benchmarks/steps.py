@@ -5,7 +5,7 @@ from functools import cache, partial
 import torch
 import transformers
 
-from genfix.verify import toys
+from genfix import toys
 
 ROWS, VOCABULARY = 32, 152_064
 

@@ -16,9 +16,9 @@ _AGREEING_VERDICT = {State.APPLIED: "fixed", State.NOT_NEEDED: "not affected", S
 
 
 def ask_the_doctor(name):
-    """With all patches on, as the catalogue has it, and then also where upstream has mended their faults."""
+    """With all patches on, as the catalogue has it, and then also where upstream has fixed their faults."""
     from genfix.verify.doctor import examine
-    from tests.support import forced
+    from tests.support import forced, shows_the_example
 
     everything = frozenset(genfix.status())
     before = genfix.hits()[name]
@@ -28,6 +28,8 @@ def ask_the_doctor(name):
         problems.append("it changed a result, and counted no hit")
     if _AGREEING_VERDICT.get(finding.status.state) != finding.verdict:
         problems.append(f"it is {finding.status.state}, but the doctor says {finding.verdict.value}")
+    if not shows_the_example(finding):
+        problems.append("its example is not what the doctor shows")
     if finding.status.state is State.NOT_NEEDED:
         with forced():
             (finding,) = examine(frozenset([name]), beside=everything)
@@ -63,9 +65,8 @@ def probe(tests_by_name):
         counts = sum((outcomes.by_file[file] for file in tests_by_name[name]), Counter())
         problems += [f"{file} did not run" for file in tests_by_name[name] if not outcomes.by_file[file]]
         problems += [f"{counts['failed']} tests failed"] if counts["failed"] else []
-        on = f"torch {torch.__version__} and Python {platform.python_version()}"
-        results[name] = {**found, "passed": counts["passed"], "on": on, "problems": problems}
-    return results
+        results[name] = {**found, "problems": problems}
+    return {"machine": f"torch {torch.__version__} and Python {platform.python_version()}", "results": results}
 
 
 if __name__ == "__main__":

@@ -1,53 +1,52 @@
-"""Writes docs/support.md from the evidence."""
+"""Writes docs/support.md from the results of the last full run."""
 
 import textwrap
 from itertools import groupby
 
 from genfix.engine.catalog import PATCHES
-from tools.environments import ROOT, in_order
-from tools.matrix import evidence
+from tools.environments import ROOT
+from tools.matrix.results import FAILED, TOGETHER
 
 PAGE = ROOT / "docs" / "support.md"
-_COLUMNS = ("fixed", "not-covered", "not affected")
+_COLUMNS = ("fixed", "not-covered", "not affected", FAILED)
 
 
-def render():
-    seen = {name: evidence.load(name) for name in PATCHES}
-    entries = [(name, entry) for name, of_patch in seen.items() for entry in of_patch.values()]
-    releases = in_order({release for of_patch in seen.values() for release in of_patch})
-    machines = "; ".join(sorted({entry["on"] for _, entry in entries}))
-    forced = sum(entry.get("forced") == "applied" for _, entry in entries)
-    misfits = sorted({f"`{name}`" for name, entry in entries if entry.get("forced", "applied") != "applied"})
+def render(run):
+    releases, patches = run["releases"], run["patches"]
     table = "\n".join(
-        f"| `{name}` | " + " | ".join(_spans(releases, seen[name], verdict) for verdict in _COLUMNS) + " |"
+        f"| `{name}` | " + " | ".join(_spans(releases, patches[name].get(column, ())) for column in _COLUMNS) + " |"
         for name in PATCHES
+        if name in patches
     )
-    together = evidence.load(evidence.TOGETHER)
-    lacking = ", ".join(release for release in releases if release not in together)
-    exceptions = f"\nIt has failed, or has not been run, on {lacking}." if lacking else ""
+    failures = "".join(f"\n- `{name}` on {release}: {problem}." for name, release, problem in run["failures"])
+    changed = [name for name, patch in PATCHES.items() if patches.get(name, {}).get("range") != str(patch.releases)]
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
     return f"""# Tested releases
 
-`nox -s matrix` writes this page, from the evidence in `tools/matrix/evidence/`. It ran on the CPU, with
-{machines}.
+`nox -s matrix -- --full` writes this page. It ran at commit `{run["commit"]}`, on the CPU, with
+{"; ".join(run["machines"])}.
+
+Patches that are new since that commit, or whose range has changed: {_names(changed)}.
 
 ## Patch by release
 
-A release is in a row if the patch's tests passed there, and the doctor, with all patches on, agreed with its record.
-Each cell gives the doctor's verdict, with equal neighbours among the {len(releases)} releases below merged.
+Each cell gives the doctor's verdict with all patches on, with equal neighbours among the {len(releases)} releases below
+merged. A release has failed if one of the patch's tests failed there, or if the verdict contradicts the patch's record.
 
-| Patch | Fault seen, and fixed | Fault seen, not covered | No fault |
-|---|---|---|---|
+| Patch | Fault seen, and fixed | Fault seen, not covered | No fault | Failed |
+|---|---|---|---|---|
 {table}
 
-The law suite, which runs all patches together, passed on {len(together)} releases.{exceptions}
+The law suite, which runs all patches together, passed on {len(patches[TOGETHER].get("passed", ()))} releases.
+{f"These checks failed:{chr(10)}{failures}" if failures else "No check failed."}
 
 ## Forks and development builds
 
-On each release, every patch whose fault upstream has mended was also forced on: {forced} pairs of patch and release.
-Every demonstration stayed right. Wherever the law suite ran, its outputs and random state stayed the same bit for bit.
-Patches whose target no longer fitted on some release: {", ".join(misfits) or "none"}.
+On each release, every patch whose fault upstream has fixed was also forced on:
+{run["forced"]["applied"]} pairs of patch and release.
+Its demonstrations must stay right there, and the law suite's outputs and random state must stay the same bit for bit.
+Patches whose target no longer fitted on some release: {_names(run["forced"]["misfits"])}.
 
 ## The releases that were run
 
@@ -57,6 +56,10 @@ These are the last patch release of each minor series, and both sides of each en
 """
 
 
-def _spans(releases, seen, verdict):
-    runs = [list(run) for said, run in groupby(releases, lambda r: seen.get(r, {}).get("verdict")) if said == verdict]
+def _names(names):
+    return ", ".join(f"`{name}`" for name in names) or "none"
+
+
+def _spans(releases, chosen):
+    runs = [list(run) for is_chosen, run in groupby(releases, chosen.__contains__) if is_chosen]
     return ", ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)

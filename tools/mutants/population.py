@@ -12,9 +12,9 @@ from cosmic_ray.mutating import mutate_code
 from tools.environments import ROOT
 from tools.mutants.operators import OPERATORS
 
-FAULTS = ROOT / "genfix" / "faults"
-# The records and the doctor's demonstrations correct nothing.
-_LEFT_OUT = ("__init__.py", "proof.py", "caches/showing.py")
+_FOLDERS = (ROOT / "genfix" / "faults", ROOT / "genfix" / "support")
+# The records, the order and the doctor's demonstrations correct nothing.
+_LEFT_OUT = ("__init__.py", "proof.py", "faults/order.py")
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Mutant:
 
 
 def files():
-    return sorted(path for path in FAULTS.rglob("*.py") if not any(map(path.match, _LEFT_OUT)))
+    return sorted(path for folder in _FOLDERS for path in folder.rglob("*.py") if not any(map(path.match, _LEFT_OUT)))
 
 
 def mutants_of(path):

@@ -1,5 +1,6 @@
 """Chooses the releases and the test files that a mutant meets, and has a worker try it there."""
 
+import ast
 import json
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from packaging.version import Version
 from genfix.engine.catalog import PATCHES
 from genfix.engine.releases import includes
 from tools.environments import ROOT
-from tools.matrix import evidence
+from tools.matrix import plan
 
 # The one with the most patches comes first, so that few mutants are left for the others.
 CI_RELEASES = ("4.57.6", "5.27.1", "4.49.0")
@@ -39,7 +40,7 @@ def test_files(path, release):
     users = dict.fromkeys([*owners, *_users_of(path)]) if release in CI_RELEASES else owners
     needed = [name for name in users if release in _releases_of(name)]
     shared = _tests_of_shared_code(path) if release in CI_RELEASES and not owners else []
-    return [*shared, *(file for name in needed[:_MOST_USERS] for file in evidence.test_files(name))]
+    return [*shared, *(file for name in needed[:_MOST_USERS] for file in plan.test_files(name))]
 
 
 def killers(mutants, release, environment, jobs):
@@ -75,9 +76,24 @@ def _tests_of_shared_code(path):
 
 
 def _users_of(path):
-    """Those of the file's own subject come first."""
-    users = [name for name in PATCHES if path in _dependencies(name)]
-    return sorted(users, key=lambda name: folder_of(name).parent != path.parent)
+    """The patches whose fix imports the file. Those that import it directly come first."""
+    depths = {name: _import_depths(name).get(path) for name in PATCHES}
+    return sorted((name for name, depth in depths.items() if depth is not None), key=depths.get)
 
 
-_dependencies = cache(evidence.dependencies)
+@cache
+def _import_depths(name):
+    found = [folder_of(name) / "fix.py", folder_of(name) / "__init__.py"]
+    depths = dict.fromkeys(found, 0)
+    for path in found:
+        for imported in _imported_by(path) - depths.keys():
+            depths[imported] = depths[path] + 1
+            found.append(imported)
+    return depths
+
+
+@cache
+def _imported_by(path):
+    nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
+    modules = {name for node in nodes for name in (node.module, *(f"{node.module}.{a.name}" for a in node.names))}
+    return {file for module in modules if (file := ROOT / f"{module.replace('.', '/')}.py").is_file()}

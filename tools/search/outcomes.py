@@ -8,6 +8,8 @@ from enum import IntEnum
 import numpy
 import torch
 
+_OUR_FOLDERS = ("/genfix/faults/", "/genfix/support/", "/tools/search/")
+
 
 class Grade(IntEnum):
     WRONG = 0
@@ -36,7 +38,7 @@ class Outcome:
 
     def is_an_error_of_stocks_own(self):
         places = [frame.filename for frame in traceback.extract_tb(self.error.__traceback__)] if self.error else []
-        return bool(places) and "/genfix/faults/" not in places[-1] and "/tools/search/" not in places[-1]
+        return bool(places) and not any(folder in places[-1] for folder in _OUR_FOLDERS)
 
     def __str__(self):
         if not self.error:

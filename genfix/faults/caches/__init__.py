@@ -1,3 +1,3 @@
-"""Faults of caches."""
+"""Faults in how generate() fills and reuses `past_key_values`."""
 
 TITLE = "Caches"

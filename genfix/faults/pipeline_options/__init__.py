@@ -1,3 +1,3 @@
-"""Faults in how the pipelines take their options and inputs."""
+"""Faults in how pipelines read their options. "Image-text" includes any-to-any."""
 
-TITLE = "Pipeline options and inputs"
+TITLE = "Pipeline options"

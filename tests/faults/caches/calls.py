@@ -5,8 +5,8 @@ import inspect
 import torch
 import transformers
 
-from genfix.faults.caches.showing import never_compiled
-from genfix.verify import toys
+from genfix import toys
+from genfix.toys.caches import without_compilation
 from tests.support import SCORED, close, embedded, within
 
 LONG, SHORT, STEPS = [5, 9, 14, 3, 11, 7, 20, 5, 9, 14], [17, 8, 13, 6, 4, 21, 17, 8], 5
@@ -29,7 +29,7 @@ def model_of(kind, seed=0, **changes):
     config = transformers.CONFIG_MAPPING[kind](**sizes, **ids, **own, initializer_range=0.4, tie_word_embeddings=False)
     torch.manual_seed(seed)
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
-    return never_compiled(model.requires_grad_(False).eval())
+    return without_compilation(model.requires_grad_(False).eval())
 
 
 def cache_of(model, inputs, length):

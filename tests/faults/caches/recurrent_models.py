@@ -4,8 +4,8 @@ import inspect
 
 import transformers
 
-from genfix.faults.caches.showing import never_compiled, seeded
-from genfix.verify import toys
+from genfix import toys
+from genfix.toys.caches import seeded, without_compilation
 from tests.support import within
 
 SIZES = {
@@ -58,4 +58,4 @@ if within("5.4.0", "5.5.0"):
 def recurrent_model(kind):
     config_class = transformers.CONFIG_MAPPING[kind]
     sizes = {name: size for name, size in SIZES.items() if name in inspect.signature(config_class).parameters}
-    return never_compiled(seeded(config_class(**sizes | LAYOUTS[kind])))
+    return without_compilation(seeded(config_class(**sizes | LAYOUTS[kind])))

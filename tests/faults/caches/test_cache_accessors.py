@@ -6,7 +6,7 @@ import transformers
 from transformers import Cache, DynamicCache
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 from tests.support import SCORED, assert_same_as_stock, close, mends, since, within
 
 PATCH = "cache-accessors"

@@ -3,7 +3,7 @@ import torch
 import transformers
 
 import genfix
-from genfix.verify import toys
+from genfix import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, assert_as_without_a_cache, generate, model_of
 from tests.harm.neighbours import tracers
 from tests.support import SCORED, assert_stands_aside, close, mends, since, within

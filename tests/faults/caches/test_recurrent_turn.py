@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import genfix
-from genfix.faults.caches.recurrent_turn.models import forgets
-from genfix.verify import toys
+from genfix import toys
+from genfix.faults.caches.recurrent_turn.models import ignores_cached_state
 from tests.faults.caches.calls import (
     CACHE,
     LONG,
@@ -53,7 +53,7 @@ def test_each_model_remembers_and_the_table_names_those_that_forget(kind):
         pytest.skip("this release cannot read that model's cache")
     model = recurrent_model(kind)
     if kind in HYBRIDS:
-        assert fails(second_turn, model, LONG, TURN) == forgets(model)
+        assert fails(second_turn, model, LONG, TURN) == ignores_cached_state(model)
     genfix.apply(PATCH)
     second_turn(model, LONG, TURN)
 

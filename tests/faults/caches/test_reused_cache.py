@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import genfix
-from genfix.faults.caches.filling import rows_of, stored
-from genfix.verify import toys
+from genfix import toys
+from genfix.support.cache.cache_state import cache_batch_size, layer_tensors
 from tests.faults.caches.calls import (
     CACHE,
     LONG,
@@ -114,7 +114,7 @@ def test_a_cache_that_leaves_no_token_to_read_is_refused_and_unchanged(kind, pro
     ending = ", and this cache cannot give one back" if prompt == LONG else "; pass"
     with pytest.raises(ValueError, match=f"holds 10 tokens and the prompt has {len(prompt)}, .* not cached{ending}"):
         model.generate(**toys.batch(model, prompt), **{CACHE: cache}, max_new_tokens=2)
-    assert torch.equal(stored(cache, "keys")[0], stored(before, "keys")[0])
+    assert torch.equal(layer_tensors(cache, "keys")[0], layer_tensors(before, "keys")[0])
 
 
 @since("4.44.0")  # Gemma 2 takes no DynamicCache before.
@@ -145,7 +145,7 @@ def test_as_many_new_tokens_as_cached_ones_are_not_taken_for_the_prompt(model, n
     cache, turn = new_tokens_alone(model, LONG[:4], new, **options)
     with pytest.raises(ValueError, match="the cache holds 4 tokens and the prompt has 4"):
         turn()
-    assert (cache.get_seq_length(), rows_of(cache)) == (4, 1)
+    assert (cache.get_seq_length(), cache_batch_size(cache)) == (4, 1)
 
 
 @since("5.27.0")
@@ -173,7 +173,7 @@ def test_a_prompt_of_the_same_length_that_ends_otherwise_is_refused(model):
 def test_the_check_leaves_a_model_that_records_its_layers_as_it_was_and_allows_for_noise():
     model = model_of("llama")
     cache = cache_of(model, toys.batch(model, LONG), len(LONG))
-    stored(cache, "values")[0].mul_(1.3)  # as after a change of adapter
+    layer_tensors(cache, "values")[0].mul_(1.3)  # as after a change of adapter
     model.config.output_hidden_states = True
     output = model.generate(**toys.batch(model, LONG), **{CACHE: cache}, max_new_tokens=1, **SCORED)
     assert output[CACHE].get_seq_length() == len(LONG)
@@ -310,19 +310,19 @@ def test_the_offset_of_another_call_is_not_used(family, more, options):
     chat.other_call()
     with pytest.raises((RuntimeError, ValueError)):
         chat.go_on(more, **options)
-    assert rows_of(chat.cache) == 1
+    assert cache_batch_size(chat.cache) == 1
 
 
 @families("mllama", "llava")
 def test_a_picture_is_not_cut_to_give_a_token_back(family):
     genfix.apply(PATCH)
     chat = Chat(family, [-1, *TURN, 7] if family == "mllama" else [*TURN, -1])
-    lengths = [keys.shape for keys in stored(chat.cache, "keys")]
+    lengths = [keys.shape for keys in layer_tensors(chat.cache, "keys")]
     if family == "mllama" and within("5.3.0", "5.13.0"):
         pytest.skip("this model picks its new tokens itself, and stock's own error stands")
     with pytest.raises(ValueError, match="cannot give one back"):
         chat.go_on([])
-    assert [keys.shape for keys in stored(chat.cache, "keys")] == lengths
+    assert [keys.shape for keys in layer_tensors(chat.cache, "keys")] == lengths
 
 
 @since("5.3.0")

@@ -3,8 +3,8 @@ import torch
 import transformers
 
 import genfix
+from genfix import toys
 from genfix.faults.caches.sliding_window_cache import fix
-from genfix.verify import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat, families
 from tests.support import SCORED, assert_same_as_stock, hits_of, mends, needs, only_where_needed, since, within

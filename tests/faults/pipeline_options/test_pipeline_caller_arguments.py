@@ -3,13 +3,14 @@ import copy
 import pytest
 
 import genfix
-from genfix.verify import pipeline_toys
-from genfix.verify.pipeline_toys import chat, picture, texts
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys.pipelines import texts
+from genfix.toys.vision import chat, picture
 from tests.faults import voices
 from tests.faults.pipelines import (
-    CHATS,
     GREEDY,
     IMAGE_TEXT,
+    MULTIMODAL_CHATS,
     each,
 )
 from tests.support import (
@@ -37,7 +38,7 @@ def test_near_miss_the_answer_itself(task):
     assert_same_as_stock(lambda: task.answers(GREEDY, 1), PATCH)
 
 
-@each(*CHATS)
+@each(*MULTIMODAL_CHATS)
 @mends(PATCH)
 def test_one_dict_serves_two_calls(task):
     pipe, options = task.build(), {"do_sample": False}

@@ -1,13 +1,15 @@
 import pytest
 import transformers
 
-from genfix.verify import pipeline_toys, toys
-from genfix.verify.pipeline_toys import chat, texts
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys.pipelines import texts
+from genfix.toys.vision import chat
 from tests.faults import voices
 from tests.faults.pipelines import (
     ANY_TO_ANY,
-    CHATS,
     GREEDY,
+    MULTIMODAL_CHATS,
     each,
 )
 from tests.support import assert_same_as_stock, close, mends
@@ -32,7 +34,7 @@ def test_the_constructors_speaker():
     close(pipeline_toys.voice(**SECOND)("yes")["audio"].flatten(), spoken(1))
 
 
-@each(*CHATS)
+@each(*MULTIMODAL_CHATS)
 @mends(PATCH)
 def test_a_call_replaces_only_the_options_that_it_gives(task):
     unsaid = {"suppress_tokens": list(range(12))}
@@ -48,9 +50,9 @@ def test_the_constructors_return_full_text(task):
     assert [[record["generated_text"].strip()]] == task.right(GREEDY, 1)
 
 
-@each(*CHATS)
+@each(*MULTIMODAL_CHATS)
 @pytest.mark.parametrize(
-    ("standing", "call"),
+    ("init_params", "call"),
     [
         ({"num_beams": 2, "num_return_sequences": 2}, {"streamer": transformers.TextStreamer(toys.tokenizer())}),
         ({"num_return_sequences": 2}, {"do_sample": False}),
@@ -60,28 +62,31 @@ def test_the_constructors_return_full_text(task):
         ({"suppress_tokens": list(range(20))}, {"generation_config": transformers.GenerationConfig(pad_token_id=0)}),
     ],
 )
-def test_an_option_that_does_not_go_with_the_call_is_left_out(task, standing, call):
+def test_an_option_that_does_not_go_with_the_call_is_left_out(task, init_params, call):
     def run():
-        return task.build(generate_kwargs=dict(standing))(text=chat(0), generate_kwargs={"max_new_tokens": 2, **call})
+        return task.build(generate_kwargs=dict(init_params))(
+            text=chat(0), generate_kwargs={"max_new_tokens": 2, **call}
+        )
 
     assert_same_as_stock(lambda: texts(run()), PATCH)
 
 
-@each(*CHATS)
+@each(*MULTIMODAL_CHATS)
 @pytest.mark.parametrize(
-    ("standing", "call"), [({"max_new_tokens": 1}, {"max_length": 12}), ({"max_new_tokens": 1}, {"min_new_tokens": 3})]
+    ("init_params", "call"),
+    [({"max_new_tokens": 1}, {"max_length": 12}), ({"max_new_tokens": 1}, {"min_new_tokens": 3})],
 )
-def test_the_constructors_limit_does_not_beat_the_calls_length(task, standing, call):
+def test_the_constructors_limit_does_not_beat_the_calls_length(task, init_params, call):
     def run():
-        pipe = task.build(standing={"max_new_tokens": 5}, generate_kwargs=dict(standing))
+        pipe = task.build(checkpoint_options={"max_new_tokens": 5}, generate_kwargs=dict(init_params))
         return texts(pipe(text=chat(0), generate_kwargs=dict(call)))
 
     assert_same_as_stock(run, PATCH)
 
 
 @pytest.mark.parametrize(
-    "standing", [{"generate_kwargs": {"max_new_tokens": 3}}, {"forward_params": {"do_sample": True}}]
+    "init_params", [{"generate_kwargs": {"max_new_tokens": 3}}, {"forward_params": {"do_sample": True}}]
 )
 @voices.stock_speaks
-def test_a_model_that_does_not_generate_gets_only_what_it_takes(standing):
-    assert_same_as_stock(lambda: pipeline_toys.voice(**standing)("yes")["audio"].tolist(), PATCH)
+def test_a_model_that_does_not_generate_gets_only_what_it_takes(init_params):
+    assert_same_as_stock(lambda: pipeline_toys.voice(**init_params)("yes")["audio"].tolist(), PATCH)

@@ -2,12 +2,12 @@ import pytest
 import torch
 import transformers
 
-from genfix.verify import toys
-from genfix.verify.pipeline_toys import make
+from genfix import toys
+from genfix.toys.pipelines import make
 from tests.faults import voices
 from tests.faults.pipelines import (
     CAPTIONS,
-    CHATS,
+    MULTIMODAL_CHATS,
     SUMMARY,
     each,
 )
@@ -30,9 +30,9 @@ def word_counts(pipe, prompts="yes", **call):
     return [len(records[0]["generated_text"].replace("no", " no ").split()) for records in results]
 
 
-def length(prompt="yes", standing=(), of_task=None, call=(), **constructor):
+def length(prompt="yes", checkpoint_options=(), of_task=None, call=(), **constructor):
     model = toys.scripted_model("yes no one two three four five </s>")
-    model.generation_config.update(**dict(standing))
+    model.generation_config.update(**dict(checkpoint_options))
     model.config.task_specific_params = of_task and {"text-generation": of_task}
     pipe = make("text-generation", model, tokenizer=toys.tokenizer(), **constructor)
     return len(pipe(prompt, do_sample=False, return_tensors=True, **dict(call))[0]["generated_token_ids"])
@@ -137,7 +137,7 @@ def test_a_prefix_does_not_count():
     assert length(" yes", call={"max_length": 3, "prefix": "the sky"}) == 5
 
 
-@each(SUMMARY, *CHATS, CAPTIONS)
+@each(SUMMARY, *MULTIMODAL_CHATS, CAPTIONS)
 @mends(PATCH, faulty=within("4.54.0"))
 def test_the_siblings(task):
     options = {"max_length": 14, "num_beams": 1}

@@ -4,8 +4,8 @@ import pytest
 import transformers
 
 import genfix
-from genfix.verify import toys
-from genfix.verify.pipeline_toys import make, texts
+from genfix import toys
+from genfix.toys.pipelines import make, texts
 from tests.faults.pipelines import (
     CAPTIONS,
     IMAGE_TEXT,
@@ -17,10 +17,10 @@ from tests.support import assert_same_as_stock, assert_stands_aside, mends, only
 PATCH = "pipeline-option-order"
 
 
-def shares(standing=(), of_task=None, call=(), **constructor):
+def shares(checkpoint_options=(), of_task=None, call=(), **constructor):
     """The words that follow ":" in 40 tries. Sampling at the pipeline's 0.7 gives both."""
     model = toys.scripted_model(choices={":": {"yes": 0.3, "no": 0.0}})
-    model.generation_config.update(**dict(standing))
+    model.generation_config.update(**dict(checkpoint_options))
     model.config.task_specific_params = of_task and {"text-generation": of_task}
     pipe = make("text-generation", model, tokenizer=toys.tokenizer(), **constructor)
     results = pipe([":"] * 40, batch_size=40, max_new_tokens=1, return_tensors=True, **dict(call))
@@ -67,12 +67,12 @@ def test_the_constructors_config_holds_and_is_not_changed():
 @mends(PATCH, faulty=within("4.54.0", "5.16.0"))
 def test_the_siblings_take_the_checkpoints_limit_and_beams(task):
     options = {"max_new_tokens": 3, "num_beams": 2}
-    assert texts(task.call(task.build(standing=options), task.items(1))) == task.right(options, 1)
+    assert texts(task.call(task.build(checkpoint_options=options), task.items(1))) == task.right(options, 1)
 
 
-def writer(standing=(), of_task=None, **constructor):
+def writer(checkpoint_options=(), of_task=None, **constructor):
     model = toys.random_model(eos=None)
-    model.generation_config.update(**dict(standing))
+    model.generation_config.update(**dict(checkpoint_options))
     model.config.task_specific_params = of_task and {"text-generation": of_task}
     return make("text-generation", model, tokenizer=toys.tokenizer(), **constructor)
 
@@ -85,11 +85,13 @@ BEFORE_5_16 = pytest.mark.skipif(within("5.16.0"), reason="stock takes the check
 @pytest.mark.parametrize(
     ("sources", "call"),
     [
-        pytest.param({"standing": {"temperature": 0.0}}, {"do_sample": True, **THREE}, marks=BEFORE_5_16),
-        pytest.param({"standing": {"do_sample": False}}, {"num_return_sequences": 2, **THREE}, marks=BEFORE_5_16),
-        pytest.param({"standing": {"do_sample": False}}, {"temperature": 3.0, **THREE}, marks=BEFORE_5_16),
+        pytest.param({"checkpoint_options": {"temperature": 0.0}}, {"do_sample": True, **THREE}, marks=BEFORE_5_16),
+        pytest.param(
+            {"checkpoint_options": {"do_sample": False}}, {"num_return_sequences": 2, **THREE}, marks=BEFORE_5_16
+        ),
+        pytest.param({"checkpoint_options": {"do_sample": False}}, {"temperature": 3.0, **THREE}, marks=BEFORE_5_16),
         ({"of_task": {"do_sample": True}, "do_sample": False}, {"num_return_sequences": 2, **THREE}),
-        pytest.param({"standing": {"do_sample": False}, "num_return_sequences": 2}, THREE, marks=BEFORE_5_16),
+        pytest.param({"checkpoint_options": {"do_sample": False}, "num_return_sequences": 2}, THREE, marks=BEFORE_5_16),
         ({"of_task": {"num_beams": 3}, "num_beams": 2}, {"num_return_sequences": 3, **THREE}),
         (
             {"of_task": {"num_beams": 1}, "num_beams": 2},

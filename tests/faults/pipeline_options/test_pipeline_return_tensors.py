@@ -1,9 +1,9 @@
 import pytest
 
-from genfix.verify import toys
+from genfix import toys
 from tests.faults.pipelines import (
-    CHATS,
     GREEDY,
+    MULTIMODAL_CHATS,
     TEXT,
     each,
 )
@@ -20,7 +20,7 @@ def test_near_miss_unset_or_true(more):
     assert_stands_aside(lambda: TEXT.records(GREEDY, 1, **more), PATCH)
 
 
-@each(TEXT, *CHATS)
+@each(TEXT, *MULTIMODAL_CHATS)
 @pytest.mark.parametrize("more", [{}, {"return_full_text": False}])
 @mends(PATCH)
 def test_false_gives_text(task, more):

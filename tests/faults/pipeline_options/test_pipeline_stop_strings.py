@@ -1,11 +1,11 @@
 import pytest
 
-from genfix.verify import toys
-from genfix.verify.pipeline_toys import make, texts
+from genfix import toys
+from genfix.toys.pipelines import make, texts
 from tests.faults.pipelines import (
     CAPTIONS,
-    CHATS,
     GREEDY,
+    MULTIMODAL_CHATS,
     TEXT,
     TEXT_TO_TEXT,
     each,
@@ -26,13 +26,13 @@ def test_near_miss_the_callers_tokenizer():
 
 
 @since("4.41.0")
-@each(TEXT, TEXT_TO_TEXT, *CHATS, CAPTIONS)
+@each(TEXT, TEXT_TO_TEXT, *MULTIMODAL_CHATS, CAPTIONS)
 @pytest.mark.parametrize("source", ["call", "checkpoint"])
 @mends(PATCH, helped_by=HELPERS)
 def test_the_text_ends_at_the_stop(task, source):
     ((whole,),) = task.right(GREEDY, 1)
     stop = {"stop_strings": [whole[:3]]}
-    pipe = task.build(standing=stop if source == "checkpoint" else {})
+    pipe = task.build(checkpoint_options=stop if source == "checkpoint" else {})
     (records,) = task.call(pipe, task.items(1), {**GREEDY, **stop} if source == "call" else GREEDY)
     rights = (task.right({**GREEDY, "max_new_tokens": count}, 1)[0][0] for count in range(1, 4))
     assert task.texts(records, 0) == [next(text for text in rights if whole[:3] in text)] != [whole]

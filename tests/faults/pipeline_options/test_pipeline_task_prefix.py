@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from genfix.verify import toys
+from genfix import toys
 from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,

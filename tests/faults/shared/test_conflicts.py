@@ -1,8 +1,10 @@
 import pytest
 import torch
 
-from genfix.faults.pipeline.conflicts import names_in_conflict, position_count, prompt_shape, with_standing_minimum
-from genfix.verify import pipeline_toys, speech_toys, toys
+from genfix import toys
+from genfix.support.pipelines.conflicts import names_in_conflict, position_count, prompt_shape, with_init_minimum
+from genfix.toys import speech as speech_toys
+from genfix.toys import vision as vision_toys
 from tests.support import since, within
 
 ONE, TWO = ({"input_ids": torch.ones(rows, 4).long(), "prompt_text": "x"} for rows in (1, 2))
@@ -65,7 +67,7 @@ def test_rotary_positions_do_not_run_out():
 
 
 def test_the_prompt_and_the_positions_are_the_decoders(pipe):
-    whisper, documents = speech_toys.transcriber(), pipeline_toys.documents()
+    whisper, documents = speech_toys.transcriber(), vision_toys.documents()
     assert [position_count(one) for one in (pipe, whisper, documents)] == [128, 448, 1024]
     assert prompt_shape(whisper, {"is_last": torch.ones(5), "input_features": torch.ones(3, 8, 9)}) == (3, 1)
     assert prompt_shape(documents, {**TWO, "decoder_input_ids": torch.ones(2, 6)}) == (2, 6)
@@ -78,4 +80,4 @@ def test_a_minimum_is_the_users_unless_the_checkpoint_or_the_task_gave_it():
     pipe = toys.pipeline(toys.random_model())
     pipe.model.config.task_specific_params = {"text-generation": {"min_length": 5}}
     pipe.generation_config.update(min_length=5, min_new_tokens=2)
-    assert with_standing_minimum(pipe, {"top_k": 1}) == {"min_new_tokens": 2, "top_k": 1}
+    assert with_init_minimum(pipe, {"top_k": 1}) == {"min_new_tokens": 2, "top_k": 1}

@@ -2,7 +2,7 @@
 
 import torch
 
-from genfix.faults.pipeline.groups import by_groups
+from genfix.support.pipelines.groups import by_groups
 from tests.support import (
     assert_identical,
 )

@@ -3,9 +3,9 @@
 import contextvars
 import multiprocessing
 
-from genfix.faults import hits
+from genfix.support import hits
 
-FOLDER = "genfix.faults.text.streamer_spaces"
+FOLDER = "genfix.faults.streamers.streamer_spaces"
 
 
 def test_a_call_counts_once_for_all_modules_of_a_patch_and_only_the_first_hit_is_logged(monkeypatch, caplog):

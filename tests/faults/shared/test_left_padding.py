@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from genfix.faults.pipeline.left_padding import is_padded_on_the_right, padded_on_the_left
+from genfix.support.pipelines.left_padding import is_padded_on_the_right, padded_on_the_left
 from tests.support import (
     assert_identical,
 )

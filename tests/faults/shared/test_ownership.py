@@ -7,8 +7,8 @@ import transformers
 import wrapt
 
 import genfix
-from genfix.faults.ownership import is_private, is_transformers_own, is_unwatched
-from genfix.verify import toys
+from genfix import toys
+from genfix.support.ownership import has_no_foreign_wrapper, is_transformers_own, runs_only_transformers
 from tests.support import (
     as_subclass,
 )
@@ -32,7 +32,7 @@ def test_tracers_and_other_libraries_are_not():
 
 def test_a_call_is_private_only_with_no_tracer_and_no_subclass():
     stock, plain = transformers.LogitNormalization.__call__, transformers.LogitNormalization()
-    assert (is_unwatched(stock), is_unwatched(lambda: None)) == (True, False)
-    assert is_private(stock, plain)
-    assert not is_private(lambda: None, plain)
-    assert not is_private(stock, as_subclass(plain))
+    assert (has_no_foreign_wrapper(stock), has_no_foreign_wrapper(lambda: None)) == (True, False)
+    assert runs_only_transformers(stock, plain)
+    assert not runs_only_transformers(lambda: None, plain)
+    assert not runs_only_transformers(stock, as_subclass(plain))

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from genfix.faults.caches.filling import stored
-from genfix.faults.caches.probe import begins_with_the_cached_tokens, has_the_caches_positions
-from genfix.verify import toys
+from genfix import toys
+from genfix.support.cache.cache_state import layer_tensors
+from genfix.support.cache.probe import begins_with_the_cached_tokens, positions_match_cached_keys
 from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
 from tests.faults.caches.pictures import FIRST, Chat, families
 from tests.support import SCORED, since
@@ -54,7 +54,7 @@ def test_embeddings_are_checked_in_place_of_ids():
 def test_noise_is_told_from_another_token(factor, expected):
     model = model_of("llama")
     cache = cache_of(model, toys.batch(model, LONG), 10)
-    stored(cache, "values")[0][:, :, 3] *= factor
+    layer_tensors(cache, "values")[0][:, :, 3] *= factor
     assert verdict(model, cache, 10, LONG) is expected
 
 
@@ -93,5 +93,5 @@ def test_a_position_that_is_off_by_one_shows(family, error):
     ids = encoded(FAMILIES[family], [spelled(FAMILIES[family], FIRST)] * 2)["input_ids"]
     positions = torch.arange(ids.shape[1]).expand(2, -1) - 2 + error  # Four placeholders take two positions.
     call = {CACHE: chat.cache, "position_ids": positions}
-    assert has_the_caches_positions(chat.model, ids, call, ids.shape[1]) is (error == 0)
-    assert not has_the_caches_positions(chat.model, ids, {**call, "synced_gpus": True}, ids.shape[1])
+    assert positions_match_cached_keys(chat.model, ids, call, ids.shape[1]) is (error == 0)
+    assert not positions_match_cached_keys(chat.model, ids, {**call, "synced_gpus": True}, ids.shape[1])

@@ -4,8 +4,8 @@ import pytest
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from genfix.faults.token_bytes import TokenBytes
-from genfix.verify import toys
+from genfix import toys
+from genfix.support.token_bytes import TokenBytes
 from tests.support import (
     as_subclass,
 )

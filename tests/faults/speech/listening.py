@@ -6,8 +6,8 @@ from pathlib import Path
 
 import transformers
 
-from genfix.verify.pipeline_toys import built, make
-from genfix.verify.speech_toys import recording
+from genfix.toys.pipelines import make, seeded_model
+from genfix.toys.speech import recording
 
 ENGLISH, FRENCH = {"the": 0, "sky": 2}, {"mer": 1, "bleue": 3}
 LONG = {"the": 1, "sky": 20, "shines": 35}
@@ -35,7 +35,7 @@ def texts(results):
 def ctc():
     layers = {"conv_dim": (4, 4), "conv_stride": (20, 16), "conv_kernel": (20, 16), "num_hidden_layers": 1}
     sizes = {"hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1, "num_conv_pos_embedding_groups": 1}
-    model = built(transformers.Wav2Vec2ForCTC, transformers.Wav2Vec2Config(vocab_size=6, **layers, **sizes))
+    model = seeded_model(transformers.Wav2Vec2ForCTC, transformers.Wav2Vec2Config(vocab_size=6, **layers, **sizes))
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "vocab.json")).write_text(
             json.dumps({"<pad>": 0, "<unk>": 1, "|": 2, "a": 3, "b": 4, "c": 5})

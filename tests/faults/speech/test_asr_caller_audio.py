@@ -1,4 +1,4 @@
-from genfix.verify.speech_toys import (
+from genfix.toys.speech import (
     RATE,
     transcribe,
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from genfix.verify.speech_toys import SKIPPING_SILENCE, recording, transcribe, transcriber, whisper
+from genfix.toys.speech import SILENCE_THRESHOLDS, recording, transcribe, transcriber, whisper
 from tests.faults.speech.listening import BASICS, ENGLISH, FRENCH, clips, ctc, said, texts
 from tests.support import (
     assert_stands_aside,
@@ -36,7 +36,10 @@ def test_from_the_checkpoint():
 def test_silence_is_skipped_with_and_without_it():
     files = [recording(4), recording(4, **ENGLISH)]
     for options in ({}, {"return_dict_in_generate": True}):
-        assert texts(transcribe(files, {**SKIPPING_SILENCE, **options}, return_timestamps=True)) == ["", said(ENGLISH)]
+        assert texts(transcribe(files, {**SILENCE_THRESHOLDS, **options}, return_timestamps=True)) == [
+            "",
+            said(ENGLISH),
+        ]
 
 
 def test_near_miss_word_times_a_threshold_and_a_ctc_model():

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from genfix.verify.speech_toys import (
+from genfix.toys.speech import (
     recording,
     transcribe,
     transcriber,

@@ -1,9 +1,9 @@
 import pytest
 
 import genfix
-from genfix.verify import speech_toys
-from genfix.verify.speech_toys import (
-    SKIPPING_SILENCE,
+from genfix.toys import speech as speech_toys
+from genfix.toys.speech import (
+    SILENCE_THRESHOLDS,
     recording,
     timeline,
     transcribe,
@@ -31,7 +31,7 @@ def test_each_word_is_where_it_sounds(words):
 @mends(PATCH, helped_by=BASICS)
 def test_after_a_skipped_window():
     words = {"the": 1, "sky": 20, "shines": 65}
-    assert timeline(transcribe(recording(70, **words), SKIPPING_SILENCE, return_timestamps=True)) == true_timeline(
+    assert timeline(transcribe(recording(70, **words), SILENCE_THRESHOLDS, return_timestamps=True)) == true_timeline(
         words
     )
 

@@ -1,5 +1,5 @@
 import genfix
-from genfix.verify.speech_toys import (
+from genfix.toys.speech import (
     RATE,
     transcribe,
     transcriber,

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import genfix
-from genfix.verify.speech_toys import (
+from genfix.toys.speech import (
     RATE,
     recording,
     timeline,

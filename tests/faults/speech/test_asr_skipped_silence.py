@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from genfix.verify.speech_toys import (
-    SKIPPING_SILENCE,
+from genfix.toys.speech import (
+    SILENCE_THRESHOLDS,
     features,
     recording,
     transcribe,
@@ -17,7 +17,7 @@ from tests.support import (
 )
 
 PATCH = "asr-skipped-silence"
-ENGLISH_OR_SILENCE = {**SKIPPING_SILENCE, "language": "en"}
+ENGLISH_OR_SILENCE = {**SILENCE_THRESHOLDS, "language": "en"}
 
 
 def test_near_miss_nothing_is_skipped():

@@ -5,9 +5,9 @@ import torch
 
 import genfix
 from genfix.faults.speech.whisper_fallback_rows import fix
-from genfix.verify import speech_toys
-from genfix.verify.speech_toys import (
-    SKIPPING_SILENCE,
+from genfix.toys import speech as speech_toys
+from genfix.toys.speech import (
+    SILENCE_THRESHOLDS,
     features,
     recording,
     whisper,
@@ -16,7 +16,7 @@ from tests.faults.speech.listening import BASICS, for_english, static
 from tests.support import as_subclass, assert_same_as_stock, mends, since
 
 PATCH = "whisper-fallback-rows"
-RETRYING = {**SKIPPING_SILENCE, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5, "language": "en"}
+RETRYING = {**SILENCE_THRESHOLDS, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5, "language": "en"}
 
 
 def heard(files, model=None, **options):
@@ -79,7 +79,7 @@ def test_silence_after_a_one_token_prompt_in_a_batch_that_a_static_cache_pads(be
     genfix.apply()
     files = [(33, {"the": 0, "sky": 30}), (33, {"shines": 0}), (5, {"mer": 0}), (5, {"bleue": 0})]
     model = static(for_english(whisper()))
-    assert heard(files, model, **SKIPPING_SILENCE, num_beams=beams) == [" the sky", " shines", " mer", " bleue"]
+    assert heard(files, model, **SILENCE_THRESHOLDS, num_beams=beams) == [" the sky", " shines", " mer", " bleue"]
 
 
 @since("4.54.0")

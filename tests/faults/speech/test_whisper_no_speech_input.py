@@ -1,9 +1,10 @@
 import torch
 import transformers
 
-from genfix.verify import speech_toys, toys
-from genfix.verify.speech_toys import (
-    SKIPPING_SILENCE,
+from genfix import toys
+from genfix.toys import speech as speech_toys
+from genfix.toys.speech import (
+    SILENCE_THRESHOLDS,
     features,
     recording,
     whisper,
@@ -28,7 +29,7 @@ def test_near_miss_no_threshold():
 
 @mends(PATCH)
 def test_the_silent_window_is_skipped():
-    assert (heard(), heard(**SKIPPING_SILENCE)) == (" the um", " the")
+    assert (heard(), heard(**SILENCE_THRESHOLDS)) == (" the um", " the")
 
 
 def test_near_miss_a_detector_whose_inputs_have_only_one_of_the_names():

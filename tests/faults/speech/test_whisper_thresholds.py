@@ -1,8 +1,8 @@
 import pytest
 
-from genfix.verify import speech_toys
-from genfix.verify.speech_toys import (
-    SKIPPING_SILENCE,
+from genfix.toys import speech as speech_toys
+from genfix.toys.speech import (
+    SILENCE_THRESHOLDS,
     features,
     recording,
     whisper,
@@ -16,9 +16,9 @@ from tests.support import (
 PATCH = "whisper-thresholds"
 
 
-def heard(standing=(), **options):
+def heard(checkpoint_options=(), **options):
     model = whisper()
-    vars(model.generation_config).update(standing)
+    vars(model.generation_config).update(checkpoint_options)
     tokens = model.generate(features(recording(35, the=0)), return_timestamps=True, **options)[0]
     return speech_toys.tokenizer().decode(tokens[tokens < len(speech_toys.WORDS)])
 
@@ -33,7 +33,7 @@ def test_near_miss_what_stock_expects(options):
 @pytest.mark.parametrize("missing", [["temperature"], ["logprob_threshold"], ["temperature", "logprob_threshold"]])
 @mends(PATCH, helped_by=BASICS)
 def test_silence_is_skipped_without_the_other_options(missing):
-    assert heard(**{name: value for name, value in SKIPPING_SILENCE.items() if name not in missing}) == " the"
+    assert heard(**{name: value for name, value in SILENCE_THRESHOLDS.items() if name not in missing}) == " the"
 
 
 @mends(PATCH, helped_by=BASICS)
@@ -43,7 +43,7 @@ def test_thresholds_in_the_generation_config():
 
 @mends(PATCH, helped_by=BASICS)
 def test_a_missing_temperature_counts_as_zero():
-    assert heard(logprob_threshold=-0.2, no_speech_threshold=0.5) == heard(**SKIPPING_SILENCE)
+    assert heard(logprob_threshold=-0.2, no_speech_threshold=0.5) == heard(**SILENCE_THRESHOLDS)
     assert heard(logprob_threshold=-9.0, no_speech_threshold=0.5) == " the um"
 
 

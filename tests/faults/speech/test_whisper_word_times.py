@@ -2,9 +2,9 @@ import pytest
 import torch
 from transformers.generation import GenerateBeamEncoderDecoderOutput, GenerateEncoderDecoderOutput
 
+from genfix import toys
 from genfix.faults.speech.whisper_word_times.fix import extract_token_timestamps
-from genfix.verify import toys
-from genfix.verify.speech_toys import (
+from genfix.toys.speech import (
     features,
     recording,
     whisper,

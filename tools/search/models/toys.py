@@ -5,8 +5,8 @@ from functools import lru_cache
 import torch
 import transformers
 
-from genfix.faults.caches.showing import never_compiled
-from genfix.verify import toys
+from genfix import toys
+from genfix.toys.caches import without_compilation
 from tests.support import within
 from tools.search.models.architectures import shrunk
 from tools.search.models.layouts import TEXT, text_config
@@ -76,7 +76,7 @@ def twin_of(model):
 def toy(name, seed=0):
     if isinstance(model := _built(name, seed), NotRunnable):
         raise NotRunnable(*model.args)
-    return never_compiled(twin_of(model))
+    return without_compilation(twin_of(model))
 
 
 def adapted(model, adapter):

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from genfix.verify import pipeline_toys
+from genfix.toys import pipelines as pipeline_toys
 from tools.search.foreign import override
 from tools.search.models.toys import twin_of
 from tools.search.outcomes import Grade
@@ -35,9 +35,10 @@ def _template():
 
 
 def run(program, recorder, foreign):
-    model, (standing, given) = twin_of(_template().model), copy.deepcopy((program["constructor"], program["call"]))
+    model = twin_of(_template().model)
+    init_params, given = copy.deepcopy((program["constructor"], program["call"]))
     model.config.return_dict = not program["returns_tuples"]
-    pipe = foreign.adopt(pipeline_toys.make("text-to-audio", model, tokenizer=_template().tokenizer, **standing))
+    pipe = foreign.adopt(pipeline_toys.make("text-to-audio", model, tokenizer=_template().tokenizer, **init_params))
 
     def call(inputs):
         return pipe(inputs, batch_size=program["batch_size"], **given)

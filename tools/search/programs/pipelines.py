@@ -9,7 +9,9 @@ from functools import cache
 import torch
 import transformers
 
-from genfix.verify import pipeline_toys, toys
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys import vision as vision_toys
 from tests.faults import pipelines as tasks
 from tests.harm.neighbours import replaced
 from tests.support import within
@@ -70,9 +72,11 @@ def drawn(draw, _):
         options[draw(["checkpoint", "constructor", "call", "task"])] |= draw(
             [{"num_beams": 2}, {"do_sample": True}, {}]
         )
-    more = draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.CHATS) else {}
+    more = draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.MULTIMODAL_CHATS) else {}
     containers = ["list"] * 6 + ["single", "single", "generator", "dataset", *CONTAINERS]
-    containers += [*_OWN_INPUTS] * name.startswith("text-generation") + ["apart"] * 2 * (_TASKS[name] in tasks.CHATS)
+    containers += [*_OWN_INPUTS] * name.startswith("text-generation") + ["apart"] * 2 * (
+        _TASKS[name] in tasks.MULTIMODAL_CHATS
+    )
     return {
         "model": name,
         "items": draw([[0], [1], [9], [0, 1], [0, 1], [1, 8, 0], [0, 9], [0, 9], []]),
@@ -96,11 +100,11 @@ def _template(name):
             vocab_size=toys.WORD_COUNT, n_positions=_POSITIONS, n_embd=16, n_layer=1, n_head=2
         )
         config.update({"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2})
-        pipe.model = pipeline_toys.built(transformers.GPT2LMHeadModel, config)
+        pipe.model = pipeline_toys.seeded_model(transformers.GPT2LMHeadModel, config)
     for model in (part for part in pipe.model.modules() if getattr(part, "generation_config", None) is not None):
-        standing = model.generation_config.suppress_tokens or ()
+        suppressed = model.generation_config.suppress_tokens or ()
         model.generation_config.suppress_tokens = sorted(
-            {*standing, *range(5), *range(_LAST_WORD + 1, toys.WORD_COUNT)}
+            {*suppressed, *range(5), *range(_LAST_WORD + 1, toys.WORD_COUNT)}
         )
     return pipe
 
@@ -126,7 +130,7 @@ def _options(program):
 
 
 def _has_its_own_config(program):
-    return within("4.54.0" if _TASKS[program["model"]] in tasks.CHATS else "4.45.0")
+    return within("4.54.0" if _TASKS[program["model"]] in tasks.MULTIMODAL_CHATS else "4.45.0")
 
 
 def _build(program, options):
@@ -135,9 +139,9 @@ def _build(program, options):
     for name, value in options["checkpoint"].items():
         setattr(model.generation_config, name, value)
     model.config.task_specific_params = {task.name: options["task"]} if options["task"] else None
-    names = ("processor",) if task in tasks.CHATS else ("tokenizer", "image_processor")
+    names = ("processor",) if task in tasks.MULTIMODAL_CHATS else ("tokenizer", "image_processor")
     parts = {name: part for name in names if (part := getattr(template, name, None)) is not None}
-    is_causal = task in (tasks.TEXT, *tasks.CHATS)
+    is_causal = task in (tasks.TEXT, *tasks.MULTIMODAL_CHATS)
     template.tokenizer.padding_side = program["padding_side"] if is_causal else "right"
     given = options["constructor"]
     pipe = pipeline_toys.make(task.name, model, **parts, **(task.passing or dict)(given) if given else {})
@@ -173,7 +177,7 @@ def run(program, recorder, foreign):
             _taking_its_own_input(pipe, unwrap)
             recorder.call(lambda: [call(wrap(items[0]))])
         elif container == "apart":
-            pictures = [pipeline_toys.picture(0)][: program["pictures"]]
+            pictures = [vision_toys.picture(0)][: program["pictures"]]
             recorder.call(lambda: [pipe(images=pictures, text="<unk>" * len(pictures) + " the sky", **more)])
         else:
             recorder.call(lambda: results_of(call, container, items))
@@ -226,7 +230,7 @@ def grade(program, value):
 def _chosen(program):
     """Each option from the first source that gives it."""
     task, options = _TASKS[program["model"]], _options(program)
-    if within("5.20.0") or (task in tasks.CHATS and not _has_its_own_config(program)):
+    if within("5.20.0") or (task in tasks.MULTIMODAL_CHATS and not _has_its_own_config(program)):
         options["task"] = {}
     elif task is tasks.TEXT and within("4.52.0"):
         options["task"].pop("max_length", None)
@@ -255,7 +259,11 @@ def _alone(program, index):
     if _options(program)["call"].get("temperature") and not options.get("do_sample"):  # It may mean to sample.
         return None
     sources = _options(program)
-    if task in tasks.CHATS and "max_length" in sources["call"] and "max_new_tokens" in sources["constructor"]:
+    if (
+        task in tasks.MULTIMODAL_CHATS
+        and "max_length" in sources["call"]
+        and "max_new_tokens" in sources["constructor"]
+    ):
         return None  # Stock has lost the constructor's, which must then not beat the call's.
     inputs = task.encode(template, index)
     start = inputs[task.prompt_name].shape[1] if task.prompt_name else 1

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import torch
 
-from genfix.verify import speech_toys
-from genfix.verify.speech_toys import RATE, SKIPPING_SILENCE, WORDS
+from genfix.toys import speech as speech_toys
+from genfix.toys.speech import RATE, SILENCE_THRESHOLDS, WORDS
 from tests.faults.speech.listening import for_english, static
 from tools.search.foreign import override
 from tools.search.outcomes import Grade
@@ -31,12 +31,12 @@ _FORMS = [
     *({"key": "raw", "rate": rate, "dtype": dtype} for rate in (8000, 16050) for dtype in ("float32", "int16")),
     *({"key": "raw", "margins": margins} for margins in ((0.25, 0), (0, 1))),
 ]
-_RETRYING = {**SKIPPING_SILENCE, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5}
+_RETRYING = {**SILENCE_THRESHOLDS, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5}
 _DECODING = [
     {},
     {},
-    SKIPPING_SILENCE,
-    SKIPPING_SILENCE,
+    SILENCE_THRESHOLDS,
+    SILENCE_THRESHOLDS,
     _RETRYING,
     {"num_beams": 2},
     {"return_dict_in_generate": True},
@@ -88,8 +88,8 @@ def _whisper(program):
 
 def run(program, recorder, foreign):
     options = {**program["options"], "generate_kwargs": {"num_beams": 1, **program["decoding"]}}
-    standing, given = (options, {}) if program["source"] == "constructor" else ({}, options)
-    pipe = foreign.adopt(speech_toys.transcriber(foreign.adopt(_whisper(program)), **standing))
+    init_params, given = (options, {}) if program["source"] == "constructor" else ({}, options)
+    pipe = foreign.adopt(speech_toys.transcriber(foreign.adopt(_whisper(program)), **init_params))
     files = [_audio(*file, **program["form"]) for file in program["files"]]
     recorder.call(lambda: results_of(lambda inputs: pipe(inputs, **given), program["container"], files))
 

@@ -11,8 +11,8 @@ later step still fails on a prompt of `inputs_embeds`.
 Symptom: `'DynamicCache' object has no attribute 'get_max_length'`, `'seen_tokens'` or `'get_usable_length'`.
 """
 
-from genfix.faults.modules import CACHES
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import CACHES
 
 _FROM_4_49, _FROM_4_54 = Releases("4.49.0", "5.0.0"), Releases("4.54.0", "5.0.0")
 
@@ -31,5 +31,11 @@ PATCH = Patch(
         ),
         Target(CACHES, "Cache.seen_tokens", "SEEN_TOKENS", adds=True, releases=_FROM_4_54),
         Target(CACHES, "Cache.get_usable_length", "GET_USABLE_LENGTH", adds=True, releases=_FROM_4_54),
+    ),
+    example=Example(
+        "DynamicCache().get_max_length()",
+        release="4.57.6",
+        stock="raises AttributeError: 'DynamicCache' object has no attribute 'get_max_length'",
+        right=None,
     ),
 )

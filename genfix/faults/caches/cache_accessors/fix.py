@@ -1,24 +1,24 @@
-"""Three accessors of `Cache` were removed within 4.x. They are added again, on top of those that replaced them.
+"""`Cache.get_max_length`, `seen_tokens` and `get_usable_length` were removed within 4.x, but Hub models call them.
 
-The trigger is a call of one, which on stock raises an AttributeError.
+The patch adds them again, on top of the methods that replaced them.
 """
 
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-from genfix.faults.caches.windows import without_window
-from genfix.faults.hits import hit
+from genfix.support.cache.sliding_layers import to_full_layer
+from genfix.support.hits import hit
 
 
 class _Missing(AttributeError, ValueError):
-    """`hasattr` is false for it. COMPATIBILITY: callers of 0.2.0 catch a ValueError."""
+    """An `AttributeError`, so that `hasattr` is false. COMPATIBILITY: callers of 0.2.0 catch a `ValueError`."""
 
 
 class _Accessor:
-    """It is missing, as on stock, from a cache on which it could only raise.
+    """An added attribute that stays missing, as in stock, on a cache where it could only raise.
 
-    It is no property, because a cache of someone's own may keep a value under the same name.
+    It is not a property, because a custom cache may store a value under the same name.
     """
 
     def __init__(self, function: Callable[..., Any], check: Callable[[Any], Any] | None = None) -> None:
@@ -41,20 +41,23 @@ class _Accessor:
 def get_max_length(self: Any) -> int | None:
     from transformers import DynamicCache
 
-    if isinstance(self, DynamicCache):  # Its sliding layers give their window, which is no limit to the length.
+    if isinstance(self, DynamicCache):  # Its sliding layers report their window, which does not limit the length.
         return None
     length: int | None = self.get_max_cache_shape()
     return None if length == -1 else length
 
 
 def get_usable_length(self: Any, new_seq_length: int, layer_idx: int = 0) -> Any:
-    """How much of the past fits beside the new tokens."""
+    """How many cached tokens fit beside the new ones.
+
+    Callers apply a sliding window themselves and expect every past token, so layers about to drop one stop sliding.
+    """
     past, limit = self.get_seq_length(layer_idx), self.get_max_length()
     sliding = _sliding_layers(self)
     if any(past + new_seq_length >= layer.sliding_window for layer in sliding.values()):
         _check_the_past(self)
         for index, layer in sliding.items():
-            self.layers[index] = without_window(layer)
+            self.layers[index] = to_full_layer(layer)
     return past if limit is None else min(past, limit - new_seq_length)
 
 

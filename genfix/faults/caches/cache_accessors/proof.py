@@ -3,7 +3,7 @@ from typing import Any
 import torch
 import transformers
 
-from genfix.verify.demonstration import NotInThisRelease, demonstrates
+from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 
 def _cache_of_three_tokens() -> Any:

@@ -9,8 +9,8 @@ stock has them. Recurrent models have `recurrent-turn`.
 Symptom: `prefill_chunk_size` changes the text, or raises.
 """
 
-from genfix.faults.modules import GENERATION
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import GENERATION
 
 _CONFIG = ("generation_config",)
 _SERIES_4 = Releases("4.51.0", "5.0.0")
@@ -20,7 +20,13 @@ PATCH = Patch(
     "prefill_chunk_size gives the same text with padding, a filled cache and inputs_embeds.",
     Releases("4.51.0", "5.21.0"),
     (
-        Target(GENERATION, "GenerationMixin._prefill_chunking", "fill_all_but_one", uses=_CONFIG, releases=_SERIES_4),
+        Target(GENERATION, "GenerationMixin._prefill_chunking", "prefill_chunking", uses=_CONFIG, releases=_SERIES_4),
         Target(GENERATION, "GenerationMixin._prefill", "prefill", releases=Releases("5.0.0")),
+    ),
+    example=Example(
+        "generate([short_prompt, long_prompt], prefill_chunk_size=3)[0]",
+        release="4.57.6",
+        stock=" five , one d is",
+        right="d five d is STOP ",
     ),
 )

@@ -1,11 +1,10 @@
 from typing import Any
 
-import torch
 import transformers
 
-from genfix.faults.caches.showing import PROMPT, answer, cache_of, never_compiled
-from genfix.verify import toys
-from genfix.verify.demonstration import NotInThisRelease, demonstrates
+from genfix import toys
+from genfix.toys.caches import PROMPT, answer, cache_of, without_compilation
+from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 
 def _chunks() -> dict[str, Any]:
@@ -14,14 +13,17 @@ def _chunks() -> dict[str, Any]:
     return {"prefill_chunk_size": 3}
 
 
-@demonstrates("a padded row that is read in chunks gets the answer that it gets alone", True)
-def padded_batch() -> bool:
-    model = never_compiled(toys.random_model("llama", eos=None))
-    output = model.generate(**toys.batch(model, PROMPT, PROMPT * 2), max_new_tokens=6, **_chunks())
-    return torch.equal(output[:1, len(PROMPT) :], answer(model))
+def _llama() -> Any:
+    return without_compilation(toys.random_model("llama", eos=None))
 
 
-@demonstrates("so does a prompt whose start is cached", True)
-def cached_start() -> bool:
-    model = never_compiled(toys.random_model("llama", eos=None))
-    return torch.equal(answer(model, **_chunks(), **cache_of(model, PROMPT[:4])), answer(model))
+@demonstrates("the answer for a padded row that is read in chunks", lambda: answer(_llama()))
+def padded_batch() -> str:
+    model = _llama()
+    return toys.spell(model.generate(**toys.batch(model, PROMPT, PROMPT * 2), max_new_tokens=6, **_chunks())[0, -6:])
+
+
+@demonstrates("the same for a prompt whose start is cached", lambda: answer(_llama()))
+def cached_start() -> str:
+    model = _llama()
+    return answer(model, **_chunks(), **cache_of(model, PROMPT[:4]))

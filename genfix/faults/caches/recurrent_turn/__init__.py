@@ -13,10 +13,8 @@ stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not k
 Symptom: Jamba or another hybrid model forgets the chat in its second turn.
 """
 
-from genfix.faults.caches import sliding_window_cache
-from genfix.faults.loops import loops_without_drafts
-from genfix.faults.modules import CACHES, GENERATION
-from genfix.faults.record import Gap, Patch, Releases, Target
+from genfix.support.record import Example, Gap, Patch, Releases, Target
+from genfix.support.targets import CACHES, GENERATION, loops_without_drafts
 
 PATCH = Patch(
     __name__,
@@ -24,11 +22,16 @@ PATCH = Patch(
     Releases("4.42.0"),
     (
         *loops_without_drafts("decode"),
-        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
-        Target(CACHES, "Cache.__len__", "count_layers", releases=Releases("4.54.0", "4.55.4")),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding", uses=("generation_config",)),
+        Target(CACHES, "Cache.__len__", "cache_len", releases=Releases("4.54.0", "4.55.4")),
     ),
     not_covered=Gap(
         Releases("4.40.0", "4.42.0"), "A second turn raises before 4.42. Pass the whole chat and no cache."
     ),
-    around=(sliding_window_cache.PATCH,),
+    example=Example(
+        "jamba.generate(whole_chat, past_key_values=first_turn.past_key_values)",
+        release="4.57.6",
+        stock="very </s> </s> five </s> blue",
+        right="<pad> no sea deep maybe very",
+    ),
 )

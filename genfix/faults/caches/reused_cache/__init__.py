@@ -20,11 +20,8 @@ Stock's error stands where a second fault lies behind it:
 Symptom: A cached prompt raises with beams or samples, or changes the text.
 """
 
-from genfix.faults.beams import beam_pad_fill
-from genfix.faults.generation import assisted_stop, cross_attention_mask, stop_strings_tokenizer
-from genfix.faults.loops import loops_without_drafts
-from genfix.faults.modules import GENERATION
-from genfix.faults.record import Gap, Patch, Releases, Target
+from genfix.support.record import Example, Gap, Patch, Releases, Target
+from genfix.support.targets import GENERATION, loops_without_drafts
 
 PATCH = Patch(
     __name__,
@@ -32,7 +29,7 @@ PATCH = Patch(
     Releases("4.42.0"),
     (
         *loops_without_drafts("decode"),
-        Target(GENERATION, "GenerationMixin._assisted_decoding", "decode_with_drafts", uses=("generation_config",)),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding", uses=("generation_config",)),
         Target(
             GENERATION,
             "GenerationMixin.prepare_inputs_for_generation",
@@ -40,8 +37,13 @@ PATCH = Patch(
             uses=("next_sequence_length",),
             releases=Releases("5.3.0"),
         ),
-        Target(GENERATION, "_split_model_outputs", "split_outputs", releases=Releases("5.3.0")),
+        Target(GENERATION, "_split_model_outputs", "split_model_outputs", releases=Releases("5.3.0")),
     ),
     not_covered=Gap(Releases("4.40.0", "4.42.0"), "A cache can be neither cropped nor repeated before 4.42."),
-    around=(assisted_stop.PATCH, beam_pad_fill.PATCH, stop_strings_tokenizer.PATCH, cross_attention_mask.PATCH),
+    example=Example(
+        "generate(prompt, past_key_values=cache_of_its_start, num_beams=2)",
+        release="4.57.6",
+        stock="raises RuntimeError: Sizes of tensors must match except in dimension 2",
+        right="is is is is is <pad>",
+    ),
 )

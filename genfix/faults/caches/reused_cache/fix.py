@@ -1,7 +1,10 @@
-"""generate() takes a filled cache as it comes: it does not repeat its rows, and needs at least one new token.
+"""generate() does not adapt a filled `past_key_values` to the call.
 
-From 5.3, assisted decoding also feeds the cached tokens a second time. The trigger is a cache that is not empty when
-the loop starts. Upstream has no fix (report 36151).
+- `_expand_inputs_for_generation` does not repeat its rows for beams or several samples. The patch does.
+- The decoding loops need at least one uncached token. If the whole prompt is cached, the patch crops the last one.
+- From 5.3, `_assisted_decoding` feeds the cached tokens again. The patch tells it how many tokens are new.
+
+`limits.py` says where a correction would uncover another fault. Stock's error stays there.
 """
 
 from contextvars import ContextVar
@@ -10,34 +13,30 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.filling import (
-    cache_in,
-    chunks_overwrite,
-    counts_new_tokens,
+from genfix.faults.caches.reused_cache import limits
+from genfix.support.cache.cache_state import cache_batch_size, cache_in, chunked_prefill_overwrites, is_dynamic
+from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.cache.prompt import (
     has_whole_prompt,
-    is_dynamic,
-    is_mendable,
     positions_follow_the_cache,
     prompt_length,
-    reads_all_ids,
-    rows_of,
+    stock_takes_all_ids_as_new,
 )
-from genfix.faults.caches.probe import begins_with_the_cached_tokens
-from genfix.faults.caches.reused_cache import limits
-from genfix.faults.hits import hit
-from genfix.faults.model_state import soft_prompt_length
-from genfix.faults.ownership import Stock, is_transformers_own
+from genfix.support.hits import hit
+from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
+from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.versions import computes_cache_position, passes_next_sequence_length
 
 
-class _Drafting(NamedTuple):
-    """A call with drafts, as it was when its loop started."""
+class _AssistedCall(NamedTuple):
+    """The state of a call of assisted decoding at the start of its loop."""
 
     cache: Any = None
     cached: int = 0
     id_count: int = 0
 
 
-_drafting: ContextVar[_Drafting] = ContextVar("genfix_reused_cache", default=_Drafting())  # noqa: B039
+_assisted_call: ContextVar[_AssistedCall] = ContextVar("genfix_reused_cache", default=_AssistedCall())  # noqa: B039
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
 
 
@@ -45,30 +44,32 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not (cached := _cached_length(self, call)):
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
-        if not _give_a_token_back(self, input_ids, call, cached):
+        if not _crop_last_token(self, input_ids, call, cached):
             return _decode_with_no_new_token(stock, self, input_ids, call, cached)
         cached -= 1
     cache, config = cache_in(call), call["generation_config"]
-    each = max(config.num_beams or 1, config.num_return_sequences or 1)
-    lacks_rows = each > 1 and limits.can_repeat_rows(cache) and (rows_of(cache) or 0) * each == len(input_ids)
-    if lacks_rows and limits.stock_goes_on_rightly(self, input_ids, call, cached):
+    expansion = max(config.num_beams or 1, config.num_return_sequences or 1)
+    lacks_rows = (
+        expansion > 1 and limits.can_repeat_rows(cache) and (cache_batch_size(cache) or 0) * expansion == len(input_ids)
+    )
+    if lacks_rows and limits.stock_continues_correctly(self, input_ids, call, cached):
         hit(__name__)
-        cache.batch_repeat_interleave(each)
+        cache.batch_repeat_interleave(expansion)
     return stock(self, input_ids, **call)
 
 
-def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cached = _cached_length(self, call)
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
-        if not _give_a_token_back(self, input_ids, call, cached):
+        if not _crop_last_token(self, input_ids, call, cached):
             return _decode_with_no_new_token(stock, self, input_ids, call, cached)
         cached -= 1
     hit(__name__)
-    if counts_new_tokens(self) and hasattr(self, "_get_initial_cache_position"):  # 5.3 would count the cached twice.
+    if passes_next_sequence_length(self) and computes_cache_position(self):  # 5.3 would count the cached tokens twice.
         call["cache_position"] = torch.arange(input_ids.shape[1], device=input_ids.device)
-    token = _drafting.set(_Drafting(cache_in(call), cached, input_ids.shape[1]))
+    token = _assisted_call.set(_AssistedCall(cache_in(call), cached, input_ids.shape[1]))
     try:
         return stock(self, input_ids, **call)
     except (IndexError, RuntimeError, TypeError) as error:  # Plain decoding raises on these too.
@@ -78,12 +79,12 @@ def decode_with_drafts(stock: Stock, self: Any, /, input_ids: Tensor, **call: An
             "on this release, a call must not pass again the pictures or sounds that are cached"
         ) from error
     finally:
-        _drafting.reset(token)
+        _assisted_call.reset(token)
 
 
 def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if call.get("is_first_iteration") and call.get("next_sequence_length") is None:
-        cache, cached, id_count = _drafting.get()
+        cache, cached, id_count = _assisted_call.get()
         if cache is not None and cache is cache_in(call):
             if call.get("inputs_embeds") is not None and input_ids.shape[1] > id_count:
                 raise ValueError("drafts cannot be used with inputs_embeds on this release, as they are not embedded")
@@ -91,9 +92,12 @@ def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -
     return stock(self, input_ids, **call)
 
 
-def split_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, added_len: int, **call: Any) -> Any:
-    """Stock splits the first pass's hidden states and attentions as if that had read the cached tokens too."""
-    if outputs or not (cached := _drafting.get().cached):
+def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, added_len: int, **call: Any) -> Any:
+    """Splits the first pass's hidden states or attentions by token. Stock assumes that the pass read the whole prompt.
+
+    The first entry is for the uncached part of the prompt, and one more follows for each accepted token.
+    """
+    if outputs or not (cached := _assisted_call.get().cached):
         return stock(outputs, new_outputs, cur_len, added_len, **call)
     uncached, accepted = cur_len - cached, added_len - cur_len - 1
     if (shape := call.get("input_shape")) is not None:
@@ -106,22 +110,22 @@ def split_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, ad
 
 
 def _cached_length(model: Any, call: dict[str, Any]) -> int:
-    """0 also where the patch has nothing to do."""
+    """The number of cached tokens, or 0 if the patch does not apply to this call."""
     cache = cache_in(call)
-    if cache is None or not is_mendable(model, call["generation_config"]):
+    if cache is None or not is_decoder_only_main_model(model, call["generation_config"]):
         return 0
-    if limits.misreads_its_window(model, call["generation_config"].max_length or 0):
+    if limits.needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
         return 0
-    # Before 5.3 stock raises on other caches. From then, one that it was given has a length that it reads too.
-    return int(cache.get_seq_length()) if is_dynamic(cache) or _is_counted(model, cache) else 0
+    # Before 5.3 stock raises on other caches, so the patch need not know their length.
+    return int(cache.get_seq_length()) if is_dynamic(cache) or _has_a_seq_length(model, cache) else 0
 
 
-def _is_counted(model: Any, cache: Any) -> bool:
+def _has_a_seq_length(model: Any, cache: Any) -> bool:
     from transformers import Cache
 
     layers = getattr(cache, "layers", ()) if isinstance(cache, Cache) else ()
     counts = any(hasattr(layer, "keys") or hasattr(layer, "cumulative_length_linear") for layer in layers)
-    return counts and counts_new_tokens(model)
+    return counts and passes_next_sequence_length(model)
 
 
 def _may_be_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
@@ -131,12 +135,12 @@ def _may_be_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any]
     return not soft_prompt_length(model) and not positions_follow_the_cache(input_ids, call, cached)
 
 
-def _give_a_token_back(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """Whether the cache held exactly the prompt, and now lacks its last token."""
+def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Crops one token if the cache holds exactly the prompt, and returns whether it did."""
     cache = cache_in(call)
-    if cached > prompt_length(input_ids, call) or not limits.can_give_a_token_back(model, input_ids, call, cached):
+    if cached > prompt_length(input_ids, call) or not limits.can_crop_last_token(model, input_ids, call, cached):
         return False
-    # As many new tokens as there are cached ones come with the same arguments.
+    # The ids may also be new tokens that happen to be as many as the cached ones. Only a probe can tell.
     if begins_with_the_cached_tokens(model, input_ids, call, cached) is False:
         return False
     hit(__name__)
@@ -145,6 +149,7 @@ def _give_a_token_back(model: Any, input_ids: Tensor, call: dict[str, Any], cach
 
 
 def _decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
+    """For a cache that holds the whole prompt or more, and cannot be cropped. It explains any failure of stock."""
     length = prompt_length(input_ids, call)
     problem = (
         f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
@@ -155,25 +160,27 @@ def _decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call:
         raise ValueError(problem)
     try:
         return stock(model, input_ids, **call)
-    except (IndexError, RuntimeError) as error:  # Before 5.3, stock goes on with no token, and fails on that.
-        if counts_new_tokens(model) or cache_in(call).get_seq_length() != cached:
+    except (IndexError, RuntimeError) as error:  # Before 5.3, stock runs a pass on no tokens, which raises.
+        if passes_next_sequence_length(model) or cache_in(call).get_seq_length() != cached:
             raise
         hit(__name__)
         raise ValueError(problem) from error
 
 
 def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    if not is_transformers_own(model.prepare_inputs_for_generation):  # It may pick the new tokens itself.
+    """Whether stock would return wrong text, and not raise, when the ids are no longer than the cache."""
+    # A custom method may select the new tokens itself.
+    if not is_transformers_own(model.prepare_inputs_for_generation):
         return False
-    if not counts_new_tokens(model):
-        return not hasattr(model, "_get_initial_cache_position")
-    if call["generation_config"].prefill_chunk_size and chunks_overwrite(model, cache_in(call)):
+    if not passes_next_sequence_length(model):
+        return not computes_cache_position(model)
+    if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
         return False
-    if not reads_all_ids(model, input_ids, call, cached):
+    if not stock_takes_all_ids_as_new(model, input_ids, call, cached):
         return True
-    if limits.is_out_of_reach(model, prompt_length(input_ids, call)):
+    if limits.exceeds_receptive_field(model, prompt_length(input_ids, call)):
         return False
-    # New tokens are then read from position 0, and only rotary positions surely go wrong by that.
+    # Stock then gives the ids positions from 0. With rotary positions that is wrong even if they are new tokens.
     if getattr(model.base_model, "rotary_emb", None) is not None:
         return True
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

@@ -1,27 +1,28 @@
+from functools import partial
 from typing import Any
 
-import torch
+from genfix import toys
+from genfix.toys.caches import PROMPT, answer, cache_of
+from genfix.toys.demonstration import demonstrates
 
-from genfix.faults.caches.showing import PROMPT, answer, cache_of
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
+_LOOKUP = {"prompt_lookup_num_tokens": 2, "eos_token_id": toys.WORD_COUNT}
 
 
-def _is_as_without_a_cache(cached: int, **options: Any) -> bool:
+def _answer(cached: int = 0, **options: Any) -> str:
     model = toys.random_model("llama", eos=None)
-    return torch.equal(answer(model, **cache_of(model, PROMPT[:cached]), **options), answer(model, **options))
+    return answer(model, **cache_of(model, PROMPT[:cached]) if cached else {}, **options)
 
 
-@demonstrates("two beams from a cached start of the prompt write what they do without it", True)
-def beams() -> bool:
-    return _is_as_without_a_cache(4, num_beams=2)
+@demonstrates("the answer of two beams, where the start of the prompt is cached", partial(_answer, num_beams=2))
+def beams() -> str:
+    return _answer(4, num_beams=2)
 
 
-@demonstrates("so does a cache of the whole prompt", True)
-def whole_prompt() -> bool:
-    return _is_as_without_a_cache(len(PROMPT))
+@demonstrates("the answer where the whole prompt is cached", _answer)
+def whole_prompt() -> str:
+    return _answer(len(PROMPT))
 
 
-@demonstrates("so does prompt lookup from a cached start", True)
-def prompt_lookup() -> bool:
-    return _is_as_without_a_cache(4, prompt_lookup_num_tokens=2, eos_token_id=toys.WORD_COUNT)
+@demonstrates("the answer of prompt lookup, where the start of the prompt is cached", _answer)
+def prompt_lookup() -> str:
+    return _answer(4, **_LOOKUP)

@@ -9,9 +9,8 @@ tokens. Such chunks are not used. Before 4.48, these models also misread left pa
 Symptom: Gemma 2 or 3 goes wrong once the text is as long as its window.
 """
 
-from genfix.faults.caches import reused_cache
-from genfix.faults.loops import loops_without_drafts
-from genfix.faults.record import Gap, Patch, Releases
+from genfix.support.record import Example, Gap, Patch, Releases
+from genfix.support.targets import loops_without_drafts
 
 PATCH = Patch(
     __name__,
@@ -19,5 +18,11 @@ PATCH = Patch(
     Releases("4.43.0", "4.57.0"),
     loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
     not_covered=Gap(Releases("4.42.0", "4.43.0"), "Gemma 2 has further faults on 4.42. Pass use_cache=False."),
-    around=(reused_cache.PATCH,),
+    example=Example(
+        "# How far are the scores from those without a cache? The chat is longer than the window.\n"
+        "gemma2.generate(whole_chat, past_key_values=first_turn.past_key_values)",
+        release="4.52.4",
+        stock=0.22,
+        right=0.0,
+    ),
 )

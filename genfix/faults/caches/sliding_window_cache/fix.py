@@ -1,34 +1,36 @@
-"""A full window of fixed size makes room for one token, however many come, and to 4.51 does so before it is full.
+"""The `update` of `HybridCache` and `SlidingWindowCache` shifts a full window by one slot, however many tokens come.
 
-The trigger is such a cache in a call that can reach its window (upstream reports 37574 and 38156, mended in 4.57.0).
+Several tokens past the window therefore overwrite cached ones. The patch prefills the whole prompt again instead. Up to
+4.51, `update` also shifts one step before the window is full, which `_CancelEarlyShift` makes up for.
 """
 
 from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.caches import afresh
-from genfix.faults.caches.filling import cache_in, is_mendable
-from genfix.faults.hits import hit
-from genfix.faults.installed import is_before
-from genfix.faults.modules import CACHES
-from genfix.faults.ownership import Stock
+from genfix.support.cache import reprefill
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.hits import hit
+from genfix.support.model_state import is_decoder_only_main_model
+from genfix.support.ownership import Stock
+from genfix.support.targets import CACHES
+from genfix.support.versions import is_before
 
-_KINDS = ("HybridCache", "SlidingWindowCache")
+_CACHE_CLASSES = ("HybridCache", "SlidingWindowCache")
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cache, config = cache_in(call), call["generation_config"]
-    if not (size := _size(cache)) or not is_mendable(self, config):
+    if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
         return stock(self, input_ids, **call)
-    length, shifts_early = afresh.whole_length(input_ids, call), is_before("4.52")
+    length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length + shifts_early > size:
-        if afresh.drop_chunks(call):
+        if reprefill.disable_chunked_prefill(call):
             hit(__name__)
-        if _is_filled(cache) and not _has_one_new_token(cache, input_ids, call, length, size):
+        if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
             hit(__name__)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
-            afresh.require_the_whole_prompt(self, input_ids, call, cause)
+            reprefill.require_the_whole_prompt(self, input_ids, call, cause)
             cache.reset()
         return stock(self, input_ids, **call)
 
@@ -36,16 +38,19 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not shifts_early or input_ids.shape[1] + steps_to_the_edge + 1 >= config.max_length:
         return stock(self, input_ids, **call)
     hit(__name__)
-    counter_shift = _CounterShift(cache, input_ids.shape[1] + steps_to_the_edge)
-    call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], counter_shift])
+    cancel_shift = _CancelEarlyShift(cache, input_ids.shape[1] + steps_to_the_edge)
+    call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], cancel_shift])
     try:
         return stock(self, input_ids, **call)
     finally:
-        counter_shift.take_back_if_unused()
+        cancel_shift.undo_if_unused()
 
 
-class _CounterShift:
-    """Changes no score. Between two passes it moves the windows right, so that stock's early shift puts them back."""
+class _CancelEarlyShift:
+    """A logits processor that changes no score, and is used because it runs between two forward passes.
+
+    When the ids are `width` long, it rolls each window one slot to the right. Stock's early shift then moves it back.
+    """
 
     def __init__(self, cache: Any, width: int) -> None:
         self._cache = cache
@@ -59,7 +64,8 @@ class _CounterShift:
         self._is_shifted = is_due
         return scores
 
-    def take_back_if_unused(self) -> None:
+    def undo_if_unused(self) -> None:
+        """The call may end before the next forward pass, and its cache may be used again."""
         if self._is_shifted:
             self._roll(-1)
 
@@ -68,13 +74,16 @@ class _CounterShift:
             window.copy_(window.roll(slots, dims=2))
 
 
-def _size(cache: Any) -> int:
-    """Of the windows, or 0 for a cache of another kind."""
+_CounterShift = _CancelEarlyShift  # COMPATIBILITY: pickles of 0.2.0 have this name.
+
+
+def _window_size(cache: Any) -> int:
+    """The size of the sliding windows, or 0 for another kind of cache."""
     if type(cache).__module__ != CACHES:
         return 0
     if hasattr(cache, "layers"):
         return next((layer.max_cache_len for layer in cache.layers if type(layer).__name__ == "SlidingWindowLayer"), 0)
-    return next((window.shape[2] for window in _windows(cache)), 0) if type(cache).__name__ in _KINDS else 0
+    return next((window.shape[2] for window in _windows(cache)), 0) if type(cache).__name__ in _CACHE_CLASSES else 0
 
 
 def _is_filled(cache: Any) -> bool:
@@ -89,8 +98,11 @@ def _windows(cache: Any) -> list[Tensor]:
     return [stored[index] for index in layers for stored in (cache.key_cache, cache.value_cache)]
 
 
-def _has_one_new_token(cache: Any, input_ids: Tensor, call: dict[str, Any], length: int, size: int) -> bool:
-    """And one that stock writes rightly. It counts the cached tokens in the first layer, which may hold only some."""
+def _stock_writes_one_token(cache: Any, input_ids: Tensor, call: dict[str, Any], length: int, size: int) -> bool:
+    """True if exactly one token is uncached and transformers writes it to the right slot.
+
+    Like stock, it takes the number of cached tokens from the first layer, which may hold only a window of them.
+    """
     if input_ids.shape[1] == 1 and call.get("inputs_embeds") is None:
         return True
     positions = None if is_before("4.52") else call.get("cache_position")

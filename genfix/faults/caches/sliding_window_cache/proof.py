@@ -1,11 +1,10 @@
 from typing import Any
 
-import torch
 import transformers
 
-from genfix.faults.caches.showing import PROMPT, cache_name, seeded
-from genfix.verify import toys
-from genfix.verify.demonstration import NotInThisRelease, demonstrates
+from genfix import toys
+from genfix.toys.caches import PROMPT, cache_name, seeded
+from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
 
@@ -18,19 +17,13 @@ def _gemma(window: int) -> Any:
     return seeded(transformers.Gemma2Config(vocab_size=24, num_hidden_layers=2, **sizes, **heads))
 
 
-def _ends_as_one_pass(model: Any, output: Any) -> bool:
+def _gap_to_one_pass(model: Any, output: Any) -> float:
     right = model(output.sequences[:, :-1], use_cache=False).logits[:, -1]
-    return torch.allclose(output.scores[-1], right, atol=1e-3)
+    return float((output.scores[-1] - right).abs().max())
 
 
-@demonstrates("a Gemma 2 that passes its window has the scores of one pass with no cache", True)
-def at_the_window() -> bool:
-    model = _gemma(len(PROMPT) + 3)
-    return _ends_as_one_pass(model, model.generate(**toys.batch(model, PROMPT), max_new_tokens=6, **_DETAIL))
-
-
-@demonstrates("so has its second turn", True)
-def second_turn() -> bool:
+@demonstrates("the largest gap between a Gemma 2's scores in a second turn and those without a cache", 0.0)
+def second_turn() -> float:
     model = _gemma(4)
     if not getattr(model, "_supports_cache_class", True):
         raise NotInThisRelease("this release's Gemma 2 takes no cache from its caller")
@@ -40,4 +33,10 @@ def second_turn() -> bool:
     first = model.generate(**toys.batch(model, PROMPT), **ends, **_DETAIL)
     chat = toys.batch(model, first.sequences[0].tolist() + PROMPT[:2])
     model.generation_config.cache_implementation = None
-    return _ends_as_one_pass(model, model.generate(**chat, **{name: first[name]}, max_new_tokens=2, **_DETAIL))
+    return _gap_to_one_pass(model, model.generate(**chat, **{name: first[name]}, max_new_tokens=2, **_DETAIL))
+
+
+@demonstrates("the same where its first turn passes the window", 0.0)
+def at_the_window() -> float:
+    model = _gemma(len(PROMPT) + 3)
+    return _gap_to_one_pass(model, model.generate(**toys.batch(model, PROMPT), max_new_tokens=6, **_DETAIL))

@@ -5,20 +5,25 @@ the model's own `generate()` raises. Patched, your dicts, your chat and the mode
 Symptom: A second call raises "'max_new_tokens' is defined twice", or gets the first call's picture.
 """
 
-from genfix.faults.pipeline.kinds import AUDIO, CHATS, IMAGE_TEXT, on
-from genfix.faults.pipeline_options import pipeline_constructor_options, pipeline_stop_strings
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.pipelines.targets import AUDIO, IMAGE_TEXT, MULTIMODAL_CHATS, on
+from genfix.support.record import Example, Patch, Releases, Target
 
 PATCH = Patch(
     __name__,
     "A pipeline leaves the caller's dicts, chat and model config as they were.",
     Releases("4.40.0", "5.24.0"),
     (
-        *on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
-        *on((*CHATS, AUDIO), "_forward", "forward"),
+        *on((*MULTIMODAL_CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
+        *on((*MULTIMODAL_CHATS, AUDIO), "_forward", "forward"),
         *on((AUDIO,), "__init__", "init_audio"),
         Target(IMAGE_TEXT.module, "Chat.__init__", "init_chat", releases=Releases("4.47.0", "5.0.0")),
     ),
-    inside=(pipeline_constructor_options.PATCH,),
-    around=(pipeline_stop_strings.PATCH,),
+    example=Example(
+        "model.generation_config.marker = 1\n"
+        'pipeline("text-to-audio", model)\n'
+        '[name for name in vars(model.config) if name == "marker"]',
+        release="4.57.6",
+        stock=["marker"],
+        right=[],
+    ),
 )

@@ -1,29 +1,29 @@
-"""These pipelines use the caller's objects as their scratch space.
+"""The image-text and text-to-audio pipelines write into objects that belong to the caller.
 
-The trigger is a dict of options, a chat with a picture to fill in, or a config that the constructor changed.
-Upstream mended it in 5.24.0.
+`_sanitize_parameters` and `_forward` change dicts of options, `Chat.__init__` puts images into the messages, and
+`TextToAudioPipeline.__init__` changes the model's config. The patch passes copies, and restores the config.
 """
 
 import copy
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline.calls import NESTS, is_kind, options_in, with_options
-from genfix.faults.pipeline.kinds import AUDIO
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.params import NESTED_KWARGS, is_kind, options_in, with_options
+from genfix.support.pipelines.targets import AUDIO
 
 _SOURCES = {"image", "url", "path", "base64"}
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
-    return stock(self, *args, **_with_copies(options, (*NESTS, "preprocess_params", "processor_kwargs")))
+    return stock(self, *args, **_with_copies(options, (*NESTED_KWARGS, "preprocess_params", "processor_kwargs")))
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
-    """Each batch gets its own, as the constructor's dicts serve every call."""
+    """Each batch gets its own copies, because the constructor's dicts are used again by every call."""
     if is_kind(self, AUDIO) and (config := options_in(self, params).get("generation_config")) is not None:
         params = with_options(self, params, generation_config=copy.copy(config))
-    return stock(self, model_inputs, **_with_copies(params, NESTS))
+    return stock(self, model_inputs, **_with_copies(params, NESTED_KWARGS))
 
 
 def init_audio(stock: Stock, self: Any, /, *args: Any, **options: Any) -> None:

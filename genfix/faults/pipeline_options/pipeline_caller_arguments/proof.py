@@ -1,8 +1,11 @@
 from typing import Any
 
-from genfix.verify import pipeline_toys, toys
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.pipeline_toys import chat, make
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys import vision as vision_toys
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.pipelines import make
+from genfix.toys.vision import chat
 
 
 @demonstrates("what a text-to-audio pipeline adds to its model's config", [])
@@ -17,5 +20,5 @@ def the_models_config() -> Any:
 @demonstrates("a caller's generate_kwargs after an image-text call", ["do_sample"], needs=("PIL",))
 def the_callers_dict() -> Any:
     options = {"do_sample": False}
-    pipeline_toys.image_text()(text=chat(0), generate_kwargs=options, max_new_tokens=1)
+    vision_toys.image_text()(text=chat(0), generate_kwargs=options, max_new_tokens=1)
     return list(options)

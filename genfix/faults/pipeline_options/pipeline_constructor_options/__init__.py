@@ -6,14 +6,21 @@ holds unless the call gives that very option, or does not go with it, as a strea
 Symptom: The constructor's `generate_kwargs` or `forward_params` have no effect.
 """
 
-from genfix.faults.pipeline.kinds import AUDIO, CHATS, on
-from genfix.faults.pipeline_options import pipeline_return_tensors
-from genfix.faults.record import Patch, Releases
+from genfix.support.pipelines.targets import AUDIO, MULTIMODAL_CHATS, on
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "The constructor's options hold in the image-text and text-to-audio pipelines.",
     Releases("4.40.0"),
-    (*on((*CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"), *on((*CHATS, AUDIO), "_forward", "forward")),
-    inside=(pipeline_return_tensors.PATCH,),
+    (
+        *on((*MULTIMODAL_CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
+        *on((*MULTIMODAL_CHATS, AUDIO), "_forward", "forward"),
+    ),
+    example=Example(
+        '# Which speaker is heard?\npipeline("text-to-audio", vits, forward_params={"speaker_id": 1})("yes")',
+        release="4.57.6",
+        stock=None,
+        right=1,
+    ),
 )

@@ -10,11 +10,9 @@ the text past the model's positions. In text generation they also stay where onl
 Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """
 
-from genfix.faults.modules import PIPELINE
-from genfix.faults.pipeline import pipeline_padding_side
-from genfix.faults.pipeline.kinds import WITH_A_CONFIG, on
-from genfix.faults.pipeline_options import pipeline_task_prefix
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.pipelines.targets import WITH_GENERATION_CONFIG, on
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PIPELINE
 
 PATCH = Patch(
     __name__,
@@ -22,7 +20,12 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True),
-        *on(WITH_A_CONFIG, "_forward", "forward"),
+        *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
     ),
-    inside=(pipeline_task_prefix.PATCH, pipeline_padding_side.PATCH),
+    example=Example(
+        'len(pipe("yes", max_length=4, return_tensors=True)[0]["generated_token_ids"])',
+        release="4.57.6",
+        stock=257,
+        right=4,
+    ),
 )

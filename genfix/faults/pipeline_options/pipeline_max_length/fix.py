@@ -1,6 +1,6 @@
-"""The pipeline hands its default `max_new_tokens` to generate() as if the user had chosen it (upstream report 40751).
+"""`Pipeline.__init__` puts its default `max_new_tokens` into the generation config, as if the user had set it.
 
-The trigger is that default beside a `max_length` that somebody gave. Upstream mended it in 5.20.0.
+generate() then ignores any `max_length`. Where the user or the task gave one, the patch removes that default.
 """
 
 import copy
@@ -9,25 +9,26 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.generation.chosen_values import is_noted, note, unnote
-from genfix.faults.hits import hit
-from genfix.faults.installed import is_before
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline.calls import is_kind, options_in, with_options
-from genfix.faults.pipeline.conflicts import (
+from genfix.support.generation_config import is_explicit, mark_explicit, unmark
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.conflicts import (
     position_count,
     prompt_shape,
     shortest_length,
     task_parameters,
-    with_standing_minimum,
+    with_init_minimum,
 )
-from genfix.faults.pipeline.kinds import AUDIO, TEXT
-from genfix.faults.pipeline.options import generation_option
+from genfix.support.pipelines.options import generation_option
+from genfix.support.pipelines.params import is_kind, options_in, with_options
+from genfix.support.pipelines.targets import AUDIO, TEXT
+from genfix.support.versions import is_before
 
 _UNSET_LENGTHS = (None, 20)
-# Which limits the constructor was given, if they look like defaults. It is plain data, so the pickle needs no genfix.
+# The pipeline's attribute for limits that the constructor got and that equal a default. It is plain data, so that the
+# pipeline unpickles without genfix.
 _GIVEN = "_given_limits"
-# Noted on a config whose `max_new_tokens` had no note when the pipeline was made, so that a later one is the user's.
+# A mark on a config whose `max_new_tokens` was unmarked by the constructor. A later mark is then the user's assignment.
 _WAS_THE_DEFAULT = "_had_the_default_limit"
 
 
@@ -39,8 +40,8 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     if given := [name for name, value in defaults.items() if value is not None and call.get(name) == value]:
         setattr(self, _GIVEN, given)
     if (config := vars(self).get("generation_config")) is not None:
-        unnote(config, "max_new_tokens")
-        note(config, _WAS_THE_DEFAULT)
+        unmark(config, "max_new_tokens")
+        mark_explicit(config, _WAS_THE_DEFAULT)
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
@@ -73,20 +74,20 @@ def _given_length(pipeline: Any, config: Any, options: dict[str, Any]) -> int | 
     if config.max_length in _UNSET_LENGTHS:
         return None
     # In text generation, the task's `max_length` is a setting for the Hub's widget, and counts the prompt.
-    is_the_widgets = is_kind(pipeline, TEXT) and config.max_length == task_parameters(pipeline).get("max_length")
-    return None if is_the_widgets else int(config.max_length)
+    is_widget_setting = is_kind(pipeline, TEXT) and config.max_length == task_parameters(pipeline).get("max_length")
+    return None if is_widget_setting else int(config.max_length)
 
 
 def _has_the_default_limit(pipeline: Any, config: Any) -> bool:
     if config.max_new_tokens is None or config.max_new_tokens != _default_limit(pipeline):
         return False
-    was_assigned = is_noted(config, _WAS_THE_DEFAULT) and is_noted(config, "max_new_tokens")
+    was_assigned = is_explicit(config, _WAS_THE_DEFAULT) and is_explicit(config, "max_new_tokens")
     was_given = "max_new_tokens" in vars(pipeline).get(_GIVEN, ()) or pipeline.model.generation_config.max_new_tokens
     return not (was_assigned or was_given or "max_new_tokens" in task_parameters(pipeline))
 
 
 def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: int) -> dict[str, Any]:
-    """The options that end each row where it would end alone. None where stock's default must stay."""
+    """The options that end each row where it would end alone. It is empty if stock's default must stay."""
     prefix, (_, width) = options.get("prefix_length", 0), prompt_shape(pipeline, model_inputs)
     length, default_end = length + prefix, width + pipeline.generation_config.max_new_tokens
     positions = position_count(pipeline) or length + width
@@ -96,8 +97,12 @@ def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: i
     ends = [
         min(length + width - prompt, max(positions, length)) if prompt < length else default_end for prompt in prompts
     ]
-    written = options if options.get("max_length") else with_standing_minimum(pipeline, options)
-    if min(prompts) >= length or length > max(positions, default_end) or min(ends) < shortest_length(written, width):
+    user_options = options if options.get("max_length") else with_init_minimum(pipeline, options)
+    if (
+        min(prompts) >= length
+        or length > max(positions, default_end)
+        or min(ends) < shortest_length(user_options, width)
+    ):
         return {}
     limits: dict[str, Any] = {"max_length": max(ends) - prefix}
     if len(set(ends)) > 1:
@@ -122,7 +127,7 @@ def _with_the_length_as_an_argument(pipeline: Any, params: dict[str, Any]) -> di
 
 
 class _EndOfEachRow:
-    """A stopping criterion. `max_length` itself counts the padding."""
+    """A stopping criterion with a length for each row, because `max_length` would count a row's padding."""
 
     def __init__(self, ends: list[int], device: torch.device, can_pad: bool) -> None:
         self._ends = torch.tensor(ends, device=device)

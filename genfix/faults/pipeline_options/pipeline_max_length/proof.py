@@ -1,5 +1,5 @@
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
+from genfix import toys
+from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates("the length of a pipeline's text with max_length=4", 4)

@@ -22,9 +22,9 @@ such as `do_sample=False`, needs `explicit-config` too if it is in the checkpoin
 Symptom: A pipeline samples despite `do_sample=False`, or ignores the checkpoint's settings.
 """
 
-from genfix.faults.modules import PIPELINE
-from genfix.faults.pipeline.kinds import WITH_A_CONFIG, on
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.pipelines.targets import WITH_GENERATION_CONFIG, on
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PIPELINE
 
 PATCH = Patch(
     __name__,
@@ -32,6 +32,12 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),
-        *on(WITH_A_CONFIG, "_forward", "forward"),
+        *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
+    ),
+    example=Example(
+        '# How many tokens are new? The checkpoint has max_new_tokens=3.\npipeline("text-generation", model)("yes")',
+        release="4.57.6",
+        stock=256,
+        right=3,
     ),
 )

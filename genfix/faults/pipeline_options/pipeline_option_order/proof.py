@@ -1,5 +1,6 @@
-from genfix.verify import pipeline_toys, toys
-from genfix.verify.demonstration import demonstrates
+from genfix import toys
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates("the new tokens where the checkpoint allows three", 3)

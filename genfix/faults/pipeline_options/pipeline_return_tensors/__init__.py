@@ -4,14 +4,18 @@ Patched, it returns text.
 Symptom: `return_tensors=False` returns token ids.
 """
 
-from genfix.faults.pipeline import pipeline_metadata
-from genfix.faults.pipeline.kinds import CHATS, TEXT, on
-from genfix.faults.record import Patch, Releases
+from genfix.support.pipelines.targets import MULTIMODAL_CHATS, TEXT, on
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "return_tensors=False returns text.",
     Releases("4.40.0"),
-    on((TEXT, *CHATS), "_sanitize_parameters", "sanitize_parameters"),
-    around=(pipeline_metadata.PATCH,),
+    on((TEXT, *MULTIMODAL_CHATS), "_sanitize_parameters", "sanitize_parameters"),
+    example=Example(
+        'pipe("yes", return_tensors=False)[0]["generated_text"]',
+        release="4.57.6",
+        stock="raises KeyError: 'generated_text'",
+        right="yes!",
+    ),
 )

@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
+from genfix import toys
+from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates("a pipeline's text with return_tensors=False", "yes!")

@@ -1,14 +1,11 @@
-"""The pipelines do not pass their tokenizer to generate(), which needs it for `stop_strings` (upstream report 34571).
-
-The trigger is a stop string and no tokenizer. Upstream has no fix.
-"""
+"""A pipeline's `_forward` does not pass the tokenizer that generate() needs for `stop_strings`."""
 
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline.calls import is_torch, options_in, tokenizer_of, with_options
-from genfix.faults.pipeline.options import truthy_option
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.options import truthy_option
+from genfix.support.pipelines.params import is_torch, options_in, tokenizer_of, with_options
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:

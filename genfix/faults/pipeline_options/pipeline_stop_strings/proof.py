@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
+from genfix import toys
+from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates('a pipeline with stop_strings=["sky is"]', "yes: the sky is")

@@ -4,14 +4,18 @@ on that model, and the config that it saves, lack it. Patched, the config keeps 
 Symptom: A second T5 pipeline on one model no longer summarises or translates.
 """
 
-from genfix.faults.modules import PIPELINE
-from genfix.faults.pipeline_options import pipeline_option_order
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PIPELINE
 
 PATCH = Patch(
     __name__,
     "Making a pipeline leaves the task's prefix in the model's config.",
     Releases("4.45.0", "5.20.0"),
     (Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),),
-    inside=(pipeline_option_order.PATCH,),
+    example=Example(
+        'pipeline("text-generation", model)\nmodel.config.task_specific_params["text-generation"].get("prefix")',
+        release="4.57.6",
+        stock=None,
+        right="the sky",
+    ),
 )

@@ -1,12 +1,9 @@
-"""The constructor pops the prefix from the model's own `task_specific_params`.
-
-The trigger is a task with a prefix. Upstream no longer reads those parameters from 5.20.0.
-"""
+"""`Pipeline.__init__` pops `prefix` from the model's own `task_specific_params`. The patch gives it a copy."""
 
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:

@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
+from genfix import toys
+from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates("the prefix in a model's config, after a pipeline was made", "the sky")

@@ -4,14 +4,18 @@ raises. Patched, the dict stays as it was.
 Symptom: An audio dict is empty after a call.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_empty_audio
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "A call leaves the caller's audio dict as it was.",
     Releases("4.40.0"),
-    in_the_pipeline("preprocess"),
-    around=(asr_empty_audio.PATCH,),
+    in_speech_pipeline("preprocess"),
+    example=Example(
+        'asr(audio := {"array": samples, "sampling_rate": 16000})\nlist(audio)',
+        release="4.57.6",
+        stock=[],
+        right=["array", "sampling_rate"],
+    ),
 )

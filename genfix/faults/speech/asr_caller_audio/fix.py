@@ -1,13 +1,10 @@
-"""`preprocess` pops what it reads.
-
-The trigger is a dict. Upstream mended it for audio classification only (report 35740).
-"""
+"""`AutomaticSpeechRecognitionPipeline.preprocess` pops the keys of the caller's dict. The patch gives it a copy."""
 
 import copy
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:

@@ -1,6 +1,6 @@
-from genfix.verify import speech_toys
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.speech_toys import recording, transcribe
+from genfix.toys import speech as speech_toys
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.speech import recording, transcribe
 
 
 @demonstrates("the keys of an audio dict after a call", ["array", "sampling_rate"])

@@ -4,14 +4,18 @@ best text, as it does alone.
 Symptom: With `num_return_sequences`, one file gets another's transcript.
 """
 
-from genfix.faults.pipeline_options import pipeline_stop_strings
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "With several returned sequences, each file gets its own best text.",
     Releases("4.40.0"),
-    in_the_pipeline("_forward"),
-    around=(pipeline_stop_strings.PATCH,),
+    in_speech_pipeline("_forward"),
+    example=Example(
+        'asr([says_the, says_sky], batch_size=2, generate_kwargs={"num_beams": 2, "num_return_sequences": 2})',
+        release="4.57.6",
+        stock=[" the", " the"],
+        right=[" the", " sky"],
+    ),
 )

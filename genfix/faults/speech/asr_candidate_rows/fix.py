@@ -1,14 +1,14 @@
-"""The pipeline takes each row that generate() returns for one chunk's.
+"""The speech pipeline's iterator assumes that `_forward` returns one row for each chunk.
 
-The trigger is a batch with more rows than chunks. Upstream has no fix.
+With `num_return_sequences` above 1, the patch keeps only the best row of each.
 """
 
 from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:

@@ -4,15 +4,18 @@ text, and no other field, as stock does from 5.7. On 4.43.0 to 4.43.2, `logprob_
 Symptom: `return_dict_in_generate` crashes a transcription.
 """
 
-from genfix.faults.pipeline.kinds import SPEECH, lending_the_model
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_candidate_rows
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import SPEECH, in_speech_pipeline, model_attribute_on
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "return_dict_in_generate does not break a transcript.",
     Releases("4.40.0", "5.7.0"),
-    (*in_the_pipeline("_forward"), *lending_the_model(SPEECH)),
-    around=(asr_candidate_rows.PATCH,),
+    (*in_speech_pipeline("_forward"), *model_attribute_on(SPEECH)),
+    example=Example(
+        'asr(audio, generate_kwargs={"return_dict_in_generate": True})',
+        release="4.57.6",
+        stock="raises AttributeError: 'ModelOutput' object has no attribute 'dtype'",
+        right=" the",
+    ),
 )

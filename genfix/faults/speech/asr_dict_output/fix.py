@@ -1,41 +1,38 @@
-"""The pipeline takes what generate() returns for a tensor (upstream report 22164).
-
-The trigger is `return_dict_in_generate` with no word times, for which stock expects a dict. Upstream mended it in
-5.7.0.
-"""
+"""The speech pipeline's `_forward` assumes that generate() returns a tensor, unless word timestamps are asked for."""
 
 from functools import partial
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.installed import is_before
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline import stand_in
-from genfix.faults.pipeline.options import generation_option, truthy_option
-from genfix.faults.speech.overhearing import is_whisper
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines import model_calls
+from genfix.support.pipelines.capture import is_whisper
+from genfix.support.pipelines.model_calls import intercept_model_calls
+from genfix.support.pipelines.options import generation_option, truthy_option
+from genfix.support.versions import is_before
 
-MODEL = stand_in.MODEL
+MODEL = model_calls.MODEL
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     if not self.type.startswith("seq2seq") or params.get("return_timestamps") == "word":
         return stock(self, model_inputs, **params)
-    if _has_no_choice(self, params):
-        plainly = {"return_segments": True}
+    if _always_returns_a_dict(self, params):
+        overrides = {"return_segments": True}
     elif truthy_option(self, params, "return_dict_in_generate"):
-        plainly = {"return_dict_in_generate": False}  # Whisper's dict holds the text of a window that it skipped.
+        overrides = {"return_dict_in_generate": False}  # Whisper's dict would include the text of skipped windows.
     else:
         return stock(self, model_inputs, **params)
     hit(__name__)
-    return stand_in.forward_with(partial(_sequences_only, plainly), stock, self, model_inputs, params)
+    return intercept_model_calls(partial(_sequences_only, overrides), stock, self, model_inputs, params)
 
 
-def _has_no_choice(pipeline: Any, params: dict[str, Any]) -> bool:
+def _always_returns_a_dict(pipeline: Any, params: dict[str, Any]) -> bool:
     """From 4.43.0 to 4.43.2, Whisper returns the dict that it needs for this threshold, unless asked for segments."""
     is_affected = is_before("4.43.3") and not is_before("4.43") and is_whisper(pipeline)
     return is_affected and generation_option(pipeline, params, "logprob_threshold") is not None
 
 
-def _sequences_only(plainly: dict[str, bool], generate: Stock, /, *args: Any, **options: Any) -> Any:
-    output = generate(*args, **{**options, **plainly})
+def _sequences_only(overrides: dict[str, bool], generate: Stock, /, *args: Any, **options: Any) -> Any:
+    output = generate(*args, **{**options, **overrides})
     return output["sequences"] if isinstance(output, dict) else output

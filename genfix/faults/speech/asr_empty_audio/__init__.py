@@ -4,14 +4,18 @@ empty. Without chunks, it counts as a tenth of a second of silence, where CTC mo
 Symptom: A list of files gives too few transcripts.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_resample
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "An empty file has a result, and so have those after it.",
     Releases("4.40.0"),
-    in_the_pipeline("preprocess", "postprocess"),
-    around=(asr_resample.PATCH,),
+    in_speech_pipeline("preprocess", "postprocess"),
+    example=Example(
+        "asr([says_the, empty, says_sky], chunk_length_s=30)",
+        release="4.57.6",
+        stock=[" the"],
+        right=[" the", "", " sky"],
+    ),
 )

@@ -1,14 +1,14 @@
-"""An empty file has no chunk, and the iterator takes that for the end of the files.
+"""The speech pipeline's `preprocess` yields no chunk for empty audio, which its iterator takes for the last input.
 
-The trigger is audio with no samples. Upstream has no fix.
+The patch puts a tenth of a second of silence in its place.
 """
 
 from typing import Any
 
 import torch
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
@@ -21,8 +21,9 @@ def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
     items = stock(self, silence if key is None else {**inputs, key: silence, "sampling_rate": rate}, **params)
     if not params.get("chunk_length_s"):
         return items
-    # One chunk that is all margin, and so has nothing to keep. Only CTC models heed the margins. For the others, one
-    # that is longer than the chunk, which stock refuses from a caller, tells `postprocess` to drop the tokens.
+    # The chunk's stride is (length, left, right). A CTC model drops the right stride, which here is the whole chunk.
+    # Other models ignore it. For them, a right stride of twice the length, which stock rejects from a caller, tells
+    # `postprocess` below to drop the tokens.
     margin = len(silence) * (2 if self.type.startswith("seq2seq") else 1)
     return ({**item, "stride": (len(silence), 0, margin)} for item in items if item["is_last"])
 

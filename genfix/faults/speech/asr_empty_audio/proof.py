@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.speech_toys import recording, transcribe
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.speech import recording, transcribe
 
 
 @demonstrates("the texts of three chunked files, the second of them empty", [" the", "", " sky"])

@@ -5,10 +5,9 @@ of a call without the option. As on stock, knowing the language splits Chinese a
 Symptom: `return_language=True` gives `None`, or raises in a batch.
 """
 
-from genfix.faults.modules import PIPELINE
-from genfix.faults.record import Patch, Releases, Target
-from genfix.faults.speech import asr_empty_audio, asr_skipped_silence
-from genfix.faults.speech.targets import in_the_pipeline, in_whisper
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PIPELINE, in_whisper
 
 PATCH = Patch(
     __name__,
@@ -17,7 +16,13 @@ PATCH = Patch(
     (
         in_whisper("_retrieve_init_tokens", "generation_config"),
         Target(PIPELINE, "ChunkPipeline.get_iterator", "get_iterator", uses=("postprocess_params",)),
-        *in_the_pipeline("_forward", "postprocess"),
+        *in_speech_pipeline("_forward", "postprocess"),
     ),
-    around=(asr_skipped_silence.PATCH, asr_empty_audio.PATCH),
+    example=Example(
+        "results = asr([english, french], return_language=True, return_timestamps=True, batch_size=2)\n"
+        '[result["chunks"][0]["language"] for result in results]',
+        release="4.57.6",
+        stock=[None, None],
+        right=["english", "french"],
+    ),
 )

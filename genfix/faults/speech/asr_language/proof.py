@@ -1,8 +1,8 @@
 from typing import Any
 
-from genfix.verify import pipeline_toys
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.speech_toys import recording, transcribe
+from genfix.toys import pipelines as pipeline_toys
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.speech import recording, transcribe
 
 
 @demonstrates("the languages of two files in a batch", ["english", "french"])
@@ -15,6 +15,5 @@ def two_languages() -> list[Any]:
 
 @demonstrates("the language of a file of 35 s", "french")
 def long_file() -> Any:
-    return transcribe(recording(35, mer=0, bleue=31), return_language=True, return_timestamps=True)["chunks"][0][
-        "language"
-    ]
+    result = transcribe(recording(35, mer=0, bleue=31), return_language=True, return_timestamps=True)
+    return result["chunks"][0]["language"]

@@ -5,10 +5,9 @@ With `condition_on_prev_tokens`, which Whisper decides for a whole batch, the lo
 Symptom: "The expanded size of the tensor" or "different keys" for a batch with a file over 30 s.
 """
 
-from genfix.faults.modules import PIPELINE
-from genfix.faults.record import Patch, Releases, Target
-from genfix.faults.speech import asr_long_times
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PIPELINE
 
 PATCH = Patch(
     __name__,
@@ -16,7 +15,12 @@ PATCH = Patch(
     Releases("4.40.0"),
     (
         Target(PIPELINE, "ChunkPipeline.get_iterator", "get_iterator", uses=("batch_size",)),
-        *in_the_pipeline("_forward"),
+        *in_speech_pipeline("_forward"),
     ),
-    around=(asr_long_times.PATCH,),
+    example=Example(
+        "asr([audio_of_35_s, audio_of_40_s], return_timestamps=True, batch_size=2)",
+        release="4.57.6",
+        stock="raises RuntimeError: The expanded size of the tensor (3500) must match the existing size (4000)",
+        right=[" the sky", " sky shines"],
+    ),
 )

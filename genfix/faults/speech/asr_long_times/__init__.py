@@ -5,14 +5,19 @@ last one's did. Patched, times count from the start of the file.
 Symptom: Timestamps start again, or are 30 s early.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_language
-from genfix.faults.speech.targets import JOINING_SEGMENTS, in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import PAD_TO_MAX_LENGTH
 
 PATCH = Patch(
     __name__,
     "Times count from the start of the file.",
     Releases("4.40.0"),
-    (JOINING_SEGMENTS, *in_the_pipeline("_forward", "postprocess")),
-    around=(asr_language.PATCH,),
+    (PAD_TO_MAX_LENGTH, *in_speech_pipeline("_forward", "postprocess")),
+    example=Example(
+        'asr(audio_of_40_s, return_timestamps=True)["chunks"]',
+        release="4.57.6",
+        stock=[["the", 1.0, 2.0], ["sky", 5.0, 6.0]],
+        right=[["the", 1.0, 2.0], ["sky", 35.0, 36.0]],
+    ),
 )

@@ -1,6 +1,7 @@
-"""The pipeline keeps only the tokens, whose times count from their window's start (upstream reports 31942 and 34210).
+"""The speech pipeline's `_forward` keeps only Whisper's tokens, whose timestamps restart in each window of 30 s.
 
-The trigger is a segment in a later window. Upstream has guessed the windows since 4.53.0.
+From 4.53, `_decode_asr` guesses where a window began. The true offsets are in the segments that generate() passes to
+`_pad_to_max_length`. The patch captures those, and `postprocess` adds the offsets to the timestamp tokens.
 """
 
 from dataclasses import dataclass, field
@@ -8,20 +9,20 @@ from typing import Any
 
 import torch
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-from genfix.faults.speech.overhearing import Overheard, chunks_in, is_whisper, take
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.capture import Capture, chunk_count, is_whisper, pop_field
 
-_STAMPS = "genfix_stamps"
-_SECONDS_A_STEP = 0.02
-_SEGMENTS = Overheard("whisper_segments")
+_TIMESTAMPS_KEY = "genfix_stamps"
+_TIME_PRECISION = 0.02
+_SEGMENTS = Capture("whisper_segments")
 
 
 @dataclass
-class _Stamps:
-    """One file's time stamps as Whisper wrote them, and what takes the place of each to count from the file's start."""
+class _Timestamps:
+    """One file's timestamp tokens. `replacements[i]` has the zero to two tokens that replace `written[i]`."""
 
-    first_stamp: int
+    timestamp_begin: int
     written: list[int] = field(default_factory=list)
     replacements: list[list[int]] = field(default_factory=list)
 
@@ -29,68 +30,73 @@ class _Stamps:
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     if not is_whisper(self) or not params.get("return_timestamps"):
         return stock(self, model_inputs, **params)
-    outputs, noted = _SEGMENTS.during(stock, self, model_inputs, params)
-    by_row = noted[-1][:: len(noted[-1]) // chunks_in(outputs)] if noted else []  # Each chunk's best candidate.
-    first_stamp = self.tokenizer.convert_tokens_to_ids("<|notimestamps|>") + 1
-    if any(stamps := [_from_the_files_start(segments, first_stamp) for segments in by_row]):
+    outputs, captured = _SEGMENTS.run(stock, self, model_inputs, params)
+    # With several returned sequences, only each chunk's best one is kept.
+    by_row = captured[-1][:: len(captured[-1]) // chunk_count(outputs)] if captured else []
+    timestamp_begin = self.tokenizer.convert_tokens_to_ids("<|notimestamps|>") + 1
+    if any(stamps := [_absolute_timestamps(segments, timestamp_begin) for segments in by_row]):
         hit(__name__)
-        outputs[_STAMPS] = stamps
+        outputs[_TIMESTAMPS_KEY] = stamps
     return outputs
 
 
-def join_segments(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
+def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
     if "bos_token_tensor" not in kwargs:
-        _SEGMENTS.note(current_segments)  # The others are joined to prompt the next window.
+        _SEGMENTS.record(current_segments)  # Calls with that argument build the prompt for the next window.
     return stock(current_segments, *args, **kwargs)
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **params: Any) -> Any:
     for output in model_outputs:
-        if stamps := take(output, _STAMPS):
-            _move_stamps(output, stamps)
+        if stamps := pop_field(output, _TIMESTAMPS_KEY):
+            _shift_timestamps(output, stamps)
     return stock(self, model_outputs, **params)
 
 
-def _move_stamps(output: dict[str, Any], stamps: _Stamps) -> None:
-    """It changes the tokens that arrive, as a subclass may have edited them. If it has edited stamps, they stay."""
+def _shift_timestamps(output: dict[str, Any], stamps: _Timestamps) -> None:
+    """Replaces the timestamps in the tokens that arrive. If a subclass has edited the timestamps, nothing changes."""
     tokens = output["tokens"][0].tolist()
-    if [token for token in tokens if token >= stamps.first_stamp] != stamps.written:
+    if [token for token in tokens if token >= stamps.timestamp_begin] != stamps.written:
         return
     replacements = iter(stamps.replacements)
     moved: list[int] = []
     places: list[int] = []
     for place, token in enumerate(tokens):
-        new = next(replacements) if token >= stamps.first_stamp else [token]
+        new = next(replacements) if token >= stamps.timestamp_begin else [token]
         moved += new
-        places += [max(place - 1, 0), place][
-            2 - len(new) :
-        ]  # A stamp that is added has the time of the word before it.
+        # An inserted timestamp gets the word time of the token before it.
+        places += [max(place - 1, 0), place][2 - len(new) :]
     output["tokens"] = torch.tensor([moved])
     if "token_timestamps" in output:
         times = output["token_timestamps"][0]
         output["token_timestamps"] = [times[[place for place in places if place < len(times)]]]
 
 
-def _from_the_files_start(segments: list[dict[str, Any]], first_stamp: int) -> _Stamps | None:
-    """None if all of them are in the first window."""
-    found, is_moved = _Stamps(first_stamp), False
+def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -> _Timestamps | None:
+    """The timestamps as counted from the start of the file, or None if all segments are in the first window.
+
+    A timestamp token is `timestamp_begin` plus a number of 20 ms steps. `start`, `end` and `window` are in steps too.
+    """
+    found, is_shifted = _Timestamps(timestamp_begin), False
     closing: list[int] = []
     for segment in segments:
         tokens = segment["tokens"].tolist()
-        start, end = (round(float(segment[side]) / _SECONDS_A_STEP) for side in ("start", "end"))
-        if not (stamps := [token for token in tokens if token >= first_stamp]):
+        start, end = (round(float(segment[side]) / _TIME_PRECISION) for side in ("start", "end"))
+        if not (stamps := [token for token in tokens if token >= timestamp_begin]):
             continue
-        # A segment that is its window's only one has the window's start for its own.
+        # If a window has one segment, its `start` is the window's. Otherwise `start` includes the first timestamp.
         is_one_of_several = len(stamps) > 1 and end - start == stamps[1] - stamps[0]
-        window = start - (stamps[0] - first_stamp) if is_one_of_several else start
+        window = start - (stamps[0] - timestamp_begin) if is_one_of_several else start
         replacements = [[stamp + window] for stamp in stamps]
         replacements[0][:0], closing = closing, []
         if segment is not segments[-1]:
-            if len(stamps) > 2 and tokens[-2] >= first_stamp:  # The last stamp opens what the next window hears again.
+            if len(stamps) > 2 and tokens[-2] >= timestamp_begin:
+                # The last timestamp opens a segment that the next window decodes again.
                 replacements[-1] = []
-            elif len(stamps) == 1 and tokens[-1] < first_stamp:  # Or the next segment's start would close it.
-                closing = [first_stamp + end]
+            elif len(stamps) == 1 and tokens[-1] < timestamp_begin:
+                # The segment has no closing timestamp, so the next segment's opening one would be read as that.
+                closing = [timestamp_begin + end]
         found.written += stamps
         found.replacements += replacements
-        is_moved = is_moved or window > 0
-    return found if is_moved else None
+        is_shifted = is_shifted or window > 0
+    return found if is_shifted else None

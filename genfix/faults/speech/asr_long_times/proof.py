@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.speech_toys import recording, timeline, transcribe
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.speech import recording, timeline, transcribe
 
 
 @demonstrates("the words of a file of 40 s, with their times", [["the", 1.0, 2.0], ["sky", 35.0, 36.0]])

@@ -4,15 +4,21 @@ audio is over 30 s. Patched, it transcribes.
 Symptom: `KeyError: 'num_frames'`.
 """
 
-from genfix.faults.record import Patch, Releases, Target
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases, Target
 
 PATCH = Patch(
     __name__,
     "The pipeline runs Whisper on 5.0.0.",
     Releases("5.0.0", "5.1.0"),
     (
-        *in_the_pipeline("preprocess"),
+        *in_speech_pipeline("preprocess"),
         Target("transformers.models.whisper.feature_extraction_whisper", "WhisperFeatureExtractor.__call__", "extract"),
+    ),
+    example=Example(
+        "asr(audio_of_4_s)",
+        release="5.0.0",
+        stock="raises KeyError: 'num_frames'",
+        right=" the sky",
     ),
 )

@@ -1,36 +1,36 @@
-"""The pipeline takes `num_frames` from the feature extractor, which no longer gives it, and then never uses it.
+"""The speech pipeline's `preprocess` pops `num_frames`, which `WhisperFeatureExtractor` no longer returns.
 
-The trigger is the pipeline's request for it. Upstream mended it in 5.1.0.
+The value is never used, so the patch adds None.
 """
 
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-from genfix.faults.speech.overhearing import is_whisper
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines.capture import is_whisper
 
-_is_the_pipelines: ContextVar[bool] = ContextVar("genfix_num_frames", default=False)
+_is_in_preprocess: ContextVar[bool] = ContextVar("genfix_num_frames", default=False)
 
 
 def preprocess(stock: Stock, self: Any, /, inputs: Any, **params: Any) -> Any:
     items = stock(self, inputs, **params)
-    return _marked(items) if is_whisper(self) and not params.get("chunk_length_s") else items
+    return _in_preprocess(items) if is_whisper(self) and not params.get("chunk_length_s") else items
 
 
 def extract(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
     features = stock(self, *args, **options)
-    if options.get("return_token_timestamps") and _is_the_pipelines.get():
+    if options.get("return_token_timestamps") and _is_in_preprocess.get():
         hit(__name__)
         features["num_frames"] = None
     return features
 
 
-def _marked(items: Iterator[Any]) -> Iterator[Any]:
-    token = _is_the_pipelines.set(True)
+def _in_preprocess(items: Iterator[Any]) -> Iterator[Any]:
+    token = _is_in_preprocess.set(True)
     try:
-        whole = list(items)  # There is one.
+        whole = list(items)  # Without chunks, stock yields one item.
     finally:
-        _is_the_pipelines.reset(token)
+        _is_in_preprocess.reset(token)
     yield from whole

@@ -4,14 +4,18 @@ wrong. Patched, a copy is resampled. That needs torchaudio, and without it the `
 Symptom: Audio that is not at 16 kHz gets a nonsense transcript.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_num_frames
-from genfix.faults.speech.targets import in_the_pipeline
+from genfix.support.pipelines.targets import in_speech_pipeline
+from genfix.support.record import Example, Patch, Releases
 
 PATCH = Patch(
     __name__,
     "Audio at another sampling rate is resampled.",
     Releases("4.54.0", "5.0.0"),
-    in_the_pipeline("preprocess"),
-    around=(asr_num_frames.PATCH,),
+    in_speech_pipeline("preprocess"),
+    example=Example(
+        'asr({"raw": samples, "sampling_rate": 8000})',
+        release="4.57.6",
+        stock=" um",
+        right=" the sky",
+    ),
 )

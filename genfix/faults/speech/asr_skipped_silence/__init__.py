@@ -4,15 +4,19 @@ Patched, the tokens are integers, and that clip's text is empty.
 Symptom: A silent clip raises with `no_speech_threshold`.
 """
 
-from genfix.faults.pipeline.kinds import SPEECH, lending_the_model
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import asr_dict_output
-from genfix.faults.speech.targets import JOINING_SEGMENTS, in_the_pipeline
+from genfix.support.pipelines.targets import SPEECH, in_speech_pipeline, model_attribute_on
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import PAD_TO_MAX_LENGTH
 
 PATCH = Patch(
     __name__,
     "A clip that is skipped as silence has an empty text.",
     Releases("4.40.0"),
-    (JOINING_SEGMENTS, *in_the_pipeline("_forward"), *lending_the_model(SPEECH)),
-    around=(asr_dict_output.PATCH,),
+    (PAD_TO_MAX_LENGTH, *in_speech_pipeline("_forward"), *model_attribute_on(SPEECH)),
+    example=Example(
+        "whisper.generate([silence, speech], no_speech_threshold=0.5, logprob_threshold=-0.2, temperature=0.0).dtype",
+        release="4.57.6",
+        stock="torch.float32",
+        right="torch.int64",
+    ),
 )

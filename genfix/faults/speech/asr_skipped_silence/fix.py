@@ -1,21 +1,22 @@
-"""A row with no segment becomes an empty tensor of floats, and the pipeline cannot join its word times.
+"""Whisper's `_pad_to_max_length` makes an empty float tensor for a row with no segment, so all tokens become floats.
 
-The trigger is such a row. Upstream has no fix.
+For word timestamps, the pipeline's `_forward` also raises on such a row. The patch gives it an empty segment.
 """
 
 from typing import Any
 
 import torch
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
-from genfix.faults.pipeline import stand_in
-from genfix.faults.speech.overhearing import is_whisper
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.pipelines import model_calls
+from genfix.support.pipelines.capture import is_whisper
+from genfix.support.pipelines.model_calls import intercept_model_calls
 
-MODEL = stand_in.MODEL
+MODEL = model_calls.MODEL
 
 
-def join_segments(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
+def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
     joined = stock(current_segments, *args, **kwargs)
     sequences = joined[0] if isinstance(joined, tuple) else joined
     if not sequences.is_floating_point():
@@ -27,7 +28,7 @@ def join_segments(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     if params.get("return_timestamps") != "word" or not is_whisper(self):
         return stock(self, model_inputs, **params)
-    return stand_in.forward_with(_with_a_segment_each, stock, self, model_inputs, params)
+    return intercept_model_calls(_with_a_segment_each, stock, self, model_inputs, params)
 
 
 def _with_a_segment_each(generate: Stock, /, *args: Any, **options: Any) -> Any:

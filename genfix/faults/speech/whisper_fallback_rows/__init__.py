@@ -5,9 +5,8 @@ all later windows. Patched, each row is skipped, retried, conditioned and timed 
 Symptom: With several temperatures, speech is skipped or silence gets words, in a batch only.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech import whisper_thresholds
-from genfix.faults.speech.targets import in_whisper
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import in_whisper
 
 PATCH = Patch(
     __name__,
@@ -25,5 +24,12 @@ PATCH = Patch(
         in_whisper("_postprocess_outputs", "generation_config"),
         in_whisper("_need_fallback", "index", "logits_processor", "generation_config"),
     ),
-    around=(whisper_thresholds.PATCH,),
+    example=Example(
+        "# The first file begins with 30 s of silence. The second repeats a word, and is tried again.\n"
+        "whisper.generate(two_files, temperature=(0.0, 0.01), compression_ratio_threshold=1.5, "
+        "**silence_thresholds)[0]",
+        release="4.57.6",
+        stock=" um the",
+        right=" the",
+    ),
 )

@@ -1,6 +1,9 @@
-"""Whisper numbers a row in three ways, in the call, the window and the retry, and uses one number for another.
+"""Whisper's `generate_with_fallback` and its helpers use one kind of row index where another is meant.
 
-The trigger is a row whose numbers differ, or a retry beside beams. Upstream has no fix.
+A row has three indices. Its file is its index in the call's batch. Its row in the current window of 30 s is lower once
+earlier files have ended, and `batch_idx_map` maps that to the file. Its index in an attempt is lower again if only some
+rows are retried at a higher temperature. `_Window` tracks all three, and each wrapper translates the index that its
+method gets wrong. A retry also sets `num_beams` to 1 on the shared config, which the patch undoes.
 """
 
 import copy
@@ -10,15 +13,15 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 @dataclass
 class _Window:
-    files: list[int]  # for each of its rows, the row in the call
-    retried: list[int]  # the rows of the next try
-    rows: list[int] = field(default_factory=list)  # those of this try
+    files: list[int]  # For each row of the window, its file.
+    retried: list[int]  # The window's rows in the next attempt.
+    rows: list[int] = field(default_factory=list)  # The window's rows in this attempt.
     skipped: dict[int, bool] = field(default_factory=dict)
 
 
@@ -38,13 +41,22 @@ def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
         hit(__name__)
     if config.num_beams != beams:
         config.num_beams = beams
-    for file, verdict in zip(files, by_row, strict=True):
-        by_file[file] = verdict
-    return sequences, outputs, [window.skipped.get(row, stocks) for row, stocks in enumerate(skipped)], by_file, *more
+    for file, conditions in zip(files, by_row, strict=True):
+        by_file[file] = conditions
+    return (
+        sequences,
+        outputs,
+        [window.skipped.get(row, stock_skipped) for row, stock_skipped in enumerate(skipped)],
+        by_file,
+        *more,
+    )
 
 
 def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
-    """Stock asks the call's first file, and those that have ended, whether this window's rows have a history."""
+    """Gives each row its own previous tokens as a prompt.
+
+    Stock conditions the whole window only if file 0 has segments, and also counts files that have ended.
+    """
     files, by_file, segments = call["batch_idx_map"], call["do_condition_on_prev_tokens"], call["current_segments"]
     if len(by_file) == 1 or not any(by_file):
         return stock(**call)
@@ -53,7 +65,7 @@ def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
         return stock(**call)
     hit(__name__)
     prompts = call["init_tokens"]
-    # In front goes a file that is in no window, and that has a history if any row has.
+    # A dummy becomes file 0, and has segments if any row has. The rows follow it, as files 1 to n.
     call["current_segments"] = [max(histories, key=len), *histories]
     call["init_tokens"] = prompts[[0, *files]] if isinstance(prompts, Tensor) else prompts
     call["do_condition_on_prev_tokens"] = [True] * (len(files) + 1)
@@ -62,7 +74,7 @@ def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
 
 
 def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
-    """Stock calls it once for each try, and there needs the length of each row's audio for its word times."""
+    """Stock calls this once for each attempt. Word timestamps there need the `num_frames` of the attempt's files."""
     if (window := _window.get()) is None:
         return stock(self, **call)
     window.rows, window.retried = window.retried, []
@@ -70,7 +82,7 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     frames: Any = getattr(call["generation_config"], "num_frames", None)
     if len(files) < len(window.files):
         hit(__name__)
-    # With a static cache, stock pads each try back to the whole batch, and afterwards drops those rows.
+    # With a static cache, stock pads each attempt to the whole batch, and drops the added rows afterwards.
     if (prompts := call.get("decoder_input_ids")) is not None:
         files += files[-1:] * (len(prompts) - len(files))
     if "batch_idx_map" in call:
@@ -87,7 +99,9 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
         return stock(self, **call)
     if call["logits_processor"]:
         beams = call["generation_config"].num_beams or 1
-        call["logits_processor"] = [_by_row_of_the_try(step, window, beams) for step in call["logits_processor"]]
+        call["logits_processor"] = [
+            _reindex_no_speech_prob(processor, window, beams) for processor in call["logits_processor"]
+        ]
     is_retried, is_skipped = stock(self, **call)
     row = window.rows[call["index"]]
     window.skipped[row] = is_skipped
@@ -96,14 +110,18 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     return is_retried, is_skipped
 
 
-def _by_row_of_the_try(step: Any, window: _Window, beams: int) -> Any:
-    """The detector of silence has a value for each row of the window, or, after a one-token prompt, for each beam."""
-    if not hasattr(step, "no_speech_prob"):
-        return step
-    rows = window.rows if step.start_of_trans_offset > 1 else [row * beams for row in range(len(window.rows))]
-    if rows == list(range(len(rows))) or rows[-1] >= len(step.no_speech_prob):
-        return step
+def _reindex_no_speech_prob(processor: Any, window: _Window, beams: int) -> Any:
+    """Returns the processor with `no_speech_prob` indexed by the rows of this attempt.
+
+    `WhisperNoSpeechDetection` has a value for each row of the window. After a one-token prompt, it has one for each
+    beam of this attempt instead.
+    """
+    if not hasattr(processor, "no_speech_prob"):
+        return processor
+    rows = window.rows if processor.start_of_trans_offset > 1 else [row * beams for row in range(len(window.rows))]
+    if rows == list(range(len(rows))) or rows[-1] >= len(processor.no_speech_prob):
+        return processor
     hit(__name__)
-    found, step = step.no_speech_prob, copy.copy(step)
-    step._no_speech_prob = found[rows]
-    return step
+    found, processor = processor.no_speech_prob, copy.copy(processor)
+    processor._no_speech_prob = found[rows]
+    return processor

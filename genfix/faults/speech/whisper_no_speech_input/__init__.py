@@ -3,12 +3,18 @@
 Symptom: `no_speech_threshold` raises `TypeError` about `input_ids`.
 """
 
-from genfix.faults.modules import PROCESSORS
-from genfix.faults.record import Patch, Releases, Target
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PROCESSORS
 
 PATCH = Patch(
     __name__,
     "no_speech_threshold works on 4.49 to 4.52.",
     Releases("4.49.0", "4.53.0"),
     (Target(PROCESSORS, "WhisperNoSpeechDetection.set_inputs", "set_inputs"),),
+    example=Example(
+        'asr(audio, generate_kwargs={"no_speech_threshold": 0.5, "logprob_threshold": -0.2, "temperature": 0.0})',
+        release="4.49.0",
+        stock="raises TypeError: WhisperForConditionalGeneration.forward() got an unexpected keyword",
+        right=" the",
+    ),
 )

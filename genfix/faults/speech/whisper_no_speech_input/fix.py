@@ -1,12 +1,9 @@
-"""The detector of silence passes the decoder's prompt to Whisper under a name that it does not take.
-
-The trigger is that name among its inputs. Upstream mended it in 4.53.0.
-"""
+"""`WhisperNoSpeechDetection.set_inputs` keeps `input_ids` among the model's inputs, which Whisper does not accept."""
 
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def set_inputs(stock: Stock, self: Any, inputs: Any) -> None:

@@ -5,8 +5,8 @@
 Symptom: `logprob_threshold` or `no_speech_threshold` raises.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech.targets import in_whisper
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import in_whisper
 
 PATCH = Patch(
     __name__,
@@ -15,5 +15,11 @@ PATCH = Patch(
     (
         in_whisper("_need_fallback", "index", "logits_processor", "generation_config", "temperature"),
         in_whisper("_set_return_outputs", "logprob_threshold", "generation_config"),
+    ),
+    example=Example(
+        'asr(audio_of_35_s, return_timestamps=True, generate_kwargs={"logprob_threshold": -1.0})',
+        release="4.57.6",
+        stock="raises TypeError: '>' not supported between instances of 'NoneType' and 'float'",
+        right=" the sky",
     ),
 )

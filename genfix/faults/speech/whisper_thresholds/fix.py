@@ -1,13 +1,13 @@
-"""Whisper takes for granted that the thresholds come together, as arguments, and with a temperature.
+"""Whisper's `_need_fallback` assumes that both thresholds and a temperature are given, and raises otherwise.
 
-The trigger is one that does not. Upstream has no fix.
+`_set_return_outputs` also overlooks a `logprob_threshold` in the generation config.
 """
 
 import copy
 from typing import Any
 
-from genfix.faults.hits import hit
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
 
 
 def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -27,9 +27,9 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def set_return_outputs(stock: Stock, /, **call: Any) -> Any:
-    """It has the scores kept, which the threshold needs."""
-    standing = getattr(call["generation_config"], "logprob_threshold", None)
-    if call["logprob_threshold"] is None and standing is not None:
+    """Passes the config's `logprob_threshold`, so that `output_scores` is switched on."""
+    from_config = getattr(call["generation_config"], "logprob_threshold", None)
+    if call["logprob_threshold"] is None and from_config is not None:
         hit(__name__)
-        call["logprob_threshold"] = standing
+        call["logprob_threshold"] = from_config
     return stock(**call)

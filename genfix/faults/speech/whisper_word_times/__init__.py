@@ -5,12 +5,18 @@ its own tokens, as it is alone.
 Symptom: Word timestamps change with the batch, or raise with beams.
 """
 
-from genfix.faults.record import Patch, Releases
-from genfix.faults.speech.targets import in_whisper
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import in_whisper
 
 PATCH = Patch(
     __name__,
     "A file's word times do not depend on its batch-mates.",
     Releases("4.40.0"),
     (in_whisper("_extract_token_timestamps", "num_frames"),),
+    example=Example(
+        'asr([short_speech, long_speech], return_timestamps="word", batch_size=2)[0]["chunks"]',
+        release="4.57.6",
+        stock=[["the", 0.0, 0.18], ["sky", 0.68, 4.38]],
+        right=[["the", 0.0, 0.18], ["sky", 0.68, 3.0]],
+    ),
 )

@@ -1,22 +1,23 @@
-"""The alignment normalises and warps the attention of all steps of the batch, also those after a row's end.
+"""Whisper's `_extract_token_timestamps` aligns each row over all steps of the batch, even those after the row's EOS.
 
-The trigger is a batch whose rows end at different steps. Upstream has no fix.
+If the rows end at different steps, the patch calls it on each row alone, cut to its own steps.
 """
 
 from typing import Any
 
 import torch
 
-from genfix.faults.hits import hit
-from genfix.faults.installed import is_before
-from genfix.faults.ownership import Stock
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.versions import is_before
 
 
 def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, **call: Any) -> Any:
     if "beam_indices" in generate_outputs and is_before("4.53"):
         generate_outputs = _with_paths_as_wide_as_the_rows(generate_outputs)
     steps = _steps_by_row(self, generate_outputs) if len(generate_outputs.sequences) > 1 else [0]
-    reads_the_first_row = len(steps) > 1 and "beam_indices" in generate_outputs and is_before("4.54")  # for the prompt
+    # Before 4.54, stock reads the prompt's cross-attention from the batch's first row, for every row.
+    reads_the_first_row = len(steps) > 1 and "beam_indices" in generate_outputs and is_before("4.54")
     if len(set(steps)) == 1 and not reads_the_first_row:
         return stock(self, generate_outputs, **call)
     hit(__name__)
@@ -40,18 +41,22 @@ def _steps_by_row(model: Any, outputs: Any) -> list[int]:
 
 
 def _row_alone(outputs: Any, row: int, steps: int, most: int) -> Any:
+    """generate()'s output for this row alone. The row took `steps` steps, and the longest took `most`."""
     beams = len(outputs.cross_attentions[0][0]) // len(outputs.sequences)
     own, by_position = slice(row * beams, (row + 1) * beams), {"sequences": outputs.sequences}
     if "beam_indices" in outputs:
         by_position["beam_indices"] = torch.where(outputs.beam_indices < 0, -1, outputs.beam_indices % beams)
     cut = {name: value[row : row + 1, : value.shape[1] - most + steps] for name, value in by_position.items()}
-    # A search goes on after its best beam has ended, and stock may read a step of that.
+    # Beam search goes on after its best beam has ended, and stock may read one of those steps.
     kept = outputs.cross_attentions if "beam_indices" in outputs else outputs.cross_attentions[:steps]
     return type(outputs)(**cut, cross_attentions=tuple(tuple(layer[own] for layer in step) for step in kept))
 
 
 def _with_paths_as_wide_as_the_rows(outputs: Any) -> Any:
-    """The alignment needs them so, and one step more than the tokens took. From 4.50, beam search gives neither."""
+    """Pads `beam_indices` to the width of `sequences`, and adds one step of cross-attention.
+
+    The alignment expects both, but from 4.50 beam search no longer gives them.
+    """
     missing = outputs.sequences.shape[1] - outputs.beam_indices.shape[1]
     if missing <= 0 or is_before("4.50"):
         return outputs

@@ -1,7 +1,7 @@
 from typing import Any
 
-from genfix.verify.demonstration import demonstrates
-from genfix.verify.speech_toys import recording, timeline, transcribe
+from genfix.toys.demonstration import demonstrates
+from genfix.toys.speech import recording, timeline, transcribe
 
 
 def _word_times(batch_size: int) -> Any:

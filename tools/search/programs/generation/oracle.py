@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import torch
 
-from genfix.verify import toys
+from genfix import toys
 from tools.search.models.inputs import as_text, encoded, family_of
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import Grade

@@ -6,7 +6,7 @@ import inspect
 import torch
 import transformers
 
-from genfix.verify import toys
+from genfix import toys
 from tests.faults.caches.calls import CACHE
 from tests.support import within
 from tools.search.foreign import use_added_attributes

@@ -1,0 +1,3 @@
+"""Faults of assistant models and prompt lookup."""
+
+TITLE = "Assisted decoding"

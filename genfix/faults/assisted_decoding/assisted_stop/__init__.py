@@ -1,0 +1,52 @@
+"""Prompt lookup and assistant models run past a stop string or your own criterion inside an accepted block. Prompt
+lookup also passes `max_new_tokens` (to 5.13) and yields nothing after a prompt that ends in EOS (to 5.17). An
+assistant model raises with `stop_strings` and, on some releases, with a minimum length or the `encoder_` penalties.
+Patched, the sequences, scores, cache and stream end where plain decoding ends them. Drafts and random draws stay
+as stock has them.
+
+Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
+the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).
+Before 4.43, stop strings and prompt lookup were unfinished.
+
+Symptom: Prompt lookup or an assistant runs past a stop string or `max_new_tokens`, or returns nothing.
+"""
+
+from genfix.support.record import Example, Gap, Patch, Releases, Target
+from genfix.support.targets import CACHES, CANDIDATE_GENERATORS, GENERATION
+
+PATCH = Patch(
+    __name__,
+    "Assisted decoding and prompt lookup stop where plain decoding stops.",
+    Releases("4.43.0"),
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._assisted_decoding",
+            "assisted_decoding",
+            uses=("stopping_criteria", "synced_gpus", "streamer"),
+        ),
+        Target(
+            GENERATION,
+            "GenerationMixin._get_candidate_generator",
+            "get_candidate_generator",
+            uses=("generation_config", "input_ids", "model_kwargs"),
+        ),
+        Target(CANDIDATE_GENERATORS, "PromptLookupCandidateGenerator.get_candidates", "get_prompt_lookup_candidates"),
+        Target(
+            CANDIDATE_GENERATORS,
+            "AssistedCandidateGenerator.__init__",
+            "init_candidate_generator",
+            uses=("generation_config", "logits_processor"),
+            releases=Releases("4.57.0", "5.3.0"),
+        ),
+        Target(CACHES, "Cache.crop", "crop_cache", releases=Releases("5.14.0")),
+    ),
+    not_covered=Gap(Releases("4.40.0", "4.43.0"), "Stop strings and prompt lookup were unfinished before 4.43."),
+    example=Example(
+        'generate("one two STOP three four one", prompt_lookup_num_tokens=4, stop_strings=["STOP"], '
+        "tokenizer=tokenizer)",
+        release="4.57.6",
+        stock="two STOP three four one two STOP three four",
+        right="two STOP",
+    ),
+)

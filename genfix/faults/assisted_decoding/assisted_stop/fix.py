@@ -1,0 +1,135 @@
+"""`_assisted_decoding` accepts tokens in blocks, and calls the stopping criteria only at the end of a block.
+
+So it runs past a stop string or `max_new_tokens` (up to 5.13), and a prompt that ends in EOS yields nothing (up to
+5.17). `_get_candidate_generator` also gives the assistant options that it cannot use, such as `stop_strings`.
+
+The loop runs as in stock, with the same drafts and random draws. `StopTracker` calls the criteria for every accepted
+token. Afterwards, the patch cuts the output and the cache back to the first stop.
+"""
+
+from contextlib import ExitStack
+from contextvars import ContextVar
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
+from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
+from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
+from genfix.support.hits import hit
+from genfix.support.model_state import has_rotary_positions, soft_prompt_length
+from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.outputs import sequences_in
+from genfix.support.ownership import Stock, has_no_foreign_wrapper
+from genfix.support.versions import is_before
+
+_rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
+_is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    # Stock raises its own error for a batch. A custom `StoppingCriteriaList` may combine its criteria in another way.
+    if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
+        return stock(self, input_ids, **call)
+    hit(__name__)
+    cache = CacheRewinder(cache_in(call))
+    stream = None if call.get("streamer") is None else BufferedStreamer(call["streamer"])
+    tracker = StopTracker(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
+    call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
+    with ExitStack() as stack:
+        stack.callback(_rewinder.reset, _rewinder.set(cache))
+        if stream is not None and has_no_foreign_wrapper(stock):
+            call["streamer"] = stream
+        elif stream is not None:
+            stack.enter_context(stream.installed_on_the_streamer())
+        output = stock(self, input_ids, **call)
+
+    length, returned_length = tracker.stopped_length(), sequences_in(output).shape[1]
+    if length is None or length >= returned_length:
+        return output
+    if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
+        cache.rewind(self, length, returned_length - length)
+    return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
+
+
+def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (rewinder := _rewinder.get()) is not None:
+        rewinder.before_crop(self, *args, *kwargs.values())
+    return stock(self, *args, **kwargs)
+
+
+def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
+    # Stock gives the assistant the main model's `MinLengthLogitsProcessor`, and then raises because it is there.
+    if (
+        call["generation_config"].min_length
+        and (processors := call.get("logits_processor"))
+        and not _is_standing_aside.get()
+    ):
+        hit(__name__)
+        kept = (p for p in processors if type(p).__name__ != "MinLengthLogitsProcessor")
+        call["logits_processor"] = type(processors)(kept)
+    stock(self, **call)
+
+
+def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
+    has_a_second_fault = _has_a_second_fault(self, call)
+    token = _is_standing_aside.set(has_a_second_fault)
+    try:
+        generator = stock(self, **call)
+    finally:
+        _is_standing_aside.reset(token)
+    if has_a_second_fault or not type(generator).__module__.startswith("transformers."):
+        return generator
+    hit(__name__)
+    config = getattr(generator, "generation_config", None)
+    if config is not None and config is not call["generation_config"]:
+        # These options need the tokenizer or the source's ids, which the assistant does not get. Drafts are still
+        # checked by the main model, so they can do without.
+        config.stop_strings = None
+        assistant = getattr(generator, "assistant_model", None)
+        if getattr(getattr(assistant, "generation_config", None), "stop_strings", None):
+            # This overrides the assistant's own config.
+            getattr(generator, "assistant_kwargs", {})["stop_strings"] = None
+        if self.config.is_encoder_decoder:
+            config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
+    if getattr(generator, "eos_token_id", ()) is None:
+        generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
+    positions = getattr(self.config, "max_position_embeddings", None)
+    if positions and not has_rotary_positions(self.config):
+        generator._last_position = max(positions, call["generation_config"].max_length or 0)
+    return generator
+
+
+def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
+    """Whether assisted decoding would be silently wrong on this call, so that stock's errors must stay.
+
+    It needs the whole prompt as ids, with at least one uncached token and no soft prompt.
+    """
+    input_ids, model_kwargs = call["input_ids"], call["model_kwargs"]
+    if model.config.is_encoder_decoder:
+        return False
+    if gives_only_new_tokens(input_ids, model_kwargs, call["generation_config"]):
+        return True
+    # If the cache holds the whole prompt, `reused-cache` has cropped its last token by now, where it could.
+    if isinstance(cache := cache_in(model_kwargs), tuple):
+        cached = cache[0][0].shape[2] if cache else 0
+    else:
+        cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
+    if cached >= max(prompt_length(input_ids, model_kwargs), 1):
+        return True
+    if model_kwargs.get("inputs_embeds") is not None and (
+        input_ids.shape[1] or call.get("assistant_model") is not None
+    ):
+        return True
+    return bool(soft_prompt_length(model)) or has_multimodal_fault(
+        model, input_ids, model_kwargs, call["generation_config"]
+    )
+
+
+def get_prompt_lookup_candidates(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    result = stock(self, input_ids, **call)
+    # A draft from prompt lookup may run past the model's last position embedding.
+    longest = max(getattr(self, "_last_position", result[0].shape[1]), input_ids.shape[1])
+    return result if result[0].shape[1] <= longest else (result[0][:, :longest], *result[1:])

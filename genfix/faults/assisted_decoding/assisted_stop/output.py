@@ -1,0 +1,105 @@
+"""Cuts the output and the cache of assisted decoding, as if the loop had stopped earlier."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.versions import cache_can_record_past
+
+_PER_TOKEN_FIELDS = (
+    "scores",
+    "logits",
+    "attentions",
+    "hidden_states",
+    "decoder_attentions",
+    "cross_attentions",
+    "decoder_hidden_states",
+)
+
+
+class CacheRewinder:
+    """Crops the call's cache, which may be the user's own and serve their next turn.
+
+    A layer with `record_past` discards its recorded states at each `crop`, so it cannot be cropped twice. This class
+    takes a snapshot before each of the loop's crops. To rewind, it restores the last snapshot and crops more tokens.
+    """
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = getattr(cache, "self_attention_cache", cache)
+        self._crop_amount = 0
+        self._states: dict[int, Callable[[], Any]] = {}
+        self._was_cropped = False
+
+    def before_crop(self, cache: Any, amount: int) -> None:
+        if cache is self._cache:
+            recording = (layer for layer in cache.layers if getattr(layer, "record_past", False))
+            self._states = {id(layer): _snapshot(vars(layer)) for layer in recording}
+            self._crop_amount, self._was_cropped = amount, True
+
+    def after_block(self) -> None:
+        if not self._was_cropped:  # 5.14 does not crop after a block that it accepts whole.
+            self._states = {}
+        self._was_cropped = False
+
+    def rewind(self, model: Any, length: int, excess: int) -> None:
+        """Removes the last `excess` tokens, which leaves the cache for a sequence of `length` tokens."""
+        if not cache_can_record_past(self._cache):
+            if hasattr(self._cache, "crop"):
+                _cut_cache(model, self._cache, length)
+        elif not self._states:
+            self._cache.crop(-excess)
+        else:
+            for layer in self._cache.layers:
+                if id(layer) in self._states:
+                    self._states[id(layer)]()
+                layer.crop((self._crop_amount if id(layer) in self._states else 0) - excess)
+
+
+def cut_output(model: Any, output: Any, prompt_length: int, length: int, recorded_length: int) -> Any:
+    if isinstance(output, Tensor):
+        return output[:, :length]
+    fields: Mapping[str, Any] = output
+    changes = {"sequences": output.sequences[:, :length]}
+    for name, value in fields.items():
+        # Before 4.46, `logits` has one entry for each block.
+        if name in _PER_TOKEN_FIELDS and len(value) == recorded_length - prompt_length:
+            changes[name] = value[: length - prompt_length]
+        elif name in CACHE_KEYS and not cache_can_record_past(value):  # The model may have created this cache.
+            changes[name] = _cut_cache(model, value, length)
+    return type(output)(**{**fields, **changes})
+
+
+def _snapshot(value: Any) -> Callable[[], Any]:
+    """Returns a function that restores the present contents of `value`, in place.
+
+    `crop` replaces the states with views, but changes containers and counters in place. Those must stay the same
+    objects: a dict may be a `defaultdict`, and compiled code holds the address of a counter.
+    """
+    parts = {key: _snapshot(part) for key, part in value.items()} if isinstance(value, dict) else {}
+    is_a_counter = isinstance(value, Tensor) and value.dim() <= 1
+    contents = value.clone() if is_a_counter else list(value) if isinstance(value, list) else None
+
+    def restore() -> Any:
+        if isinstance(value, dict):
+            value.clear()
+            value.update({key: part() for key, part in parts.items()})
+        elif isinstance(value, list):
+            value[:] = contents or ()
+        elif isinstance(contents, Tensor) and not torch.equal(value, contents):
+            value.copy_(contents)
+        return value
+
+    return restore
+
+
+def _cut_cache(model: Any, cache: Any, length: int) -> Any:
+    """Crops the cache for a sequence of `length` tokens. The last token of a sequence is never cached."""
+    if hasattr(cache, "crop"):
+        cache.crop(length - 1)
+        return cache
+    from transformers.generation.candidate_generator import _crop_past_key_values
+
+    return _crop_past_key_values(model, cache, length - 1)

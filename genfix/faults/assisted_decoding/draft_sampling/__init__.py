@@ -1,0 +1,30 @@
+"""With `do_sample=True` and an assistant model, the assistant's favourite token comes far too often: one that the model
+gives 50% can get 90%. Patched, the samples follow the model's distribution. A seed gives other text than before.
+
+Symptom: Sampling with an assistant is less varied than without.
+"""
+
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import CANDIDATE_GENERATORS
+
+PATCH = Patch(
+    __name__,
+    "Sampling with an assistant model keeps the model's distribution.",
+    Releases("4.41.0", "4.45.0"),
+    (
+        Target(
+            CANDIDATE_GENERATORS,
+            "AssistedCandidateGenerator.__init__",
+            "init_candidate_generator",
+            uses=("generation_config",),
+        ),
+        Target(CANDIDATE_GENERATORS, "AssistedCandidateGenerator.get_candidates", "get_candidates"),
+    ),
+    example=Example(
+        "# Eight words are equally likely. How many of 40 answers are the assistant's favourite?\n"
+        'generate(":", do_sample=True, assistant_model=assistant)',
+        release="4.44.2",
+        stock="40 of 40",
+        right="a few",
+    ),
+)

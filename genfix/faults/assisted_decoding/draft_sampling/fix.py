@@ -1,0 +1,28 @@
+"""`AssistedCandidateGenerator` drafts greedily, but `_speculative_sampling` treats its drafts as sampled.
+
+The patch gives each greedy draft its true probability of 1, so the assistant still takes no random draws.
+"""
+
+from typing import Any
+
+import torch
+
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+
+
+def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
+    stock(self, **call)
+    if call["generation_config"].do_sample and not self.generation_config.do_sample:
+        self._is_judged_by_sampling = True
+
+
+def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = stock(self, *args, **kwargs)
+    # A subclass may have turned sampling back on.
+    if not hasattr(self, "_is_judged_by_sampling") or self.generation_config.do_sample or result[1] is None:
+        return result
+    hit(__name__)
+    ids, logits = result
+    drafted = ids[:, -logits.shape[1] :, None].to(logits.device)
+    return ids, torch.full_like(logits, -torch.inf).scatter_(2, drafted, 0)

@@ -1,0 +1,3 @@
+"""Faults of beam search."""
+
+TITLE = "Beam search"

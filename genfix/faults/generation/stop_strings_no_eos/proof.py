@@ -1,8 +1,0 @@
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
-
-
-@demonstrates("two rows of a model with no EOS, which stop at different steps", ["STOP <pad> <pad>", "two three STOP"])
-def two_rows() -> list[str]:
-    model = toys.scripted_model("one two three STOP one", eos=None)
-    return toys.answers(model, "three", "one", max_new_tokens=6, **toys.stop_string("STOP"))

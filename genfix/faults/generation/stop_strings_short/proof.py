@@ -1,7 +1,0 @@
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
-
-
-@demonstrates('the answer with the stop string "!"', ["yes !"])
-def one_character() -> list[str]:
-    return toys.answers(toys.scripted_model("the yes ! no </s>"), "the", max_new_tokens=4, **toys.stop_string("!"))

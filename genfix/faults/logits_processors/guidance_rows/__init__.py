@@ -1,0 +1,35 @@
+"""With `guidance_scale`, the negative prompt's history does not follow the beams or a rejected draft, one negative
+prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
+history. Give one negative prompt, or one for each input; another number raises a `ValueError`.
+
+Encoder-decoders and RecurrentGemma stay as stock has them, and so does a call whose pictures meet one of the
+[known faults](#known-faults-with-no-patch).
+
+Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a batch.
+"""
+
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import GENERATION, PROCESSORS
+
+PATCH = Patch(
+    __name__,
+    "guidance_scale follows each beam and sample, and ignores the negative prompt's padding.",
+    Releases("4.40.0"),
+    (
+        Target(
+            GENERATION, "GenerationMixin._get_logits_processor", "get_logits_processor", uses=("generation_config",)
+        ),
+        Target(
+            PROCESSORS,
+            "UnbatchedClassifierFreeGuidanceLogitsProcessor.get_unconditional_logits",
+            "unconditional_logits",
+        ),
+    ),
+    example=Example(
+        "# How far is a beam's score from guidance by its definition?\n"
+        'generate("the sky is", num_beams=3, guidance_scale=2.5, negative_prompt_ids=negative)',
+        release="4.57.6",
+        stock=5.094,
+        right=0.0,
+    ),
+)

@@ -1,0 +1,24 @@
+"""`exponential_decay_length_penalty` turns an EOS that `min_new_tokens` or `min_length` masked into NaN (to 5.18),
+lifts a mask that `remove_invalid_values` made finite, and overflows. Patched, a masked EOS stays masked. The boosted
+score stops at 6,400 in fp16 and at 1/65,536 of the maximum in other dtypes, which leaves room for a temperature
+of 0.1 after it. Scores below that ceiling keep their bits.
+
+Symptom: `exponential_decay_length_penalty` gives NaN, or ends before the minimum length.
+"""
+
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import PROCESSORS
+
+PATCH = Patch(
+    __name__,
+    "exponential_decay_length_penalty leaves a masked EOS masked and never overflows.",
+    Releases("4.40.0"),
+    (Target(PROCESSORS, "ExponentialDecayLengthPenalty.__call__", "boost_eos"),),
+    example=Example(
+        "# How many words come before EOS?\n"
+        'generate("very", min_new_tokens=5, exponential_decay_length_penalty=(0, 1.5))',
+        release="4.57.6",
+        stock=1,
+        right=5,
+    ),
+)

@@ -1,0 +1,69 @@
+"""`ExponentialDecayLengthPenalty.__call__` adds a multiple of |score| to the score of EOS.
+
+That turns a masked EOS into NaN (up to 5.18), lifts a mask that is the dtype's minimum, and can overflow.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock, runs_only_transformers
+
+
+def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
+    length = input_ids.shape[-1]
+    if length <= self.regulation_start or self.eos_token_id is None:
+        return stock(self, input_ids, scores)
+
+    hit(__name__)
+    eos_ids = _eos_columns(self, scores)
+    before = scores.index_select(1, eos_ids)
+    # Past this length, factor ** steps is more than torch can multiply by.
+    limit = _largest_multiple(self.regulation_factor, scores.dtype)
+    end = min(length, self.regulation_start + _most_steps(self.regulation_factor, limit))
+    if runs_only_transformers(stock, self):
+        # Only the EOS columns change. Calling stock as well would double the time of this step.
+        boosted = scores + 0  # Like stock's addition, and unlike `clone`, this turns -0.0 into 0.0.
+        multiple = min(self.regulation_factor ** (end - self.regulation_start), limit) - 1
+        after = before - _negative_size(before) * multiple
+    else:
+        ids = input_ids if length == end else input_ids[..., : max(int(end), 0)]
+        boosted = stock(self, ids, scores).clone()
+        is_live = before.abs() < torch.finfo(scores.dtype).max
+        after = torch.where(is_live, boosted.index_select(1, eos_ids).nan_to_num(0.0), before)
+    return boosted.index_copy_(1, eos_ids, _capped(after, before))
+
+
+def _eos_columns(processor: Any, scores: Tensor) -> Tensor:
+    ids = processor.eos_token_id
+    if isinstance(ids, Tensor):  # As in stock, they stay on that device, so that only the first step copies.
+        processor.eos_token_id = ids = ids.to(scores.device)
+        return ids.flatten().long()
+    return torch.tensor([range(scores.shape[1])[i] for i in ids], dtype=torch.long, device=scores.device)
+
+
+def _negative_size(scores: Tensor) -> Tensor:
+    """-|score|, and 0 for a mask or an infinity."""
+    if scores.dtype == torch.float16:  # Old torch lacks threshold() and clamp() for it on the CPU.
+        return torch.threshold(-scores.abs().float(), torch.finfo(torch.float16).min, 0).half()
+    return torch.threshold(-scores.abs(), torch.finfo(scores.dtype).min, 0)
+
+
+def _capped(after: Tensor, before: Tensor) -> Tensor:
+    """The ceiling leaves room for a temperature of 0.1 in fp16, and of 2e-5 otherwise."""
+    if before.dtype == torch.float16:  # Old torch rounds a large multiple to inf, so that a score of 0 turns NaN.
+        return torch.minimum(torch.where(after.isnan(), before, after), before.masked_fill(before < 6400, 6400))
+    return torch.minimum(after, before.clamp_min(torch.finfo(before.dtype).max / 2**16))
+
+
+def _largest_multiple(factor: float, dtype: torch.dtype) -> float:
+    if isinstance(factor, int):  # torch refuses an int of more than 64 bits
+        return 2**62
+    return torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).max / 2
+
+
+def _most_steps(factor: float, limit: float) -> float:
+    return max(int(math.log(limit) / math.log(factor)), 1) if factor > 1 else math.inf

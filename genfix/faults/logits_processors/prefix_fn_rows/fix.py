@@ -1,0 +1,52 @@
+"""`PrefixConstrainedLogitsProcessor` passes the row's number as `batch_id` when an input has several samples.
+
+Before 4.50 it also raises on the empty `input_ids` of an `inputs_embeds` prompt.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.default_processors import default_processors
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+from genfix.support.proxies import PicklableWrapper
+
+
+class AllowedTokensByInput(PicklableWrapper):
+    """Calls the user's `prefix_allowed_tokens_fn` with the number of the row's input."""
+
+    samples: int
+    has_no_context = False
+
+    def __call__(self, row: int, sequence: Tensor) -> Any:
+        return self.function(row // self.samples, sequence[:0] if self.has_no_context else sequence)
+
+
+def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
+    processors = stock(self, **call)
+    config = call["generation_config"]
+    for kind, processor in default_processors(processors, call.get("logits_processor")):
+        if kind == "PrefixConstrainedLogitsProcessor":
+            # The processor's `_num_beams` must stay 1: from 5.18 it also groups rows by it, and samples are
+            # independent.
+            counts_rows = processor._num_beams == 1 and (config.num_beams or 1) == 1
+            samples = (config.num_return_sequences or 1) if counts_rows else 1
+            if samples > 1 or call.get("input_ids_seq_length") == 0:
+                hit(__name__)
+                processor._prefix_allowed_tokens_fn = by_input = AllowedTokensByInput(
+                    processor._prefix_allowed_tokens_fn
+                )
+                by_input.samples = samples
+    return processors
+
+
+def constrain(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
+    by_input = self._prefix_allowed_tokens_fn
+    if input_ids.shape[-1] or not isinstance(by_input, AllowedTokensByInput):
+        return stock(self, input_ids, scores)
+    by_input.has_no_context = True  # Stock gets one column, which the user's function does not see.
+    try:
+        return stock(self, input_ids.new_zeros(input_ids.shape[0], 1), scores)
+    finally:
+        by_input.has_no_context = False

@@ -1,0 +1,3 @@
+"""Faults in how pipelines take, pad and batch their inputs."""
+
+TITLE = "Pipeline inputs and batches"

@@ -1,9 +1,0 @@
-from typing import Any
-
-from genfix.verify import toys
-from genfix.verify.demonstration import demonstrates
-
-
-@demonstrates("the results for an empty list", [])
-def no_inputs() -> Any:
-    return toys.pipeline(toys.scripted_model())([])

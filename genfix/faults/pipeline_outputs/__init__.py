@@ -1,0 +1,3 @@
+"""Faults in the records that pipelines return."""
+
+TITLE = "Pipeline outputs"

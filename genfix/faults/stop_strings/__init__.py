@@ -1,0 +1,3 @@
+"""Faults of `stop_strings` in generate()."""
+
+TITLE = "Stop strings"

@@ -1,0 +1,3 @@
+"""Faults of `TextStreamer` and its subclasses."""
+
+TITLE = "Streamers"

@@ -1,0 +1,1 @@
+"""What several fixes share. It imports no fault, and nothing of the engine."""

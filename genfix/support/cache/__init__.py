@@ -1,0 +1,1 @@
+"""Reads and changes `past_key_values`."""

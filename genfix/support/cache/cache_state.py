@@ -1,0 +1,64 @@
+"""Finds a call's cache, and reads what kind it is and what it holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.targets import CACHES
+from genfix.support.versions import computes_cache_position, dynamic_cache_takes_a_config
+
+DYNAMIC_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")  # The last holds nothing.
+_ATTENTION_LAYERS = (*DYNAMIC_LAYERS, "StaticLayer", "StaticSlidingWindowLayer", "SlidingWindowLayer")
+_ATTENTION_CACHES = ("DynamicCache", "StaticCache", "HybridCache", "SlidingWindowCache")
+
+
+def cache_in(arguments: Mapping[str, Any], *, any_name: bool = False) -> Any:
+    """The cache among a call's arguments or outputs, or None. With `any_name`, also a Mamba's `cache_params`."""
+    if any_name:
+        return arguments.get(cache_key_in(arguments))
+    return next((arguments[key] for key in CACHE_KEYS if arguments.get(key) is not None), None)
+
+
+def cache_key_in(arguments: Mapping[str, Any]) -> str:
+    return next((key for key in (*CACHE_KEYS, "cache_params") if arguments.get(key) is not None), "")
+
+
+def empty_dynamic_cache(model: Any) -> Any:
+    from transformers import DynamicCache
+
+    if not dynamic_cache_takes_a_config():
+        return DynamicCache()
+    return DynamicCache(config=model.config.get_text_config(decoder=True))
+
+
+def layer_tensors(cache: Any, name: str) -> list[Any]:
+    """Each layer's "keys" or "values", and None for a layer that holds none."""
+    layers = getattr(cache, "layers", None)
+    found: Any = (
+        [getattr(layer, name, None) for layer in layers] if layers else getattr(cache, f"{name[:-1]}_cache", ())
+    )
+    return [tensor if getattr(tensor, "ndim", 0) == 4 and tensor.numel() else None for tensor in found]
+
+
+def cache_batch_size(cache: Any) -> int | None:
+    return next((len(keys) for keys in layer_tensors(cache, "keys") if keys is not None), None)
+
+
+def chunked_prefill_overwrites(model: Any, cache: Any) -> bool:
+    """Up to 5.3, chunked prefill writes a static cache from position 0, whatever it holds."""
+    return computes_cache_position(model) and not is_dynamic(cache)
+
+
+def is_dynamic(cache: Any) -> bool:
+    """Whether it is transformers' own DynamicCache, with keys and values and no other state."""
+    return is_cache_of(cache, ("DynamicCache",), DYNAMIC_LAYERS)
+
+
+def holds_only_attention(cache: Any) -> bool:
+    """Whether it is a dynamic or static cache of transformers, with no recurrent state."""
+    return is_cache_of(cache, _ATTENTION_CACHES, _ATTENTION_LAYERS)
+
+
+def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]) -> bool:
+    is_known = type(cache).__module__ == CACHES and type(cache).__name__ in kinds
+    return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))

@@ -1,0 +1,156 @@
+"""Tells whether a cache was made from a call's own tokens, where the arguments leave that open.
+
+A probe runs the model on a few of the tokens with an empty cache, and stops the pass at the first write to that cache.
+It then compares what would have been written with what the caller's cache holds. So it costs less than one layer, and
+changes nothing.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.cache.cache_state import (
+    cache_in,
+    cache_key_in,
+    empty_dynamic_cache,
+    holds_only_attention,
+    layer_tensors,
+)
+from genfix.support.cache.prompt import prompt_length
+from genfix.support.model_state import (
+    has_rotary_positions,
+    keeps_state_in_modules,
+    owner_of_rope_deltas,
+    text_config_of,
+)
+from genfix.support.multimodal_inputs import is_placeholder
+from genfix.support.targets import CACHES
+
+_MAX_TOKENS = 32
+# A relative error of the values below the first bound means the same token, and one above the second another token. In
+# between, it may come from coarse quantisation or from a change of adapter.
+_SAME_TOKEN_ERROR, _OTHER_TOKEN_ERROR = 0.15, 0.4
+
+
+class _StoppedAtFirstWrite(Exception):
+    """Ends a probe's pass. Its arguments are the layer's number, and the keys and values."""
+
+
+def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool | None:
+    """Whether the call's prompt starts with the `cached` tokens that its cache holds. None if the probe cannot tell."""
+    cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
+    if not _may_probe(model, call):
+        return None
+    # Only the row with the least padding is checked.
+    row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
+    common = min(cached, length)
+    checked = torch.arange(common) if mask is None else mask[row, :common].nonzero()[:, 0].cpu()
+    has_attention = any(values is not None for values in layer_tensors(cache, "values"))
+    is_text = torch.ones_like(checked).bool()
+    if (embeds := call.get("inputs_embeds")) is None:
+        is_text = ~is_placeholder(model, input_ids[row, checked]).cpu()
+    if holds_only_attention(cache) and has_rotary_positions(text_config_of(model)):
+        # The first layer's values then depend on their own token alone, so any tokens can be checked.
+        checked = checked[is_text]
+        checked = torch.cat([checked[:_MAX_TOKENS], checked[_MAX_TOKENS:][-_MAX_TOKENS:]])
+    else:
+        # The values may depend on earlier tokens, so the probe needs an unbroken run of text.
+        checked = checked[is_text.cumprod(dim=0).bool()]
+        checked = checked[:_MAX_TOKENS] if has_attention else checked[-_MAX_TOKENS:]
+    inputs = (
+        {"input_ids": input_ids[row, checked][None]}
+        if embeds is None
+        else {"inputs_embeds": embeds[row, checked][None]}
+    )
+    if not len(checked) or not (has_attention or length >= cached):
+        return None
+    if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
+        inputs["position_ids"] = torch.arange(len(checked))[None]
+
+    try:
+        layer, _, values = _first_write(model, call, inputs, "update" if has_attention else "update_conv_state")
+        if has_attention:
+            cached_states = layer_tensors(cache, "values")[layer]
+            if cached_states.shape[2] < cached:  # A window has dropped the start.
+                return None
+            pair = (
+                values[0].transpose(0, 1),
+                cached_states[row * len(cached_states) // len(input_ids), :, checked].transpose(0, 1),
+            )
+        else:  # A convolution's state is its input for the last few tokens.
+            cached_states = cache.layers[layer].conv_states[0]
+            count = min(len(checked), cached_states.shape[-1])
+            pair = values[0, :, -count:].T, cached_states[row * len(cached_states) // len(input_ids), :, -count:].T
+        seen, expected = (part.flatten(1).float().cpu() for part in pair)
+        error = float(((seen - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-12)).max())
+        return True if error < _SAME_TOKEN_ERROR else False if error > _OTHER_TOKEN_ERROR else None
+    except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
+        return None
+
+
+def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:
+    """Whether the model's `rope_deltas` still belong to this cache, and not to another call.
+
+    It computes the key of the last cached token at the position that this call gives it, and compares it with the
+    cache.
+    """
+    if not _may_probe(model, call):
+        return False
+    try:
+        if (positions := call.get("position_ids")) is None:
+            deltas = owner_of_rope_deltas(model).rope_deltas
+            positions = deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1
+        else:
+            positions = positions[..., cached - 1 : cached]
+        name = "input_ids" if call.get("inputs_embeds") is None else "inputs_embeds"
+        inputs = {name: call.get(name, input_ids)[:, cached - 1 : cached], "position_ids": positions}
+        layer, keys, _ = _first_write(model, call, inputs, "update")
+        cached_states = layer_tensors(cache_in(call), "keys")[layer][:, :, -1:].float()
+        seen = keys[:: len(keys) // len(cached_states)].to(cached_states)
+    except Exception:  # The offset is missing, or is that of a batch of another size.
+        return False
+    # A few large components that rotate slowly would dominate a norm, so each rotary pair is compared on its own.
+    radius = torch.hypot(cached_states, cached_states.roll(cached_states.shape[-1] // 2, dims=-1))
+    return bool(((seen - cached_states).abs() <= 0.2 * radius + 0.05 * radius.median()).all())
+
+
+def _may_probe(model: Any, call: Mapping[str, Any]) -> bool:
+    """An extra pass would put sharded ranks out of step, take draws for dropout, or overwrite a module's state."""
+    return not (call.get("synced_gpus") or model.training or keeps_state_in_modules(model))
+
+
+def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor], method: str) -> tuple[Any, ...]:
+    """The layer index, keys and values of the first call of the cache's `method`, in a forward pass over `inputs`."""
+
+    def stop(*states: Any, **named: Any) -> None:
+        tensors = [state for state in states if isinstance(state, Tensor)]
+        layer = named["layer_idx"] if "layer_idx" in named else states[len(tensors)]
+        raise _StoppedAtFirstWrite(layer, tensors[0], tensors[-1])
+
+    if model.device.type != "meta":
+        inputs = {name: value.to(model.device) for name, value in inputs.items()}
+    empty = _empty_cache(model, cache_in(call, any_name=True), next(iter(inputs.values())))
+    if empty is not None:
+        setattr(empty, method, stop)
+    # For `output_attentions` and the like, some releases wrap each layer, and would not unwrap it after the stop.
+    configs = {**vars(model.config), **vars(text_config_of(model))}
+    unrecorded = {name.lstrip("_"): False for name, on in configs.items() if "output_" in name[:8] and on is True}
+    try:
+        output = model.base_model(
+            **inputs, **unrecorded, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
+        )
+    except _StoppedAtFirstWrite as written:
+        return written.args
+    # Only this model's forward pass can make its cache, so the pass has run to its end.
+    return next((layer, None, v) for layer, v in enumerate(layer_tensors(cache_in(output), "values")) if v is not None)
+
+
+def _empty_cache(model: Any, like: Any, tokens: Tensor) -> Any:
+    """An empty cache of the same kind as `like`, or None if only the model's forward pass can create one."""
+    if type(like).__module__ == CACHES:
+        return empty_dynamic_cache(model)
+    ones = torch.ones(tokens.shape[:2], dtype=torch.long, device=tokens.device)
+    first_step = {"attention_mask": ones, "cache_position": ones[0].cumsum(dim=0) - 1, "use_cache": True}
+    return cache_in(model.prepare_inputs_for_generation(ones, **first_step))

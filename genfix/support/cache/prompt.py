@@ -1,0 +1,78 @@
+"""Tells which tokens of a call are cached and which are new.
+
+Beside a filled cache, a caller may pass the whole prompt or only the new tokens. The second shows in an attention mask
+that is longer than the ids, or in `position_ids` that start after the cache.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.versions import passes_next_sequence_length
+
+# The inputs that have an entry for each token, and their sequence axis.
+_BY_TOKEN = {
+    "attention_mask": -1,
+    "position_ids": -1,
+    "token_type_ids": -1,
+    "mm_token_type_ids": -1,
+    "inputs_embeds": 1,
+}
+
+
+def prompt_length(input_ids: Any, arguments: Mapping[str, Any]) -> int:
+    embeds = arguments.get("inputs_embeds")
+    return int((input_ids if embeds is None else embeds).shape[1])
+
+
+def mask_length(arguments: Mapping[str, Any], config: Any) -> int | None:
+    mask = arguments.get("attention_mask")
+    return getattr(config, "_mask_length", None) if mask is None else int(mask.shape[-1])  # 5.x drops a mask of ones.
+
+
+def has_whole_prompt(input_ids: Any, arguments: Mapping[str, Any], config: Any) -> bool:
+    """False if the caller gave only the new tokens, with a mask that also covers the cached ones."""
+    return mask_length(arguments, config) == prompt_length(input_ids, arguments)
+
+
+def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
+    """Whether `position_ids` say that the ids are only the new tokens. The last position is never padding."""
+    positions, mask = arguments.get("position_ids"), arguments.get("attention_mask")
+    if positions is None or positions.dim() != 2:
+        return False
+    tokens = prompt_length(input_ids, arguments) if mask is None else mask.sum(dim=-1).to(positions.device)
+    return bool((positions[:, -1] + 1 - tokens).max() >= cached)
+
+
+def gives_only_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
+    """Whether a mask or positions say that the ids come after those of a filled cache."""
+    cache = cache_in(arguments)
+    if not hasattr(cache, "get_seq_length") or not (cached := int(cache.get_seq_length() or 0)):
+        return False
+    is_masked_too = (mask_length(arguments, config) or 0) > prompt_length(input_ids, arguments)
+    return is_masked_too or positions_follow_the_cache(input_ids, arguments, cached)
+
+
+def stock_takes_all_ids_as_new(model: Any, input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
+    """From 5.3, stock feeds all the ids if they are as many as the cached tokens, and always in assisted decoding."""
+    has_drafts = "inputs_tensor" in arguments  # Only `_assisted_decoding` gets this argument.
+    return passes_next_sequence_length(model) and (has_drafts or prompt_length(input_ids, arguments) == cached)
+
+
+def has_non_token_inputs(model_kwargs: Mapping[str, Any]) -> bool:
+    """Whether there is an input, such as a picture, that `kwargs_for_first_tokens` cannot cut."""
+    others = (value for name, value in model_kwargs.items() if name not in _BY_TOKEN)
+    return any(
+        isinstance(value, Tensor | list) or (isinstance(value, dict) and any(v is not None for v in value.values()))
+        for value in others
+    )
+
+
+def kwargs_for_first_tokens(input_ids: Tensor, model_kwargs: Mapping[str, Any], count: int) -> dict[str, Any]:
+    given = ((name, model_kwargs.get(name), axis) for name, axis in _BY_TOKEN.items())
+    cut = {name: value.narrow(axis, 0, count) for name, value, axis in given if value is not None}
+    if "attention_mask" not in cut:  # 5.x drops a mask of ones, and would fall back on the whole prompt's length.
+        cut["attention_mask"] = input_ids.new_ones(len(input_ids), count)
+    return {**model_kwargs, **cut}

@@ -1,0 +1,37 @@
+"""Tells how a model keeps its positions and its state, where that limits what a patch may do."""
+
+from typing import Any
+
+
+def text_config_of(model: Any) -> Any:
+    """The config of the language model. Hub code may have a plain dict as `text_config`, which is passed over."""
+    config = getattr(model, "config", None)
+    text = getattr(config, "__dict__", {}).get("text_config")
+    return text if hasattr(text, "model_type") else config
+
+
+def has_rotary_positions(config: Any) -> bool:
+    """Rotary positions have no table that can run out, and only their differences matter."""
+    return bool(hasattr(config, "rope_theta") or getattr(config, "rope_parameters", None))
+
+
+def owner_of_rope_deltas(model: Any) -> Any:
+    """The module that has `rope_deltas`, or None. It is Qwen-VL's position offset, which every call replaces."""
+    parts = (model, getattr(model, "_modules", {}).get("model"))
+    return next((part for part in parts if "rope_deltas" in getattr(part, "__dict__", ())), None)
+
+
+def keeps_state_in_modules(model: Any) -> bool:
+    """True for RecurrentGemma, whose recurrent state is on its layers. Any other forward pass overwrites it."""
+    return hasattr(getattr(model, "config", None), "lru_width")
+
+
+def soft_prompt_length(model: Any) -> int:
+    """How many positions of the cache belong to no token: those of PEFT's prompt learning, or CPM-Ant's own."""
+    adapter = getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
+    return int(getattr(adapter, "num_virtual_tokens", None) or getattr(model.base_model, "prompt_length", 0))
+
+
+def is_decoder_only_main_model(model: Any, config: Any) -> bool:
+    """False also for an assistant: the candidate generator manages its cache, and other drafts take other draws."""
+    return not (model.config.is_encoder_decoder or getattr(config, "is_assistant", False))

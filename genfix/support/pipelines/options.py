@@ -1,0 +1,58 @@
+"""Finds the value that generate() will use for an option in a pipeline's call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from genfix.support.generation_config import explicit_defaults, is_default
+from genfix.support.versions import has_vectorized_beam_search, is_before, precedes
+
+_TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+
+
+def generation_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
+    """The value from the call, else from the constructor, the pipeline's config or the model's. None means unset."""
+    if "generation_config" not in options:  # Newer releases keep the constructor's options apart.
+        init_params = vars(pipeline).get("_generate_kwargs", {})
+        options = {"generation_config": vars(pipeline).get("generation_config"), **init_params, **options}
+    if name in options:
+        return options[name]
+    config, models_config = options["generation_config"], getattr(pipeline.model, "generation_config", None)
+    value = getattr(config, name, None)
+    if config is None or (is_default(name, value) and _model_config_wins(config, models_config, name, options)):
+        value = getattr(models_config, name, None)
+    return vars(pipeline).get("_generation_defaults", {}).get(name) if value is None else value
+
+
+def truthy_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
+    """As `generation_option`, but None if no source has a true value. That common case is much quicker."""
+    own = vars(pipeline)
+    config = options.get("generation_config") or own.get("generation_config")
+    init_params = own.get("_generate_kwargs") or {}
+    holders = (config, init_params.get("generation_config"), getattr(own.get("model"), "generation_config", None))
+    if options.get(name) or init_params.get(name) or any(getattr(holder, name, None) for holder in holders):
+        return generation_option(pipeline, options, name)
+    return None
+
+
+def uses_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
+    """Whether the call runs on `BeamSearchScorer`, which finishes a beam only at EOS.
+
+    Group and constrained beam search still do so after plain beam search was rewritten in 4.50.
+    """
+    return (option("num_beams") or 1) > 1 and bool(
+        not has_vectorized_beam_search(model)
+        or (option("num_beam_groups") or 1) > 1
+        or option("force_words_ids")
+        or option("constraints")
+    )
+
+
+def _model_config_wins(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:
+    if not is_before("4.42" if name in _TOKEN_IDS else "5.0"):
+        return True
+    takes_defaults = options.get("use_model_defaults")
+    if takes_defaults is None:
+        takes_defaults = not is_before("4.50") and not precedes(
+            getattr(models_config, "transformers_version", "0"), "4.50"
+        )
+    return takes_defaults and name not in explicit_defaults(config, models_config)

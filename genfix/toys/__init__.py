@@ -1,0 +1,43 @@
+"""Tiny real models and pipelines, for the doctor and the tests. Those for text are also offered from here."""
+
+from genfix.toys.text import (
+    BOS,
+    EOS,
+    PAD,
+    VOCABULARY,
+    WORD_COUNT,
+    answers,
+    as_assistant,
+    batch,
+    completion,
+    pipeline,
+    random_model,
+    scripted_model,
+    spell,
+    stop_string,
+    streamed,
+    token,
+    tokenizer,
+    tokens,
+)
+
+__all__ = [
+    "BOS",
+    "EOS",
+    "PAD",
+    "VOCABULARY",
+    "WORD_COUNT",
+    "answers",
+    "as_assistant",
+    "batch",
+    "completion",
+    "pipeline",
+    "random_model",
+    "scripted_model",
+    "spell",
+    "stop_string",
+    "streamed",
+    "token",
+    "tokenizer",
+    "tokens",
+]

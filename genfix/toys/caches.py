@@ -1,0 +1,47 @@
+"""Models and calls for the proofs about caches."""
+
+import inspect
+from typing import Any
+
+import torch
+import transformers
+
+from genfix import toys
+from genfix.support.cache.keys import CACHE_KEYS
+
+PROMPT = [5, 9, 14, 3, 11, 7, 20, 5, 9]
+
+
+def cache_name(model: Any) -> str:
+    return next(key for key in CACHE_KEYS if key in inspect.signature(model.forward).parameters)
+
+
+def cache_of(model: Any, ids: list[int]) -> dict[str, Any]:
+    """A cache of these tokens, as an option of generate()."""
+    name = cache_name(model)
+    return {name: model(torch.tensor([ids]), **{name: transformers.DynamicCache()}, use_cache=True)[name]}
+
+
+def without_compilation(model: Any) -> Any:
+    """4.51 compiles every model that reads chunks, which takes minutes."""
+    model.get_compiled_call = lambda _: model
+    return model
+
+
+def answer(model: Any, prompt: list[int] = PROMPT, **options: Any) -> str:
+    """The first six new tokens. Some releases run past `max_new_tokens` with drafts."""
+    output = model.generate(**toys.batch(model, prompt), max_new_tokens=6, **options)
+    return toys.spell(output[0, len(prompt) :][:6])
+
+
+def seeded(config: Any) -> Any:
+    """A causal model that never ends, with weights large enough to be decisive."""
+    config.pad_token_id, config.eos_token_id = 0, None
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    generator = torch.Generator().manual_seed(0)
+    for parameter in model.requires_grad_(False).parameters():
+        if parameter.dim() > 1:
+            parameter.normal_(std=0.5, generator=generator)
+    return model.eval()

@@ -1,0 +1,27 @@
+"""What a fault's `proof.py` is made of."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from genfix.support.record import Patch
+
+
+class NotInThisRelease(Exception):
+    """The release lacks the feature that a demonstration is about."""
+
+
+class Demonstration(NamedTuple):
+    title: str
+    observe: Callable[[], Any]
+    right: Any  # a value, or a function that works it out without the code in question
+    needs: tuple[str, ...]  # optional packages, by the name that they are imported under
+
+
+def demonstrates(title: str, right: Any, needs: tuple[str, ...] = ()) -> Callable[[Callable[[], Any]], Demonstration]:
+    return lambda observe: Demonstration(title, observe, right, needs)
+
+
+def demonstrations_of(patch: Patch) -> list[Demonstration]:
+    proof = importlib.import_module(f"{patch.home}.proof")
+    return [value for value in vars(proof).values() if isinstance(value, Demonstration)]

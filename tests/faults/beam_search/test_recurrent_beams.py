@@ -1,0 +1,65 @@
+import pytest
+import torch
+import transformers
+
+import genfix
+from genfix.support.beams import BeamParents
+from tests.faults.caches.calls import LONG, assert_as_in_one_pass, assert_as_without_a_cache, generate
+from tests.faults.caches.recurrent_models import RECURRENT, recurrent_model
+from tests.harm.neighbours import tracers
+from tests.support import assert_stands_aside, mends, since, within
+from tools.search.models.toys import toy
+
+PATCH = "recurrent-beams"
+MAMBAS_ARE_AFFECTED = not within("5.13.0")
+BEAMS = {"num_beams": 4, "num_return_sequences": 4, "use_cache": True}
+
+
+def test_near_miss_a_hybrid_whose_cache_stock_reorders():
+    assert_stands_aside(lambda: generate(recurrent_model("jamba"), "beams")[1], PATCH)
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("options", [{}, {**BEAMS, "use_cache": False}])
+def test_near_miss_one_beam_or_no_cache(options):
+    assert_stands_aside(lambda: assert_as_in_one_pass(recurrent_model("mamba"), LONG, **options), PATCH)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in RECURRENT if "mamba" in kind])
+@mends(PATCH, faulty=MAMBAS_ARE_AFFECTED)
+def test_the_mamba_family(kind):
+    assert_as_in_one_pass(recurrent_model(kind), LONG, num_beams=6, num_return_sequences=6, use_cache=True)
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("options", [["padded"], ["embeds"]])
+@mends(PATCH, faulty=MAMBAS_ARE_AFFECTED)
+def test_a_batch_and_embeddings(options):
+    assert_as_without_a_cache(recurrent_model("mamba"), "beams", *options, **BEAMS)
+
+
+@since("4.54.0")
+@mends(PATCH, faulty=not within("5.0.0"))
+def test_lfm2():
+    assert_as_in_one_pass(recurrent_model("lfm2"), LONG, **BEAMS)
+
+
+@pytest.mark.parametrize("name", [pytest.param("minimax", marks=since("4.53.0")), "recurrent_gemma"])
+@mends(PATCH)
+def test_a_state_that_the_cache_does_not_reorder(name):
+    assert_as_in_one_pass(toy(name), LONG, toy(name), **BEAMS)
+
+
+@since("4.45.0")
+def test_under_a_tracer_on_the_search():
+    place = [(transformers.GenerationMixin, "_beam_search")]
+    with tracers("bare", lambda _, run, *__: run(), place), genfix.patched(only=PATCH):
+        assert_as_in_one_pass(recurrent_model("mamba"), LONG, **BEAMS)
+
+
+def test_parents_are_found_within_each_input_and_with_no_value_read():
+    parents = BeamParents(2)
+    assert parents.of(torch.tensor([[5], [6], [6], [5]])) is None
+    assert parents.of(torch.tensor([[6, 7], [6, 8], [5, 7], [6, 7]])).tolist() == [1, 1, 3, 2]
+    on_meta = BeamParents(2)
+    assert [on_meta.of(torch.ones(4, width, device="meta")) for width in (1, 2)][1].shape == (4,)

@@ -1,0 +1,212 @@
+import pytest
+import torch
+from transformers import (
+    LogitsProcessorList,
+    RobertaConfig,
+    RobertaForCausalLM,
+    UnbatchedClassifierFreeGuidanceLogitsProcessor,
+)
+
+import genfix
+from genfix import toys
+from tests.faults.caches.pictures import families
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
+from tools.search.models.inputs import encoded, spelled
+from tools.search.models.media import FAMILIES
+from tools.search.models.toys import toy
+
+PATCH = "guidance-rows"
+PROMPTS, NEGATIVES, SCALE, STEPS = [[5, 6, 7], [8, 9, 10]], [[11], [12, 13, 14]], 2.0, 4
+
+
+def by_definition(model, prompt, negative, new):
+    wanted, unwanted = (model(torch.tensor([ids + new])).logits[0, -STEPS - 1 : -1] for ids in (prompt, negative))
+    return torch.lerp(unwanted.log_softmax(-1), wanted.log_softmax(-1), SCALE)
+
+
+def guided(model, inputs, negatives, **options):
+    if negatives:
+        negative = toys.batch(model, *negatives)
+        options |= {"negative_prompt_ids": negative["input_ids"]}
+        options |= {"negative_prompt_attention_mask": negative["attention_mask"]}
+    return model.generate(**inputs, **{"guidance_scale": SCALE, "max_new_tokens": STEPS, **SCORED, **options})
+
+
+def assert_beams_follow_the_definition(model, output, negatives):
+    each = len(output.sequences) // len(PROMPTS)
+    for row, new in enumerate(output.sequences[:, -STEPS:].tolist()):
+        steps = by_definition(model, PROMPTS[row // each], negatives[row // each], new)
+        close(output.sequences_scores[row], steps[range(STEPS), new].mean())
+
+
+@pytest.mark.parametrize("negatives", [None, [[11, 12], [13, 14]]])
+def test_near_miss_one_row_for_each_input_keeps_its_bits(negatives):
+    model = toys.random_model()
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), negatives, do_sample=True))
+
+
+def test_near_miss_padding_before_a_negative_prompt_with_rotary_positions():
+    model = toys.random_model("llama")
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), NEGATIVES), PATCH)
+
+
+def test_near_miss_a_processor_that_took_its_first_steps_on_stock_goes_on_as_stock():
+    model, ids = toys.random_model(eos=None), torch.tensor([[5, 6, 7, 8]])
+
+    def second_step():
+        processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model)
+        with genfix.patched(only=[]):
+            processor.get_unconditional_logits(ids[:, :3])
+        return processor.get_unconditional_logits(ids)
+
+    assert_same_as_stock(second_step)
+
+
+@pytest.mark.parametrize(
+    ("kind", "negatives", "options"),
+    [
+        ("gpt2", None, {}),
+        ("gpt2", NEGATIVES, {"use_cache": False}),
+        ("llama", NEGATIVES, {}),
+        ("gpt2", NEGATIVES[:1], {"do_sample": True, "top_k": 0}),
+    ],
+)
+@mends(PATCH)
+def test_each_beam_is_guided_by_its_own_history(kind, negatives, options):
+    model = toys.random_model(kind, eos=None)
+    output = guided(model, toys.batch(model, *PROMPTS), negatives, num_beams=3, num_return_sequences=3, **options)
+    assert_beams_follow_the_definition(model, output, (negatives or [prompt[-1:] for prompt in PROMPTS]) * 2)
+
+
+@mends(PATCH)
+def test_a_processor_that_the_user_made_follows_the_beams_too():
+    model = toys.random_model(eos=None)
+    own = LogitsProcessorList([UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, torch.tensor([[11]]))])
+    options = {"guidance_scale": None, "logits_processor": own, "num_beams": 3, "num_return_sequences": 3}
+    assert_beams_follow_the_definition(model, guided(model, toys.batch(model, *PROMPTS), None, **options), [[11]] * 2)
+
+
+@mends(PATCH)
+def test_samples_from_embeddings_get_their_inputs_negative_prompt():
+    model = toys.random_model(eos=None)
+    inputs = embedded(model, toys.batch(model, *PROMPTS))
+    output = guided(model, inputs, NEGATIVES, do_sample=True, top_k=0, num_return_sequences=2)
+    for row, new in enumerate(output.sequences.tolist()):
+        close(torch.stack(output.scores)[:, row], by_definition(model, PROMPTS[row // 2], NEGATIVES[row // 2], new))
+
+
+@pytest.mark.parametrize("negative", [[0, 0, 11, 12], [11, 12, 0, 0]])
+@mends(PATCH)
+def test_padding_of_the_negative_prompt_does_not_count(negative):
+    model, ids = toys.random_model(eos=None), torch.tensor([negative])
+    options = {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
+    output = guided(model, toys.batch(model, PROMPTS[0]), None, **options)
+    close(torch.cat(output.scores), by_definition(model, PROMPTS[0], [11, 12], output.sequences[0, -STEPS:].tolist()))
+
+
+def test_a_model_that_does_not_count_positions_from_zero():
+    genfix.apply(PATCH)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = RobertaForCausalLM(RobertaConfig(vocab_size=20, is_decoder=True, initializer_range=1.0, **sizes)).eval()
+    ids = torch.tensor([[1, 1, 11, 12]])
+    processor = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, ids, (ids != 1).long())
+    close(processor.get_unconditional_logits(ids)[:, -1], model(ids[:, 2:]).logits[:, -1])
+
+
+@since("4.43.0")
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_rejected_drafts_leave_the_history():
+    model, prompt = toys.random_model(eos=None), [5, 6, 7, 8, 5]
+    output = guided(model, toys.batch(model, prompt), [[11]], prompt_lookup_num_tokens=2)
+    close(torch.cat(output.scores), by_definition(model, prompt, [11], output.sequences[0, -STEPS:].tolist()))
+
+
+def test_a_wrong_number_of_negative_prompts_is_named():
+    genfix.apply(PATCH)
+    model = toys.random_model()
+    with pytest.raises(ValueError, match="3 negative prompts for 2 rows"):
+        guided(model, toys.batch(model, *PROMPTS), [[5], [6], [7]])
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
+@pytest.mark.parametrize("beams", [2, 3])  # With 2, one group's rows could pass for one input's beams.
+@mends(PATCH)
+def test_each_group_of_beams_is_guided_by_its_own_history(beams):
+    model = toys.random_model(eos=None)
+    options = {"num_beams": beams, "num_beam_groups": beams, "num_return_sequences": beams, "diversity_penalty": 50.0}
+    output = guided(model, toys.batch(model, *PROMPTS), NEGATIVES, **options)
+    assert_beams_follow_the_definition(model, output, NEGATIVES)
+
+
+@families("qwen2.5-vl", "qwen3.5")
+@mends(PATCH)
+def test_the_negative_prompt_neither_takes_nor_replaces_the_offset_of_a_pictures_positions(family):
+    def logprobs(row):
+        inputs = encoded(FAMILIES[family], [spelled(FAMILIES[family], row)])
+        return toy(family)(**inputs, use_cache=False).logits[0, -STEPS - 1 : -1].log_softmax(-1)
+
+    row, negative = [5, -1, 9], torch.tensor([[0, 11, 12]])
+    options = {"negative_prompt_ids": negative, "negative_prompt_attention_mask": (negative != 0).long()}
+    output = guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)] * 2), None, **options)
+    new = output.sequences[1, -STEPS:].tolist()
+    close(torch.stack(output.scores)[:, 1], torch.lerp(logprobs([11, 12, *new]), logprobs(row + new), SCALE), 1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("mamba", marks=since("4.45.0")), pytest.param("bamba", marks=since("5.5.0"))]
+)
+@mends(PATCH)
+def test_a_model_whose_cache_the_processor_cannot_go_on_from(name):
+    model = toy(name)
+    output = guided(model, toys.batch(model, *PROMPTS), [[11]])
+    new = output.sequences[1, -STEPS:].tolist()
+    close(torch.stack(output.scores)[:, 1], by_definition(model, PROMPTS[1], [11], new), 1e-3)
+
+
+@since("4.49.0")
+def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
+    genfix.apply(PATCH)
+    model = toy("recurrent_gemma")
+    with pytest.raises(RuntimeError):
+        guided(model, toys.batch(model, *PROMPTS), [[11]])
+
+
+@families("llava")
+def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
+    def run(row):
+        return guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)]), None, **options)
+
+    genfix.apply(PATCH)
+    options = {"negative_prompt_ids": torch.tensor([[11]]), "num_beams": 2}
+    assert len(run([5, -1, 9]).scores) == STEPS
+    if within("5.13.0"):
+        assert len(run([-2, 5, -1, 9]).scores) == STEPS
+    else:
+        with pytest.raises(RuntimeError):
+            run([-2, 5, -1, 9])
+
+
+@mends(PATCH)
+def test_a_traced_processor_gets_the_positions_of_a_padded_negative_prompt():
+    if not hasattr(torch.nn.Module(), "_forward_pre_hooks_with_kwargs"):
+        pytest.skip("this torch has no hook that could add them")
+    model, ids = toys.random_model(eos=None), torch.tensor([[0, 0, 11], [12, 13, 14]])
+    processor = as_subclass(UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model, ids, (ids != 0).long()))
+    close(processor.get_unconditional_logits(ids)[0, -1], model(ids[:1, 2:]).logits[0, -1])
+
+
+def test_columns_of_padding_are_not_fed():
+    genfix.apply(PATCH)
+    model, widths = toys.random_model(eos=None), []
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: widths.append(args[0].shape[1]))
+    negative = torch.tensor([[0, 0, 11, 12]])
+    options = {"negative_prompt_ids": negative, "negative_prompt_attention_mask": (negative != 0).long()}
+    guided(model, toys.batch(model, PROMPTS[0]), None, **options)
+    assert widths[:2] == [3, 2]
+
+
+@pytest.mark.parametrize(("beams", "hits"), [(1, 0), (2, 1)])
+def test_a_soft_prompt_is_left_to_stock_only_where_there_may_be_drafts(beams, hits):
+    model = toys.random_model(eos=None)
+    model.base_model.prompt_length = 2  # as CPM-Ant has it
+    assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, num_beams=beams)) == hits

@@ -1,0 +1,66 @@
+import pickle
+
+from genfix import toys
+from genfix.support.pipelines.params import options_in
+from genfix.toys.pipelines import texts
+from tests.faults.pipelines import (
+    GREEDY,
+    IMAGE_TEXT,
+    TEXT_TO_TEXT,
+    each,
+)
+from tests.support import (
+    assert_stands_aside,
+    hits_of,
+    mends,
+    only_where_needed,
+    within,
+)
+
+PATCH = "pipeline-whole-stop"
+WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
+WORDS = {**GREEDY, "suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], "no_repeat_ngram_size": 1}
+
+
+def test_near_miss_the_text_pipeline():
+    assert_stands_aside(lambda: toys.completion("yes", "yes : green sky , sea </s>", stop_sequence="green sea"), PATCH)
+
+
+@WITH_STOPS
+def test_near_miss_no_stop(task):
+    assert_stands_aside(lambda: task.answers(GREEDY, 1), PATCH)
+
+
+@WITH_STOPS
+@mends(PATCH)
+def test_each_row_stops_at_the_whole_string_alone(task):
+    (first,), (second,) = task.right(WORDS, 2)
+    stop = " ".join(first.split()[1:3])
+    right = [[text.partition(stop)[0] + stop * (stop in text)] for text in (first, second)]
+    assert task.answers(WORDS, 2, stop_sequence=stop, batch_size=2) == right
+
+
+@WITH_STOPS
+@mends(PATCH)
+def test_a_stop_in_the_constructor_and_its_pickle(task):
+    ((whole,),) = task.right(WORDS, 1)
+    stop = " ".join(whole.split()[:2])
+    pipe = task.build(stop_sequence=stop, **task.passing(WORDS))
+    assert b"genfix" not in pickle.dumps((pipe._forward_params, vars(pipe).get("_stop_sequence")))
+    assert texts(task.call(pipe, task.items(1))) == [[stop]]
+
+
+@only_where_needed(PATCH)
+@WITH_STOPS
+def test_a_stop_counts_in_the_constructor_and_in_each_call_and_stock_sees_its_first_token(task):
+    pipes = []
+    assert hits_of(PATCH, lambda: pipes.append(task.build(stop_sequence="sky is", **task.passing(dict(GREEDY))))) == 1
+    assert hits_of(PATCH, lambda: task.call(pipes[0], task.items(1))) == 1
+    assert options_in(pipes[0], pipes[0]._forward_params)["eos_token_id"] == toys.tokens("sky")
+
+
+@WITH_STOPS
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_an_empty_list_is_no_stop(task):
+    assert task.answers(GREEDY, 1, stop_sequence=[]) == task.right(GREEDY, 1)

@@ -1,0 +1,45 @@
+import json
+from types import SimpleNamespace
+
+from genfix.engine.catalog import PATCHES
+from tools.environments import USUAL_RELEASES
+from tools.matrix import plan, results, support_page
+from tools.matrix.__main__ import run
+
+AVAILABLE = ["4.39.3", "4.40.0", "4.49.0", "4.50.0", "4.50.3", "4.52.4", "4.53.3", "4.54.0", "4.57.6", "5.27.1"]
+
+
+def test_a_quick_run_has_both_sides_of_each_end_and_the_usual_releases():
+    assert set(plan.quick(["beam-done-mask"], AVAILABLE)) == {"4.49.0", "4.50.0", "4.53.3", "4.54.0", *USUAL_RELEASES}
+
+
+def test_a_full_run_has_every_patch_on_every_supported_series():
+    work = plan.full(AVAILABLE)
+    assert list(work) == AVAILABLE[1:]
+    assert all(names == [*PATCHES, results.TOGETHER] for names in work.values())
+
+
+def test_a_resumed_run_keeps_what_it_has_and_tries_again_what_did_not_run(tmp_path):
+    def cannot_install(release):
+        raise RuntimeError(f"no {release}")
+
+    done = {"results": {"beam-done-mask": {"verdict": "fixed", "problems": []}}}
+    (tmp_path / "4.50.0.json").write_text(json.dumps(done))
+    environment, work = (
+        SimpleNamespace(python="", variables=cannot_install),
+        dict.fromkeys(AVAILABLE[3:5], ("beam-done-mask",)),
+    )
+    found = run(environment, work, tmp_path, 1, resumes=True)
+    assert found == {"4.50.0": done, "4.50.3": {"results": {"beam-done-mask": {"problems": ["it did not run"]}}}}
+    assert not (tmp_path / "4.50.3.json").exists()
+
+
+def test_the_page_has_the_commit_and_the_failures():
+    by_release = {
+        release: {"beam-done-mask": {"verdict": "fixed", "problems": problems}, results.TOGETHER: {"problems": []}}
+        for release, problems in (("4.50.0", []), ("4.50.3", []), ("4.52.4", ["2 tests failed"]))
+    }
+    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release))
+    assert "commit `abc1234`" in text
+    assert "| `beam-done-mask` | 4.50.0 to 4.50.3 |  |  | 4.52.4 |" in text
+    assert "- `beam-done-mask` on 4.52.4: 2 tests failed." in text

@@ -1,0 +1,40 @@
+"""Chooses which patches run on which releases."""
+
+from genfix.engine.catalog import PATCHES
+from genfix.engine.supported import OLDEST_RELEASE
+from tools.environments import ROOT, USUAL_RELEASES, in_order, numbers
+from tools.matrix.results import TOGETHER
+
+
+def quick(names, available):
+    """By release, the patches that have an end of their range there. The usual releases get them all."""
+    ends = {name: {*USUAL_RELEASES, *_range_ends(PATCHES[name], available)} for name in names}
+    return {
+        release: [name for name in names if release in ends[name]] for release in in_order(set().union(*ends.values()))
+    }
+
+
+def full(available):
+    """Everything, on the last release of each minor series and on both sides of each end of a range."""
+    last_of_series = {numbers(release)[:2]: release for release in _supported(available)}.values()
+    ends = (end for patch in PATCHES.values() for end in _range_ends(patch, available))
+    return {release: [*PATCHES, TOGETHER] for release in in_order({*last_of_series, *ends})}
+
+
+def test_files(name):
+    if name == TOGETHER:
+        own = {path for patch in PATCHES for path in test_files(patch)}
+        return sorted({*ROOT.glob("tests/laws/test_*.py"), *ROOT.glob("tests/faults/**/test_*.py")} - own)
+    *_, subject, folder = PATCHES[name].home.split(".")
+    return [ROOT / "tests" / "faults" / subject / f"test_{folder}.py"]
+
+
+def _range_ends(patch, available):
+    supported = _supported(available)
+    for end in filter(None, (*patch.releases, *(patch.not_covered.releases if patch.not_covered else ()))):
+        below = sum(numbers(release) < numbers(end) for release in supported)
+        yield from supported[max(below - 1, 0) : below + 1]
+
+
+def _supported(available):
+    return [release for release in available if numbers(release) >= numbers(OLDEST_RELEASE)]

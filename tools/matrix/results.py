@@ -1,0 +1,42 @@
+"""The stored results of the last full run, from which docs/support.md is written."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from tools.environments import in_order
+
+TOGETHER = "all-together"  # The name for the tests that belong to no one patch.
+FAILED = "failed"
+FILE = Path(__file__).with_name("results.json")
+
+
+def load():
+    return json.loads(FILE.read_text(encoding="utf-8"))
+
+
+def summarize(commit, machines, ranges, by_release):
+    """`by_release` has what the probe found for each patch, and `ranges` each patch's range at that commit."""
+    releases, verdicts, failures, forced = in_order(by_release), defaultdict(dict), [], defaultdict(list)
+    for release in releases:
+        for name, found in by_release[release].items():
+            verdict = FAILED if found["problems"] else found.get("verdict", "passed")
+            verdicts[name].setdefault(verdict, []).append(release)
+            failures += [[name, release, problem] for problem in found["problems"]]
+            if "forced" in found:
+                forced[found["forced"] == "applied"].append(name)
+    return {
+        "commit": commit,
+        "machines": sorted(machines),
+        "releases": releases,
+        "failures": failures,
+        "forced": {"applied": len(forced[True]), "misfits": sorted(set(forced[False]))},
+        "patches": {name: {"range": ranges.get(name), **found} for name, found in verdicts.items()},
+    }
+
+
+def save(summary):
+    """With a line for each patch, so that a diff shows which have changed."""
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in summary.items() if key != "patches"]
+    patches = ",\n".join(f"  {json.dumps(name)}: {json.dumps(found)}" for name, found in summary["patches"].items())
+    FILE.write_text("{\n" + ",\n".join([*lines, f'"patches": {{\n{patches}\n}}']) + "\n}\n", encoding="utf-8")
