@@ -43,13 +43,14 @@ def with_own_code(function: Function, name: str) -> Function:
 
 def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function:
     """Calls `wrapper(inner, ...)`. Unless the wrapper takes `*args`, arguments that it does not list go by keyword."""
-    own, names = inspect.signature(wrapper), positional_names(signature)
-    listed = len(positional_names(own)) - 1
-    most, surplus = 0 if Parameter.VAR_POSITIONAL in kinds(own) else len(names), names[listed:]
+    wrappers_signature, names = inspect.signature(wrapper), positional_names(signature)
+    listed = len(positional_names(wrappers_signature)) - 1  # The first parameter is `stock`.
+    takes_args = Parameter.VAR_POSITIONAL in kinds(wrappers_signature)
+    max_to_convert, by_keyword = (0 if takes_args else len(names)), names[listed:]
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if listed < len(args) <= most:
-            return wrapper(inner, *args[:listed], **dict(zip(surplus, args[listed:], strict=False)), **kwargs)
+        if listed < len(args) <= max_to_convert:
+            return wrapper(inner, *args[:listed], **dict(zip(by_keyword, args[listed:], strict=False)), **kwargs)
         return wrapper(inner, *args, **kwargs)
 
     call.__module__ = getattr(inner, "__module__", "")  # `has_no_foreign_wrapper` reads it.

@@ -11,6 +11,9 @@ wrappers to run. There are three answers:
 
 Walking the stack is slow, so a context walks it only until it is once found outside such a call. It remembers that for
 one epoch, which begins whenever the first patch is installed.
+
+Two kinds of call are not tracked, and follow each switch at once: compiled code, and a call through a bound method that
+was saved before `apply()`.
 """
 
 import sys
@@ -87,7 +90,11 @@ class RunningCalls:
         return latest
 
     def active_chains_at_setup(self) -> ActiveChains:
-        """As `active_chains`, but a call that is only starting gets the latest chains even if it is untracked."""
+        """As `active_chains`, for a function that runs at the start of a top-level call.
+
+        A saved bound method bypasses the entry, so its call looks like one that began before any patch. But reaching
+        this function shows that it is only starting, and so it gets the latest chains.
+        """
         if self._current_call.get() not in self._running:
             self._epoch_of_context.set(self._epoch)
         return self.active_chains()
@@ -95,10 +102,10 @@ class RunningCalls:
     @contextmanager
     def top_level_call(self) -> Iterator[ActiveChains]:
         """Tracks a call, and yields the chains that it keeps. A nested call gets those of the call around it."""
-        call, chains = object(), None
+        call = object()
         # Until the call is recorded, a switch in another thread may withdraw its slots. So this repeats until the
         # chains are the same before and after recording.
-        while chains is not (chains := self.active_chains()):
+        while self._running.get(call) is not (chains := self.active_chains()):
             self._running[call] = chains
         is_outermost = self._current_call.get() not in self._running
         token, counted = self._current_call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
@@ -118,7 +125,10 @@ class RunningCalls:
 
 
 def _is_in_untracked_call(frame: FrameType | None) -> bool:
-    """Whether the stack has a top-level function of transformers that was not called through an entry of genfix."""
+    """Whether the outermost top-level call on the stack was made without an entry of genfix.
+
+    The walk goes outward. A top-level function of transformers sets the flag, and a frame of the engine clears it.
+    """
     is_untracked = False
     while frame is not None:
         module = frame.f_globals.get("__name__", "")

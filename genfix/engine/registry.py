@@ -55,6 +55,7 @@ class PatchRegistry:
                     chains[slot] = slot.place(list(wrappers.values()))
                 except Exception as error:
                     raise InstallError(list(wrappers), error) from error
+            # These get an entry even without wrappers, so that their calls are tracked.
             for place in _places_with_a_role() if chains else ():
                 try:
                     slot = self.slot_at(place)
@@ -64,7 +65,7 @@ class PatchRegistry:
             self._calls.publish(chains, is_switch=selection != self._selection)
             self._selection = selection
             for slot in self._slots.values():
-                slot.compile_with(chains.get(slot))
+                slot.set_compiled_chain(chains.get(slot))
             self._withdraw_idle()
 
     def _withdraw_idle(self) -> None:

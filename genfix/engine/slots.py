@@ -36,6 +36,7 @@ class Slot:
         self._owner = owner
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
+        # `_original` and `_placed` are attributes, with any descriptor. `_stock` and `_entry` are their functions.
         self._original = find_method(owner, attribute)
         self._stock = _as_function(self._original, owner)
         self.signature = signature_behind(self._stock, owner, attribute)
@@ -67,7 +68,7 @@ class Slot:
         self._is_in_use = True
         return self._chains[key]
 
-    def compile_with(self, chain: Function | None) -> None:
+    def set_compiled_chain(self, chain: Function | None) -> None:
         self._compiled_chain[0] = chain or self._stock
 
     def withdraw(self) -> None:

@@ -1,12 +1,19 @@
-"""Finds, from the tokens alone, which row of the previous step each beam continues."""
+"""What several fixes know of beam search."""
+
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
+
+from genfix.support.versions import has_vectorized_beam_search
 
 PLACEHOLDER_SCORE = -1e9  # Stock gives this score to an empty slot, and adds it to a beam that must not continue.
 
 
 class BeamParents:
+    """Finds, from the tokens alone, which row of the previous step each beam continues."""
+
     def __init__(self, beams: int) -> None:
         self._beams = beams
         self._before: Tensor | None = None
@@ -23,3 +30,21 @@ class BeamParents:
         matches = (now == before.reshape(inputs, 1, self._beams, width)).all(-1)
         first_rows = torch.arange(inputs, device=input_ids.device)[:, None] * self._beams
         return (matches.int().argmax(-1) + first_rows).flatten()
+
+
+def uses_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
+    """Whether the call runs on `BeamSearchScorer`, which finishes a beam only at EOS.
+
+    Group and constrained beam search still do so after plain beam search was rewritten in 4.50.
+    """
+    return (option("num_beams") or 1) > 1 and bool(
+        not has_vectorized_beam_search(model)
+        or (option("num_beam_groups") or 1) > 1
+        or option("force_words_ids")
+        or option("constraints")
+    )
+
+
+def runs_past_stop_strings(model: Any, config: Any) -> bool:
+    """`BeamSearchScorer` ends no single beam at a stop string. No patch corrects that, so none may expose it."""
+    return bool(getattr(config, "stop_strings", None)) and uses_beam_scorer(model, vars(config).get)

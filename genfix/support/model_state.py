@@ -35,3 +35,10 @@ def soft_prompt_length(model: Any) -> int:
 def is_decoder_only_main_model(model: Any, config: Any) -> bool:
     """False also for an assistant: the candidate generator manages its cache, and other drafts take other draws."""
     return not (model.config.is_encoder_decoder or getattr(config, "is_assistant", False))
+
+
+def needs_a_hybrid_cache(model: Any, length: int) -> bool:
+    """Before they had `layer_types`, models like Gemma 2 applied their sliding window only with a `HybridCache`."""
+    text = text_config_of(model)
+    wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
+    return wants_its_own and length > (getattr(text, "sliding_window", None) or length)

@@ -22,7 +22,7 @@ def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[st
         return False
     cache = cache_in(model_kwargs)
     if not (cached := int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0):
-        return _mixes_up_the_rows(model, input_ids, model_kwargs, config, 0)
+        return mixes_up_the_rows(model, input_ids, model_kwargs, config, 0)
     is_whole = has_whole_prompt(input_ids, model_kwargs, config)
     return has_multimodal_fault_after_cache(model, input_ids, model_kwargs, config, cached if is_whole else 0)
 
@@ -33,7 +33,7 @@ def has_multimodal_fault_after_cache(
     """`first_new` is the place in `input_ids` of the first token that is not cached."""
     if media_in(model_kwargs) and is_placeholder(model, input_ids[:, first_new:]).any():
         is_seen = _sees_new_media(model, input_ids, model_kwargs, first_new)
-        return not is_seen or _mixes_up_the_rows(model, input_ids, model_kwargs, config, first_new)
+        return not is_seen or mixes_up_the_rows(model, input_ids, model_kwargs, config, first_new)
     return not has_valid_rope_deltas(model, input_ids, model_kwargs, first_new)
 
 
@@ -61,14 +61,17 @@ def _sees_new_media(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, An
     return not (is_before("5.21") and (may_take_those or model_kwargs.get("token_type_ids") is not None))
 
 
-def _mixes_up_the_rows(
+def mixes_up_the_rows(
     model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
 ) -> bool:
     """For beams and samples, stock repeats each image or sound, where it should repeat each row's group of them."""
     if max(config.num_beams or 1, config.num_return_sequences or 1) == 1:
         return False
-    if owner_of_rope_deltas(model) is not None:  # Qwen-VL repeats them by their grids.
-        return False
+    if (
+        owner_of_rope_deltas(model) is not None
+    ):  # Its pixels are a flat list of patches, which only its own method splits.
+        is_inherited = model._expand_inputs_for_generation.__qualname__.startswith("GenerationMixin.")
+        return is_inherited and any(name.startswith("pixel_values") for name in media_in(model_kwargs))
     is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
     return not all(
         not isinstance(value, Tensor)

@@ -114,10 +114,18 @@ class Trial:
     def _judge(self, outcomes):
         same_start = True
         for stock, patched in zip(self._stock, outcomes, strict=False):
-            if harm := harm_in(self._kind, self._program, stock, patched, self._grade, same_start=same_start):
+            harm = harm_in(self._kind, self._program, stock, patched, self._grade, same_start=same_start)
+            if harm and not (harm is Harm.WRONG and self._are_both_as_their_plain_loop(stock, patched)):
                 return harm, f"stock:  {stock}\ngenfix: {patched}"
             same_start = stock.is_identical_to(patched)
         return None, ""
+
+    def _are_both_as_their_plain_loop(self, stock, patched):
+        """Stock is then wrong with no option at all. A patch that corrects a part of that changes the plain loop."""
+        if self._grade(stock) is not Grade.AS_THE_PLAIN_LOOP:
+            return False
+        with self._genfix.patched(list(patched.hits)), torch.no_grad():
+            return self._kind.grade(self._program, patched.value) is Grade.AS_THE_PLAIN_LOOP
 
     def _compare(self, earliers, outcomes):
         for earlier, patched in zip(earliers, outcomes, strict=False):

@@ -1,8 +1,10 @@
 """Tells whether a cache was made from a call's own tokens, where the arguments leave that open.
 
-A probe runs the model on a few of the tokens with an empty cache, and stops the pass at the first write to that cache.
-It then compares what would have been written with what the caller's cache holds. So it costs less than one layer, and
-changes nothing.
+A probe runs the model on a few of the tokens with an empty cache, and stops the pass at the first write of keys to that
+cache. It then compares what would have been written with what the caller's cache holds, which it does not change.
+
+That usually costs less than one layer. A hybrid runs up to its first attention layer, and a model that creates its own
+cache runs the whole pass.
 """
 
 from collections.abc import Mapping
@@ -28,7 +30,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal_inputs import is_placeholder
 from genfix.support.targets import CACHES
 
-_MAX_TOKENS = 32
+_TOKENS_AT_EACH_END = 32
 # A relative error of the values below the first bound means the same token, and one above the second another token. In
 # between, it may come from coarse quantisation or from a change of adapter.
 _SAME_TOKEN_ERROR, _OTHER_TOKEN_ERROR = 0.15, 0.4
@@ -54,11 +56,11 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
     if holds_only_attention(cache) and has_rotary_positions(text_config_of(model)):
         # The first layer's values then depend on their own token alone, so any tokens can be checked.
         checked = checked[is_text]
-        checked = torch.cat([checked[:_MAX_TOKENS], checked[_MAX_TOKENS:][-_MAX_TOKENS:]])
+        checked = torch.cat([checked[:_TOKENS_AT_EACH_END], checked[_TOKENS_AT_EACH_END:][-_TOKENS_AT_EACH_END:]])
     else:
         # The values may depend on earlier tokens, so the probe needs an unbroken run of text.
         checked = checked[is_text.cumprod(dim=0).bool()]
-        checked = checked[:_MAX_TOKENS] if has_attention else checked[-_MAX_TOKENS:]
+        checked = checked[:_TOKENS_AT_EACH_END] if has_attention else checked[-_TOKENS_AT_EACH_END:]
     inputs = (
         {"input_ids": input_ids[row, checked][None]}
         if embeds is None
@@ -69,6 +71,7 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
     if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
         inputs["position_ids"] = torch.arange(len(checked))[None]
 
+    # The ids may have been repeated for the beams by now, and the cache not. `row` is scaled to its batch below.
     try:
         layer, _, values = _first_write(model, call, inputs, "update" if has_attention else "update_conv_state")
         if has_attention:
@@ -112,6 +115,7 @@ def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str
     except Exception:  # The offset is missing, or is that of a batch of another size.
         return False
     # A few large components that rotate slowly would dominate a norm, so each rotary pair is compared on its own.
+    # The bounds allow for half precision. A position that is off by one turns the fastest pair by a whole radian.
     radius = torch.hypot(cached_states, cached_states.roll(cached_states.shape[-1] // 2, dims=-1))
     return bool(((seen - cached_states).abs() <= 0.2 * radius + 0.05 * radius.median()).all())
 
@@ -136,10 +140,12 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
         setattr(empty, method, stop)
     # For `output_attentions` and the like, some releases wrap each layer, and would not unwrap it after the stop.
     configs = {**vars(model.config), **vars(text_config_of(model))}
-    unrecorded = {name.lstrip("_"): False for name, on in configs.items() if "output_" in name[:8] and on is True}
+    outputs_off = {
+        name.lstrip("_"): False for name, on in configs.items() if name.lstrip("_").startswith("output_") and on is True
+    }
     try:
         output = model.base_model(
-            **inputs, **unrecorded, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
+            **inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
         )
     except _StoppedAtFirstWrite as written:
         return written.args

@@ -56,7 +56,10 @@ def gives_only_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], confi
 
 
 def stock_takes_all_ids_as_new(model: Any, input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
-    """From 5.3, stock feeds all the ids if they are as many as the cached tokens, and always in assisted decoding."""
+    """From 5.3, stock feeds all the ids in assisted decoding, and also if they are as many as the cached tokens.
+
+    In the second case it counts 0 new tokens, and `input_ids[:, -0:]` is the whole row.
+    """
     has_drafts = "inputs_tensor" in arguments  # Only `_assisted_decoding` gets this argument.
     return passes_next_sequence_length(model) and (has_drafts or prompt_length(input_ids, arguments) == cached)
 

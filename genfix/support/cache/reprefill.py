@@ -7,7 +7,8 @@ from torch import Tensor
 
 from genfix.support.cache.prompt import mask_length, prompt_length
 from genfix.support.model_state import owner_of_rope_deltas
-from genfix.support.multimodal_inputs import is_placeholder, lacks_media_inputs
+from genfix.support.multimodal_faults import mixes_up_the_rows
+from genfix.support.multimodal_inputs import is_placeholder, lacks_media_inputs, media_in
 
 ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
 
@@ -42,12 +43,14 @@ def model_kwargs_in(call: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def require_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
+def prepare_or_raise(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
     """Raises a `ValueError` with `cause` if the call lacks a part of the prompt. Otherwise it resets its positions."""
     if total_length(input_ids, call) > prompt_length(input_ids, call):
         raise ValueError(f"{cause}; {ASK_FOR_THE_WHOLE_PROMPT}")
     if lacks_media_inputs(model, input_ids, call):
         raise ValueError(f"{cause}; pass the prompt's pictures or sounds again, so that it can be read again")
+    if media_in(call) and mixes_up_the_rows(model, input_ids, call, call["generation_config"], first_new=0):
+        raise ValueError(f"{cause}, and beams or samples would mix up its pictures or sounds; use one of each")
     call.pop("cache_position", None)
     if owner_of_rope_deltas(model) is not None and call.get("position_ids") is not None:
         _restart_positions(model, input_ids, call, cause)
@@ -55,6 +58,7 @@ def require_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any]
 
 def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
     """Computes Qwen-VL's 3D positions again. Beside a filled cache, generate() has only offset text positions."""
+    # generate() makes them in the shape [1, batch, length]. Any others are the caller's.
     if call["position_ids"].dim() != 3 or len(call["position_ids"]) != 1:
         return
     layout = {name: call.get(name) for name in ("mm_token_type_ids", "image_grid_thw", "video_grid_thw")}

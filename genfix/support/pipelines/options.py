@@ -1,10 +1,9 @@
 """Finds the value that generate() will use for an option in a pipeline's call."""
 
-from collections.abc import Callable
 from typing import Any
 
 from genfix.support.generation_config import explicit_defaults, is_default
-from genfix.support.versions import has_vectorized_beam_search, is_before, precedes
+from genfix.support.versions import is_before, precedes
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
@@ -32,19 +31,6 @@ def truthy_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
     if options.get(name) or init_params.get(name) or any(getattr(holder, name, None) for holder in holders):
         return generation_option(pipeline, options, name)
     return None
-
-
-def uses_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
-    """Whether the call runs on `BeamSearchScorer`, which finishes a beam only at EOS.
-
-    Group and constrained beam search still do so after plain beam search was rewritten in 4.50.
-    """
-    return (option("num_beams") or 1) > 1 and bool(
-        not has_vectorized_beam_search(model)
-        or (option("num_beam_groups") or 1) > 1
-        or option("force_words_ids")
-        or option("constraints")
-    )
 
 
 def _model_config_wins(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:

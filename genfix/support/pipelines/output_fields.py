@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from genfix.support.beams import uses_beam_scorer
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.pipelines.candidates import STEP_SCORES, InputFields, split_by_input
-from genfix.support.pipelines.options import generation_option, uses_beam_scorer
+from genfix.support.pipelines.options import generation_option
 
 FIELDS_KEY = "genfix_fields"
 _NEED_BEAM_INDICES = ("output_logits", "output_attentions", "output_hidden_states")

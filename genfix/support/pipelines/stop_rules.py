@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.pipelines.options import generation_option, uses_beam_scorer
+from genfix.support.beams import uses_beam_scorer
+from genfix.support.pipelines.options import generation_option
 from genfix.support.pipelines.stop_matcher import StopMatcher, Vocabulary
 
 _ASSISTANTS = ("prompt_lookup_num_tokens", "assistant_model", "assistant_early_exit")

@@ -30,7 +30,6 @@ def unbatch_results(results: Any, splitter: Splitter = split_evenly) -> None:
     if getattr(batches, "loader_batch_size", None) is not None and not isinstance(batches.infer, _Forward):
         forward = batches.infer.function if isinstance(batches.infer, PicklableWrapper) else batches.infer
         batches.infer = shallow_replace(_Forward(forward), splitter=splitter)
-        results.infer = _Postprocess(results.infer)
 
 
 @dataclass
@@ -40,13 +39,16 @@ class _OneInput:
     outputs: Any
 
 
+class _Batch(dict[str, Any]):
+    """Stock's iterator makes each item as `type(batch)({key: value[index]})`. That gives the input's own outputs."""
+
+    def __new__(cls, content: Any = ()) -> Any:
+        value = dict(content).get(_BY_INPUT_KEY)
+        return value.outputs if isinstance(value, _OneInput) else super().__new__(cls)
+
+
 class _Forward(PicklableWrapper):
     splitter: Splitter
 
     def __call__(self, inputs: Any, /, **params: Any) -> Any:
-        return {_BY_INPUT_KEY: list(map(_OneInput, self.splitter(self.function, inputs, params)))}
-
-
-class _Postprocess(PicklableWrapper):
-    def __call__(self, item: Any, /, **params: Any) -> Any:
-        return self.function(item[_BY_INPUT_KEY].outputs, **params)
+        return _Batch({_BY_INPUT_KEY: list(map(_OneInput, self.splitter(self.function, inputs, params)))})

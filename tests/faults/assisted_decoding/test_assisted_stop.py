@@ -10,7 +10,7 @@ from transformers.generation import candidate_generator
 
 import genfix
 from genfix import toys
-from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat
 from tests.harm.neighbours import tracers
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
@@ -303,3 +303,9 @@ def test_a_streamers_own_instance_methods_are_put_back():
     with tracers("bare", lambda _, run, *__: run(), place), genfix.patched(only=PATCH):
         toys.answers(toys.scripted_model(LOOP), LOOP, streamer=streamer, max_new_tokens=3, **helpers()[0])
     assert vars(streamer)["end"] is own
+
+
+@pytest.mark.skipif(not within("4.43.0", "4.53.0"), reason="later, Gemma 2 keeps its window with any cache")
+def test_stocks_error_stays_where_drafts_would_lose_gemma_2s_window():
+    with genfix.patched(), pytest.raises(ValueError, match=r"tokenizer|hybrid|[Ss]tatic"):
+        generate(model_of("gemma2"), "assistant", **toys.stop_string("sky is"))

@@ -109,3 +109,9 @@ def test_stocks_error_stands_with_only_the_new_tokens():
         where = {"cache_position": torch.arange(1, len(LONG)), **where}
     with pytest.raises(ValueError, match="Cannot `crop`"):
         new_tokens_alone(model_of("mistral"), LONG[:1], LONG[1:], **where)[1]()
+
+
+@pytest.mark.skipif(not within("5.3.0", "5.15.0"), reason="elsewhere stock has another error for this, or none")
+def test_stocks_error_stays_where_the_cache_holds_the_whole_prompt():
+    with genfix.patched(), pytest.raises(ValueError, match="Cannot `crop`"):
+        generate(model_of("mistral"), "whole", "assistant")

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 
@@ -262,3 +264,23 @@ def test_an_empty_cache_of_the_models_own_class():
     model = recurrent_model("jamba")
     cache = model.prepare_inputs_for_generation(torch.tensor([LONG]), cache_position=torch.arange(10))[CACHE]
     assert_as_in_one_pass(model, LONG, **{CACHE: cache})
+
+
+@pytest.mark.skipif(
+    not within("5.0.0", "5.21.0"), reason="elsewhere a Mamba's cache knows its length, or takes no chunks"
+)
+def test_stocks_error_for_chunks_stays_where_the_cached_tokens_cannot_be_counted():
+    model = recurrent_model("mamba")
+    with genfix.patched():
+        cache = model.generate(**toys.batch(model, [5, 9]), max_new_tokens=1, **SCORED)[CACHE]
+        embeds = model.get_input_embeddings()(torch.tensor([[5, 9]]))
+        with pytest.raises(ValueError, match="without a cache"):
+            model.generate(inputs_embeds=embeds, cache_params=cache, prefill_chunk_size=3, max_new_tokens=1)
+
+
+@families("qwen3.5")
+def test_a_turn_with_beams_and_the_old_picture_is_right_or_refused(family):
+    with genfix.patched():
+        chat = Chat(family)
+        with contextlib.suppress(ValueError):
+            chat.go_on(with_old_pictures=True, num_beams=2)

@@ -388,3 +388,9 @@ def test_beams_after_one_cached_token_of_a_model_with_an_offset(family):
 @since("5.27.0")
 def test_a_whole_prompt_that_is_longer_than_all_the_windows_together_stays_as_stock_has_it():
     assert_stands_aside(lambda: assert_as_without_a_cache(model_of("mistral"), "whole"), PATCH)
+
+
+@pytest.mark.skipif(not within("4.42.0", "4.50.0"), reason="only the old beam scorer runs past a stop string")
+def test_stocks_error_stays_where_beams_would_run_past_a_stop_string():
+    with genfix.patched(), pytest.raises(RuntimeError, match="Sizes of tensors"):
+        generate(model_of("llama"), "prefix", "beams", **toys.stop_string("sky is"))

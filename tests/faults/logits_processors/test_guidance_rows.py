@@ -210,3 +210,27 @@ def test_a_soft_prompt_is_left_to_stock_only_where_there_may_be_drafts(beams, hi
     model = toys.random_model(eos=None)
     model.base_model.prompt_length = 2  # as CPM-Ant has it
     assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, num_beams=beams)) == hits
+
+
+def test_near_miss_one_step_with_one_negative_prompt_for_two_rows():
+    model = toys.random_model()
+    widths = []
+    model.base_model.register_forward_hook(lambda _, __, output: widths.append(output[0].shape[:2]))
+    assert_same_as_stock(lambda: guided(model, toys.batch(model, *PROMPTS), NEGATIVES[1:], max_new_tokens=1), PATCH)
+    assert widths[: len(widths) // 2] == widths[len(widths) // 2 :]
+
+
+@pytest.mark.skipif(not within("4.41.0", "4.50.0"), reason="only the old beam scorer runs past a stop string")
+def test_stocks_error_stays_where_beams_would_run_past_a_stop_string():
+    model = toys.random_model()
+    with genfix.patched(), pytest.raises(RuntimeError, match="Sizes of tensors"):
+        guided(model, toys.batch(model, *PROMPTS), NEGATIVES[:1], num_beams=2, **toys.stop_string("sky is"))
+
+
+@since("4.51.0")
+@families("llava")
+def test_stocks_error_stays_where_chunks_would_lose_a_picture(family):
+    inputs = encoded(FAMILIES[family], [spelled(FAMILIES[family], [-1, 5, 6])])
+    options = {"do_sample": True, "num_return_sequences": 2, "prefill_chunk_size": 30}
+    with genfix.patched(only=PATCH), pytest.raises((RuntimeError, ValueError)):
+        guided(toy(family), inputs, None, negative_prompt_ids=torch.tensor([[11]]), **options)

@@ -6,7 +6,8 @@ from transformers import GenerationConfig
 
 import genfix
 from genfix import toys
-from genfix.support.pipelines.options import generation_option, truthy_option, uses_beam_scorer
+from genfix.support.beams import uses_beam_scorer
+from genfix.support.pipelines.options import generation_option, truthy_option
 from tests.harm.neighbours import tracers
 from tests.support import (
     since,

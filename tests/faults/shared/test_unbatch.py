@@ -23,3 +23,9 @@ def test_several_rows_for_each_input_and_a_lone_input_whose_outputs_stay_whole(o
         items = list(results)
     assert [item["rows"].tolist() for item in items] == [[1, 1], [2, 2], [3, 3]]
     assert type(items[2]) is transformers.BatchEncoding
+
+
+def test_code_on_the_iterator_of_batches_sees_each_inputs_own_outputs():
+    batches = PipelineIterator([{"ids": torch.tensor([1, 2])}], dict, {}, loader_batch_size=2)
+    unbatch_results(PipelineIterator(batches, lambda x: x, {}))
+    assert [item["ids"].tolist() for item in batches] == [[1], [2]]

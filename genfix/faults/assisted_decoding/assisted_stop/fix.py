@@ -17,13 +17,11 @@ from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import Buff
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
+from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import has_rotary_positions, soft_prompt_length
-from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.model_state import has_rotary_positions
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
-from genfix.support.versions import is_before
 
 _rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
 _is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
@@ -74,7 +72,9 @@ def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
 
 
 def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
-    has_a_second_fault = _has_a_second_fault(self, call)
+    has_a_second_fault = has_draft_fault(
+        self, call["input_ids"], call["model_kwargs"], call["generation_config"], call.get("assistant_model")
+    )
     token = _is_standing_aside.set(has_a_second_fault)
     try:
         generator = stock(self, **call)
@@ -100,32 +100,6 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     if positions and not has_rotary_positions(self.config):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
-
-
-def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
-    """Whether assisted decoding would be silently wrong on this call, so that stock's errors must stay.
-
-    It needs the whole prompt as ids, with at least one uncached token and no soft prompt.
-    """
-    input_ids, model_kwargs = call["input_ids"], call["model_kwargs"]
-    if model.config.is_encoder_decoder:
-        return False
-    if gives_only_new_tokens(input_ids, model_kwargs, call["generation_config"]):
-        return True
-    # If the cache holds the whole prompt, `reused-cache` has cropped its last token by now, where it could.
-    if isinstance(cache := cache_in(model_kwargs), tuple):
-        cached = cache[0][0].shape[2] if cache else 0
-    else:
-        cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
-    if cached >= max(prompt_length(input_ids, model_kwargs), 1):
-        return True
-    if model_kwargs.get("inputs_embeds") is not None and (
-        input_ids.shape[1] or call.get("assistant_model") is not None
-    ):
-        return True
-    return bool(soft_prompt_length(model)) or has_multimodal_fault(
-        model, input_ids, model_kwargs, call["generation_config"]
-    )
 
 
 def get_prompt_lookup_candidates(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

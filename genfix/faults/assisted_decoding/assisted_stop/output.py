@@ -50,7 +50,8 @@ class CacheRewinder:
             if hasattr(self._cache, "crop"):
                 _cut_cache(model, self._cache, length)
         elif not self._states:
-            self._cache.crop(-excess)
+            if self._cache.get_seq_length():  # With prefix tuning, PEFT fills another cache instead.
+                self._cache.crop(-excess)
         else:
             for layer in self._cache.layers:
                 if id(layer) in self._states:

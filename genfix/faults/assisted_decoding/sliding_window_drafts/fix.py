@@ -10,11 +10,9 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.cache.keys import CACHE_KEYS
-from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.cache.sliding_layers import restore_sliding_layer, to_full_layer
+from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import soft_prompt_length
-from genfix.support.multimodal_faults import has_multimodal_fault
 from genfix.support.ownership import Stock
 from genfix.support.versions import layer_can_record_past
 
@@ -25,7 +23,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         cache = _default_cache(self)
     max_length = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
     sliding = _sliding_layers(cache, max_length)
-    if len(input_ids) > 1 or not sliding or not _has_no_second_fault(self, input_ids, call):
+    if len(input_ids) > 1 or not sliding or has_draft_fault(self, input_ids, call, config, call.get("assistant_model")):
         return stock(self, input_ids, **call)
     _keep_all_keys(cache, sliding)
     if cache_in(call) is None:
@@ -57,14 +55,6 @@ def _default_cache(model: Any) -> Any:
     text = model.config.get_text_config(decoder=True)
     has_a_window = getattr(text, "sliding_window", None) or getattr(text, "attention_chunk_size", None)
     return DynamicCache(config=text) if has_a_window else None
-
-
-def _has_no_second_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """False where assisted decoding would be silently wrong once stock's error is gone."""
-    config = call["generation_config"]
-    if soft_prompt_length(model) or gives_only_new_tokens(input_ids, call, config):
-        return False
-    return not has_multimodal_fault(model, input_ids, call, config)
 
 
 def _sliding_layers(cache: Any, max_length: float) -> dict[int, Any]:

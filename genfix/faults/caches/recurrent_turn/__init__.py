@@ -4,11 +4,12 @@ on every release; LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite
 Qwen3.5 and OLMo hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. On 4.54 and 4.55.0, Jamba, Bamba and
 Granite hybrid forget at every step. Patched, they write what they do without a cache.
 
-A turn of at most one token for 32 cached ones goes in token by token, except with `synced_gpus`. After a longer one,
-the whole prompt is read again into your cache. If the ids do not begin with the cached tokens, or the call lacks the
-prompt's pictures, a `ValueError` asks for them and the cache stays as it was. Chunks and drafts are not used. Where
-stock refuses drafts, it still does. Before 5.25 a pure Mamba's cache does not know its length: it is corrected from
-5.0, if `generate()` returned that very object and the prompt begins with the tokens of that call.
+If the new tokens are at most 1/32 of the cached ones, or the call lacks the earlier pictures, they are fed one at a
+time. That takes the whole prompt as ids, with no padding or picture in the turn, and no `synced_gpus`. Otherwise, and
+always on RecurrentGemma, the whole prompt is read again into your cache. If the call lacks a part of it, a `ValueError`
+asks for that, and the cache stays as it was. Chunks and drafts are not used. Where stock refuses drafts, it still does.
+Before 5.25 a pure Mamba's cache does not know its length: it is corrected from 5.0, if `generate()` returned that very
+object and the prompt begins with the tokens of that call.
 
 Symptom: Jamba or another hybrid model forgets the chat in its second turn.
 """

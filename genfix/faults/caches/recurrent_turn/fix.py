@@ -19,7 +19,7 @@ from genfix.faults.caches.recurrent_turn.models import (
     ignores_cached_state,
     is_recurrent,
     keeps_rejected_drafts,
-    type_ignores_cached_state,
+    model_type_has_the_fault,
 )
 from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
@@ -45,7 +45,8 @@ from genfix.support.multimodal_inputs import lacks_media_inputs
 from genfix.support.ownership import Stock
 from genfix.support.versions import has_prefill_method, is_before, passes_next_sequence_length
 
-_CACHED_PER_NEW_TOKEN = 32
+# Each token that is fed alone takes a whole forward pass, so for a long turn one new prefill is quicker.
+_MIN_CACHED_PER_NEW_TOKEN = 32
 _DRAFT_ARGUMENTS = ("candidate_generator", "inputs_tensor", "assistant_model", "assistant_tokenizer", "tokenizer")
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 # For each cache without `get_seq_length` that generate() has returned, the cached tokens of its first row.
@@ -67,9 +68,16 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    # Before 5.3, plain decoding raises on a lone token beside a filled cache.
-    is_lone = input_ids.shape[1] == 1 and not passes_next_sequence_length(self) and _seq_length(cache_in(call))
-    if (is_lone and call.get("cache_position") is None) or _is_overwritten_by_guidance(self, call["generation_config"]):
+    # Before 5.3, plain decoding raises on a lone token beside a filled cache, so such a call keeps its drafts.
+    is_one_token_beside_a_cache = (
+        input_ids.shape[1] == 1 and not passes_next_sequence_length(self) and _seq_length(cache_in(call))
+    )
+    if (is_one_token_beside_a_cache and call.get("cache_position") is None) or _is_overwritten_by_guidance(
+        self, call["generation_config"]
+    ):
+        return stock(self, input_ids, **call)
+    # Plain decoding would go on from the state on the modules, which another call may have overwritten.
+    if keeps_state_in_modules(self) and _lacks_one_token(input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
@@ -81,6 +89,11 @@ def cache_len(stock: Stock, self: Any) -> Any:
         return stock(self)
     hit(__name__)
     return len(self.key_cache)
+
+
+def _lacks_one_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    cached = _cached_length(cache_in(call), input_ids)
+    return cached > 0 and (prompt_length(input_ids, call) == 1 or reprefill.total_length(input_ids, call) == cached + 1)
 
 
 def _is_overwritten_by_guidance(model: Any, config: Any) -> bool:
@@ -96,7 +109,10 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     """
     cache = cache_in(call, any_name=True)
     cached = 0 if cache is None else _cached_length(cache, input_ids)
-    _disable_faulty_chunks(model, call, cached)
+    if cached or not _has_an_uncounted_state(
+        cache
+    ):  # A state of unknown length cannot be continued, so stock's errors stay.
+        _disable_faulty_chunks(model, call, cached)
     if not cached:
         return stock(model, input_ids, **call)
 
@@ -113,6 +129,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             hit(__name__)
             return _decode_with_reprefill(stock, model, input_ids, call, cache_key_in(call))
     can_continue = cached < length and _seq_length(cache) == cached and rows_match
+    # Stock is right for one new token, and for a model that keeps its state.
     if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
         return stock(model, input_ids, **call)
     hit(__name__)
@@ -125,20 +142,23 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     if length > id_count:
         raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")
     # A new prefill empties the cache, so it would lose the conversation if the ids were only the new turn.
-    is_whole = None if _seq_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
+    starts_with_the_cache = (
+        None if _seq_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
+    )
     if (
-        is_whole is False
+        starts_with_the_cache is False
         and rows_match
         and not ignores_cached_state(model)
         and stock_takes_all_ids_as_new(model, input_ids, call, cached)
     ):
+        # The ids are new tokens, stock feeds them all, and this model keeps its state. So stock is right.
         return stock(model, input_ids, **call)
-    if is_whole is False or (is_whole is None and id_count < cached):
+    if starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached):
         raise ValueError(
             f"{cause}, and the {id_count} ids do not match its {cached} tokens; pass the whole prompt, with the "
             "cached tokens, or no cache"
         )
-    reprefill.require_the_whole_prompt(model, input_ids, call, cause)
+    reprefill.prepare_or_raise(model, input_ids, call, cause)
     return _decode_with_reprefill(stock, model, input_ids, call, cache_key_in(call))
 
 
@@ -146,8 +166,9 @@ def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> Non
     """Chunks lose a recurrent state, and up to 5.20 feed cached tokens again. See also `chunked-prefill`."""
     if getattr(call["generation_config"], "prefill_chunk_size", None) is None:
         return
+    # A hybrid without any recurrent layer has no state to lose, unless its cache is of a hybrid's kind.
     has_a_state = ignores_cached_state(model) or not holds_only_attention(cache_in(call, any_name=True))
-    if has_a_state and (type_ignores_cached_state(model) or (cached and is_before("5.21"))):
+    if has_a_state and (model_type_has_the_fault(model) or (cached and is_before("5.21"))):
         hit(__name__)
         reprefill.disable_chunked_prefill(call)
 
@@ -166,6 +187,10 @@ def _cached_length(cache: Any, input_ids: Tensor) -> int:
     return len(read) if read is not None and torch.equal(read, input_ids[0, : len(read)].to(read.device)) else 0
 
 
+def _has_an_uncounted_state(cache: Any) -> bool:
+    return _batch_size(cache) is not None and _seq_length(cache) is None
+
+
 def _attention_layers(cache: Any) -> list[Any]:
     layers = zip(getattr(cache, "layers", ()), layer_tensors(cache, "keys"), strict=False)
     return [layer for layer, keys in layers if keys is not None]
@@ -179,7 +204,7 @@ def _batch_size(cache: Any) -> int | None:
 
 
 def _should_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:
-    """True if the new tokens are at most 1/32 of the cached ones, or if the prompt cannot be prefilled again."""
+    """True if the new tokens are at most 1/32 of the cached ones, or if a new prefill would lack its images."""
     mask = call.get("attention_mask")
     # Sharded ranks must make the same number of passes. A state on the modules may be from another call.
     if call.get("synced_gpus") or keeps_state_in_modules(model):
@@ -189,7 +214,7 @@ def _should_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, A
     if has_non_token_inputs(reprefill.model_kwargs_in(call)) or not (mask is None or mask[:, cached:].all()):
         return False
     # The previous answer's last token is not cached either, and does not count as new.
-    return (length - cached - 1) * _CACHED_PER_NEW_TOKEN <= cached or lacks_media_inputs(model, input_ids, call)
+    return (length - cached - 1) * _MIN_CACHED_PER_NEW_TOKEN <= cached or lacks_media_inputs(model, input_ids, call)
 
 
 def _feed_all_but_the_last(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> None:

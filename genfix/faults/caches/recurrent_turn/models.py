@@ -25,10 +25,10 @@ def is_recurrent(model: Any) -> bool:
 
 def ignores_cached_state(model: Any) -> bool:
     """Whether the model starts from an empty state when it gets several tokens at once."""
-    return type_ignores_cached_state(model) and _has_a_recurrent_layer(model)
+    return model_type_has_the_fault(model) and _has_a_recurrent_layer(model)
 
 
-def type_ignores_cached_state(model: Any) -> bool:
+def model_type_has_the_fault(model: Any) -> bool:
     return is_recurrent(model) and ((release := _FIXED_IN[_kind(model)]) is None or is_before(release))
 
 
@@ -41,8 +41,9 @@ def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
     if is_recurrent(model) and is_plain_call and not _has_a_recurrent_layer(model):
         return False
     has_a_state = is_recurrent(model) or getattr(model, "_is_stateful", False)
-    is_too_early = has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2")
-    return type_ignores_cached_state(model) or bool(is_too_early)
+    # LFM2 has only convolutions, whose drafts can be undone from its release in `_FIXED_IN`.
+    cannot_undo_drafts = has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2")
+    return model_type_has_the_fault(model) or bool(cannot_undo_drafts)
 
 
 def _has_a_recurrent_layer(model: Any) -> bool:

@@ -23,7 +23,7 @@ from genfix.support.cache.prompt import (
     stock_takes_all_ids_as_new,
 )
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
+from genfix.support.model_state import is_decoder_only_main_model, needs_a_hybrid_cache, soft_prompt_length
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.versions import computes_cache_position, passes_next_sequence_length
 
@@ -99,6 +99,7 @@ def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: i
     """
     if outputs or not (cached := _assisted_call.get().cached):
         return stock(outputs, new_outputs, cur_len, added_len, **call)
+    # In the first pass, `cur_len` is the length of the prompt, and `added_len` that of the text after the pass.
     uncached, accepted = cur_len - cached, added_len - cur_len - 1
     if (shape := call.get("input_shape")) is not None:
         call["input_shape"] = (shape[0], shape[1] - cached)
@@ -106,6 +107,8 @@ def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: i
         prompt = stock((), [layer[..., :uncached, :] for layer in new_outputs], cur_len, cur_len + 1, **call)
     else:
         prompt = stock((), new_outputs, uncached, uncached + 1, **call)
+    # Given earlier outputs, stock makes an entry for each position of the pass, and entry i attends to `cur_len + i`
+    # tokens. So this asks for all positions, and then drops `prompt` and the entries for the prompt's own positions.
     return prompt + stock(prompt, new_outputs, cached + 1, uncached + accepted, **call)[1 + uncached :]
 
 
@@ -114,7 +117,7 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
     cache = cache_in(call)
     if cache is None or not is_decoder_only_main_model(model, call["generation_config"]):
         return 0
-    if limits.needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
+    if needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
         return 0
     # Before 5.3 stock raises on other caches, so the patch need not know their length.
     return int(cache.get_seq_length()) if is_dynamic(cache) or _has_a_seq_length(model, cache) else 0
@@ -124,8 +127,9 @@ def _has_a_seq_length(model: Any, cache: Any) -> bool:
     from transformers import Cache
 
     layers = getattr(cache, "layers", ()) if isinstance(cache, Cache) else ()
-    counts = any(hasattr(layer, "keys") or hasattr(layer, "cumulative_length_linear") for layer in layers)
-    return counts and passes_next_sequence_length(model)
+    # Attention layers have `keys`, and some linear attention layers count their tokens. Other layers have no length.
+    has_a_counting_layer = any(hasattr(layer, "keys") or hasattr(layer, "cumulative_length_linear") for layer in layers)
+    return has_a_counting_layer and passes_next_sequence_length(model)
 
 
 def _may_be_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
@@ -149,7 +153,7 @@ def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached
 
 
 def _decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
-    """For a cache that holds the whole prompt or more, and cannot be cropped. It explains any failure of stock."""
+    """For a cache that holds the whole prompt or more, and cannot be cropped. It explains why the call cannot work."""
     length = prompt_length(input_ids, call)
     problem = (
         f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
@@ -175,12 +179,12 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     if not passes_next_sequence_length(model):
         return not computes_cache_position(model)
     if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
-        return False
+        return False  # The chunks write the whole cache again, which is right.
     if not stock_takes_all_ids_as_new(model, input_ids, call, cached):
         return True
     if limits.exceeds_receptive_field(model, prompt_length(input_ids, call)):
-        return False
+        return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
     # Stock then gives the ids positions from 0. With rotary positions that is wrong even if they are new tokens.
-    if getattr(model.base_model, "rotary_emb", None) is not None:
+    if any(getattr(module, "rotary_emb", None) is not None for module in model.modules()):
         return True
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

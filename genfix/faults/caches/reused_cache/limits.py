@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.cache_state import (
     DYNAMIC_LAYERS,
     cache_in,
@@ -26,13 +27,6 @@ from genfix.support.versions import is_before, passes_next_sequence_length
 
 # These layers hold more than keys and values, and `batch_repeat_interleave` repeats all of it.
 _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
-
-
-def needs_a_hybrid_cache(model: Any, length: int) -> bool:
-    """Before they had `layer_types`, models like Gemma 2 applied their sliding window only with a `HybridCache`."""
-    text = text_config_of(model)
-    wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
-    return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
 
 
 def exceeds_receptive_field(model: Any, length: int) -> bool:
@@ -59,7 +53,7 @@ def can_crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cac
 def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """Whether stock, given a cache with enough rows, feeds exactly the uncached tokens, along with their images."""
     length, config = prompt_length(input_ids, call), call["generation_config"]
-    if keeps_state_in_modules(model):
+    if keeps_state_in_modules(model) or runs_past_stop_strings(model, config):
         return False
     if soft := soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token.
         return passes_next_sequence_length(model) and length + soft - cached == 1
@@ -70,19 +64,23 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         and given.shape[-1] != mask_length(call, config)
     ):
         return False  # Chunked prefill slices `position_ids` as if they covered the whole text.
+    # Before 4.52, stock overwrites the caller's `cache_position`.
     positions = None if is_before("4.52") else call.get("cache_position")
-    if positions is not None:
+    if positions is not None:  # The caller says how many tokens are new.
         first_new = length - len(positions)
-    elif not has_whole_prompt(input_ids, call, config):
+    elif not has_whole_prompt(input_ids, call, config):  # A longer mask shows that all the ids are new.
         first_new = 0
         if not passes_next_sequence_length(model) or mask_length(call, config) != cached + length:
             return False
-    elif positions_follow_the_cache(input_ids, call, cached):
+    elif positions_follow_the_cache(input_ids, call, cached):  # Only the positions show that all the ids are new.
         first_new = 0
+        # Stock feeds them all only if they are as many as the cached ones, and their own mask would be too short.
         if length != cached or call.get("attention_mask") is not None or config.prefill_chunk_size:
             return False
-    elif (first_new := cached) >= length or not _feeds_all_new_tokens(model, input_ids, call, cached):
-        return False
+    else:  # The ids are the whole prompt.
+        first_new = cached
+        if cached >= length or not _feeds_all_new_tokens(model, input_ids, call, cached):
+            return False
     return not has_multimodal_fault_after_cache(model, input_ids, call, config, first_new)
 
 

@@ -24,19 +24,19 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
         return stock(self, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
-    if length + shifts_early > size:
+    if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
         if reprefill.disable_chunked_prefill(call):
             hit(__name__)
         if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
             hit(__name__)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
-            reprefill.require_the_whole_prompt(self, input_ids, call, cause)
+            reprefill.prepare_or_raise(self, input_ids, call, cause)
             cache.reset()
         return stock(self, input_ids, **call)
 
     steps_to_the_edge = size - 1 - length
     if not shifts_early or input_ids.shape[1] + steps_to_the_edge + 1 >= config.max_length:
-        return stock(self, input_ids, **call)
+        return stock(self, input_ids, **call)  # The call ends before any pass would shift too early.
     hit(__name__)
     cancel_shift = _CancelEarlyShift(cache, input_ids.shape[1] + steps_to_the_edge)
     call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], cancel_shift])
@@ -107,4 +107,4 @@ def _stock_writes_one_token(cache: Any, input_ids: Tensor, call: dict[str, Any],
         return True
     positions = None if is_before("4.52") else call.get("cache_position")
     new = length - (cache.get_seq_length() or 0) if positions is None else len(positions)
-    return bool(new == 1 and length > size)
+    return bool(new == 1 and length > size)  # At exactly `size`, the early shift would drop a token.

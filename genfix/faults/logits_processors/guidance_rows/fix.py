@@ -13,6 +13,7 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor
 
+from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
@@ -24,6 +25,7 @@ from genfix.support.model_state import (
     text_config_of,
 )
 from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.multimodal_inputs import media_in
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
 from genfix.support.proxies import shallow_replace
@@ -51,7 +53,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     for processor in processors:
         context = getattr(processor, "unconditional_context", None)
         if isinstance(context, dict) and context.get("first_pass") and _is_guidance_processor(processor):
-            if _has_a_second_fault(self, call):
+            if _has_a_second_fault(self, call, context["input_ids"]):
                 context[_STANDS_ASIDE] = True
                 continue
             mask = context["attention_mask"]
@@ -80,7 +82,11 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     previous = history["previous"]
     if previous is None or input_ids.shape[1] < history["prompt_length"]:
         history["prompt_length"] = input_ids.shape[1]
-    is_next_step = previous is not None and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
+    is_next_step = (
+        previous is not None
+        and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
+        and len(context["attention_mask"]) == len(input_ids)
+    )
     has_a_history = not context["use_cache"] or any(
         _is_usable(context.get(key), history, input_ids) for key in CACHE_KEYS
     )
@@ -89,7 +95,9 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         or not has_a_history
         or not (is_next_step and _reorder_history(context, self.model, history, input_ids))
     ):
-        _start_over(context, history, input_ids)
+        # At the first step, stock broadcasts the logits of a lone negative prompt. That is right, and cheaper.
+        is_broadcast = previous is None and history["negative_ids"] is not None and len(history["negative_ids"]) == 1
+        _start_over(context, history, input_ids[:1] if is_broadcast else input_ids)
     history["previous"] = input_ids
 
     if not history["needs_positions"]:
@@ -102,16 +110,21 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
 
 
-def _has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
+def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | None) -> bool:
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     if not isinstance(prompts, Tensor):
         return False
-    each = rows_per_input(call["generation_config"])
+    config = call["generation_config"]
+    each = rows_per_input(config)
+    stock_raises = negatives is not None and len(negatives) != len(prompts) * each
+    chunks_lose_media = getattr(config, "prefill_chunk_size", None) and media_in(model_kwargs)
+    if stock_raises and (chunks_lose_media or runs_past_stop_strings(model, config)):
+        return True
     if len(prompts) * each == 1 and soft_prompt_length(model):  # A lone row may have drafts, which then go wrong.
         return True
     if not is_before("4.57"):  # The other inputs have been repeated for the beams by now.
         prompts = prompts.repeat_interleave(each, dim=0)
-    return has_multimodal_fault(model, prompts, model_kwargs, call["generation_config"])
+    return has_multimodal_fault(model, prompts, model_kwargs, config)
 
 
 def _is_guidance_processor(processor: Any) -> bool:

@@ -60,16 +60,17 @@ def _shift_timestamps(output: dict[str, Any], stamps: _Timestamps) -> None:
         return
     replacements = iter(stamps.replacements)
     moved: list[int] = []
-    places: list[int] = []
-    for place, token in enumerate(tokens):
+    sources: list[int] = []
+    for position, token in enumerate(tokens):
         new = next(replacements) if token >= stamps.timestamp_begin else [token]
         moved += new
-        # An inserted timestamp gets the word time of the token before it.
-        places += [max(place - 1, 0), place][2 - len(new) :]
+        # Each new token takes its word time from one old position. An inserted timestamp takes that of the token before
+        # it, and a dropped one takes none.
+        sources += [max(position - 1, 0), position][2 - len(new) :]
     output["tokens"] = torch.tensor([moved])
     if "token_timestamps" in output:
         times = output["token_timestamps"][0]
-        output["token_timestamps"] = [times[[place for place in places if place < len(times)]]]
+        output["token_timestamps"] = [times[[position for position in sources if position < len(times)]]]
 
 
 def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -> _Timestamps | None:
@@ -84,11 +85,14 @@ def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -
         start, end = (round(float(segment[side]) / _TIME_PRECISION) for side in ("start", "end"))
         if not (stamps := [token for token in tokens if token >= timestamp_begin]):
             continue
-        # If a window has one segment, its `start` is the window's. Otherwise `start` includes the first timestamp.
-        is_one_of_several = len(stamps) > 1 and end - start == stamps[1] - stamps[0]
-        window = start - (stamps[0] - timestamp_begin) if is_one_of_several else start
-        replacements = [[stamp + window] for stamp in stamps]
-        replacements[0][:0], closing = closing, []
+        # Whisper splits a window at each pair of adjacent timestamps, and then `start` includes the segment's first
+        # timestamp. A window with no such pair is one segment, whose `start` is the window's.
+        start_includes_the_stamp = len(stamps) > 1 and end - start == stamps[1] - stamps[0]
+        window_start = start - (stamps[0] - timestamp_begin) if start_includes_the_stamp else start
+        # The results may lie beyond the vocabulary, but `_decode_asr` only does arithmetic on them.
+        replacements = [[stamp + window_start] for stamp in stamps]
+        replacements[0] = closing + replacements[0]  # The previous segment may lack its closing timestamp.
+        closing = []
         if segment is not segments[-1]:
             if len(stamps) > 2 and tokens[-2] >= timestamp_begin:
                 # The last timestamp opens a segment that the next window decodes again.
@@ -98,5 +102,5 @@ def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -
                 closing = [timestamp_begin + end]
         found.written += stamps
         found.replacements += replacements
-        is_shifted = is_shifted or window > 0
+        is_shifted = is_shifted or window_start > 0
     return found if is_shifted else None

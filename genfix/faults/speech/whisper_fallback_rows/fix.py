@@ -20,7 +20,7 @@ from genfix.support.ownership import Stock
 @dataclass
 class _Window:
     files: list[int]  # For each row of the window, its file.
-    retried: list[int]  # The window's rows in the next attempt.
+    next_rows: list[int]  # The window's rows in the next attempt.
     rows: list[int] = field(default_factory=list)  # The window's rows in this attempt.
     skipped: dict[int, bool] = field(default_factory=dict)
 
@@ -31,6 +31,7 @@ _window: ContextVar[_Window | None] = ContextVar("genfix_whisper_window", defaul
 def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     files, config, by_file = call["batch_idx_map"], call["generation_config"], call["do_condition_on_prev_tokens"]
     window, beams = _Window(files, list(range(len(files)))), config.num_beams
+    # Stock writes these flags in place by row, but its caller reads them by file.
     call["do_condition_on_prev_tokens"] = by_row = [by_file[file] for file in files]
     token = _window.set(window)
     try:
@@ -41,8 +42,8 @@ def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
         hit(__name__)
     if config.num_beams != beams:
         config.num_beams = beams
-    for file, conditions in zip(files, by_row, strict=True):
-        by_file[file] = conditions
+    for file, is_conditioned in zip(files, by_row, strict=True):
+        by_file[file] = is_conditioned
     return (
         sequences,
         outputs,
@@ -77,7 +78,7 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     """Stock calls this once for each attempt. Word timestamps there need the `num_frames` of the attempt's files."""
     if (window := _window.get()) is None:
         return stock(self, **call)
-    window.rows, window.retried = window.retried, []
+    window.rows, window.next_rows = window.next_rows, []
     files = [window.files[row] for row in window.rows]
     frames: Any = getattr(call["generation_config"], "num_frames", None)
     if len(files) < len(window.files):
@@ -85,6 +86,7 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     # With a static cache, stock pads each attempt to the whole batch, and drops the added rows afterwards.
     if (prompts := call.get("decoder_input_ids")) is not None:
         files += files[-1:] * (len(prompts) - len(files))
+    # Newer releases select `num_frames` by `batch_idx_map`. Older ones read it from the config, by row.
     if "batch_idx_map" in call:
         call["batch_idx_map"] = files
     elif hasattr(frames, "__len__") and max(files) < len(frames) and files != list(range(len(frames))):
@@ -95,7 +97,9 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
-    if (window := _window.get()) is None or call["index"] >= len(window.rows):
+    if (window := _window.get()) is None or call["index"] >= len(
+        window.rows
+    ):  # A higher index is a static cache's padding.
         return stock(self, **call)
     if call["logits_processor"]:
         beams = call["generation_config"].num_beams or 1
@@ -106,7 +110,7 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
     row = window.rows[call["index"]]
     window.skipped[row] = is_skipped
     if is_retried:
-        window.retried.append(row)
+        window.next_rows.append(row)
     return is_retried, is_skipped
 
 
@@ -119,6 +123,7 @@ def _reindex_no_speech_prob(processor: Any, window: _Window, beams: int) -> Any:
     if not hasattr(processor, "no_speech_prob"):
         return processor
     rows = window.rows if processor.start_of_trans_offset > 1 else [row * beams for row in range(len(window.rows))]
+    # If the detector has fewer values than that, its layout is unknown, and stock's indexing stays.
     if rows == list(range(len(rows))) or rows[-1] >= len(processor.no_speech_prob):
         return processor
     hit(__name__)

@@ -14,7 +14,7 @@ from genfix.support.versions import is_before
 
 def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, **call: Any) -> Any:
     if "beam_indices" in generate_outputs and is_before("4.53"):
-        generate_outputs = _with_paths_as_wide_as_the_rows(generate_outputs)
+        generate_outputs = _with_padded_beam_indices(generate_outputs)
     steps = _steps_by_row(self, generate_outputs) if len(generate_outputs.sequences) > 1 else [0]
     # Before 4.54, stock reads the prompt's cross-attention from the batch's first row, for every row.
     reads_the_first_row = len(steps) > 1 and "beam_indices" in generate_outputs and is_before("4.54")
@@ -23,7 +23,7 @@ def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, 
     hit(__name__)
     frames, times = call.get("num_frames"), []
     for row, count in enumerate(steps):
-        if hasattr(frames, "__len__"):
+        if hasattr(frames, "__len__"):  # Several returned sequences share their file's number of frames.
             call["num_frames"] = frames[row * len(frames) // len(steps) :][:1]  # type: ignore[index,arg-type]
         times.append(stock(self, _row_alone(generate_outputs, row, count, max(steps)), **call)[0])
     width = max(map(len, times))
@@ -31,6 +31,7 @@ def extract_token_timestamps(stock: Stock, self: Any, /, generate_outputs: Any, 
 
 
 def _steps_by_row(model: Any, outputs: Any) -> list[int]:
+    """How many steps each row took, up to and including its first EOS."""
     if "beam_indices" in outputs:
         steps = (outputs.beam_indices >= 0).sum(dim=1)
     else:
@@ -52,7 +53,7 @@ def _row_alone(outputs: Any, row: int, steps: int, most: int) -> Any:
     return type(outputs)(**cut, cross_attentions=tuple(tuple(layer[own] for layer in step) for step in kept))
 
 
-def _with_paths_as_wide_as_the_rows(outputs: Any) -> Any:
+def _with_padded_beam_indices(outputs: Any) -> Any:
     """Pads `beam_indices` to the width of `sequences`, and adds one step of cross-attention.
 
     The alignment expects both, but from 4.50 beam search no longer gives them.
@@ -62,7 +63,7 @@ def _with_paths_as_wide_as_the_rows(outputs: Any) -> Any:
         return outputs
     hit(__name__)
     last_step = tuple(layer[:, :, -1:] for layer in outputs.cross_attentions[-1])
-    paths = torch.nn.functional.pad(outputs.beam_indices, (0, missing), value=-1)
+    padded = torch.nn.functional.pad(outputs.beam_indices, (0, missing), value=-1)
     return type(outputs)(
-        sequences=outputs.sequences, beam_indices=paths, cross_attentions=(*outputs.cross_attentions, last_step)
+        sequences=outputs.sequences, beam_indices=padded, cross_attentions=(*outputs.cross_attentions, last_step)
     )

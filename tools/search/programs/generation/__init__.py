@@ -29,7 +29,9 @@ def obeyed(program, value):
         is_whole = value["text"] == tokenizer().decode(value["streamed"], clean_up_tokenization_spaces=True)
         return {"streamer"} if is_whole else set()
     is_edited = (program["override"] or [None])[0] == "edits"
-    return {"edit"} if is_edited and value["sequences"].shape[1] > 3 and (value["sequences"] == _MARK).all() else set()
+    # A few marks with no prompt before them may be what the model wrote.
+    is_proof = value["written_after"].numel() or value["sequences"].shape[1] > 3
+    return {"edit"} if is_edited and is_proof and (value["sequences"] == _MARK).all() else set()
 
 
 def is_determined(program):

@@ -1,11 +1,13 @@
 """Checks what `generate()` returned against each row alone, by whole forward passes with no cache and no padding."""
 
 import math
+from contextlib import suppress
 from functools import lru_cache
 
 import torch
 
 from genfix import toys
+from tests.support import within
 from tools.search.models.inputs import as_text, encoded, family_of
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import Grade
@@ -23,6 +25,9 @@ def grade(program, value):
             return Grade.AS_THE_PLAIN_LOOP
         return Grade.WRONG if alone.agrees_with(_by_the_plain_loop) else Grade.UNLIKE_THE_PLAIN_LOOP
     except _NoAnswer:
+        with suppress(_NoAnswer):  # Some models take a prompt only through their own generate().
+            holds = _Check(program, value, _by_the_plain_loop).holds()
+            return Grade.AS_THE_PLAIN_LOOP if holds else Grade.UNLIKE_THE_PLAIN_LOOP
         return None
 
 
@@ -114,6 +119,9 @@ class _Check:
     def _row_holds(self, number, index, written):
         value, options = self._value, self._options
         right = self._scores(index, written)
+        if "num_beams" in options and written[-1] in self._eos and not within("4.50.0"):
+            # The old beam scorer writes the first EOS in place of the one that was chosen.
+            written = [*written[:-1], self._eos[int(right[-1, self._eos].argmax())]]
         if not right[range(len(written)), written].isfinite().all():
             return False
         if not options.get("do_sample") and "num_beams" not in options:
@@ -146,7 +154,7 @@ class _Check:
             unwanted = self._for_negatives(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
-        if "encoder_repetition_penalty" in options and self._program["form"] != "ids":
+        if "encoder_repetition_penalty" in options and self._program["form"] not in ("ids", "embeds"):
             raise _NoAnswer
         for step, step_scores in enumerate(scores):
             self._process(step_scores, index, source, prompt + written[:step], step)

@@ -1,0 +1,32 @@
+"""Tells where assisted decoding is silently wrong, so that no patch may end an error of stock there."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
+from genfix.support.model_state import needs_a_hybrid_cache, soft_prompt_length
+from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.versions import is_before
+
+
+def has_draft_fault(
+    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, assistant: Any
+) -> bool:
+    """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
+    if model.config.is_encoder_decoder:
+        return False
+    if gives_only_new_tokens(input_ids, model_kwargs, config) or needs_a_hybrid_cache(model, config.max_length or 0):
+        return True
+    # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
+    if isinstance(cache := cache_in(model_kwargs), tuple):
+        cached = cache[0][0].shape[2] if cache else 0
+    else:
+        cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
+    if cached >= max(prompt_length(input_ids, model_kwargs), 1):
+        return True
+    if model_kwargs.get("inputs_embeds") is not None and (input_ids.shape[1] or assistant is not None):
+        return True
+    return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
