@@ -12,7 +12,12 @@ from tools.environments import QUICK_TESTS, USUAL_RELEASES, Environment
 
 PUBLISHED_MODEL_RELEASES = ("4.49.0", "4.52.4", "5.27.1")
 SLOWER_TESTS = ("tests/engine", "tests/doctor", "tests/cli", "tests/compat")
-IN_NEW_INTERPRETERS = ("tests/engine/test_imports.py", "tests/engine/test_new_folder.py", "tests/cli/test_status.py")
+IN_NEW_INTERPRETERS = (
+    "tests/engine/test_imports.py",
+    "tests/engine/test_new_folder.py",
+    "tests/cli/test_status.py",
+    "tests/cli/test_compare_function.py",
+)
 HARM_RELEASES = ("4.49.0", "4.52.4", "4.57.6", "5.27.1")
 OLD_TORCH = Environment(torch="1.13.1", torchaudio="2.0.2", needs_numpy_1=True)
 
@@ -71,7 +76,7 @@ def tests(session):
 
 @shared_session
 def interpreters(session):
-    """The tests of imports and of `genfix status`, each of which imports transformers anew."""
+    """The tests of imports, of `genfix status` and of comparing a function, each of which imports transformers anew."""
     pytest_on_each(session, USUAL_RELEASES, IN_NEW_INTERPRETERS)
 
 

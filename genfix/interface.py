@@ -1,14 +1,14 @@
-"""The verbs. Switching is process-wide, and reaches models and pipelines that already exist."""
+"""The verbs. Switching is process-wide. Wherever they take names of patches, they take groups too."""
 
 import importlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from genfix.engine import needs, planning
+from genfix.engine import needs, planning, too_early
 from genfix.engine.catalog import PATCHES
 from genfix.engine.core import ENGINE
-from genfix.engine.problems import PatchError
-from genfix.engine.report import Report
+from genfix.engine.problems import PatchError, logger
+from genfix.engine.report import Report, State
 from genfix.engine.selection import Names, select
 from genfix.support.hits import counts
 
@@ -49,16 +49,22 @@ def hits() -> dict[str, int]:
     return {name: counted[name] for name in PATCHES}
 
 
-def require(only: Names = None) -> None:
+def require(only: Names = None, *, strict: bool = False) -> None:
     """Raise `PatchError` unless each patch in `only` (by default all) that this release needs is live.
 
-    It switches nothing. It imports transformers, to learn the release.
+    If a live pipeline or PEFT model was made before one of them that cannot reach it, that is logged, or with
+    `strict=True` raises too. It switches nothing. It imports transformers, to learn the release.
     """
     names = select(only)
     if planning.is_installed():
         importlib.import_module("transformers")
-    if message := needs.shortfall(ENGINE.refresh(), names, planning.find_release()):
+    report = ENGINE.refresh()
+    if message := needs.shortfall(report, names, planning.find_release()):
         raise PatchError(message)
+    if missed := too_early.missed_by(name for name in names if report[name].state is State.APPLIED):
+        if strict:
+            raise PatchError(too_early.describe(missed))
+        logger.warning("genfix: %s", too_early.describe(missed))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from tools.matrix import results, support_page
 
 _FRAME = ROOT / "tools" / "patches.md.in"
 _SYMPTOM = "\n\nSymptom: "  # the last paragraph of a record's docstring
+_UPSTREAM = "https://github.com/huggingface/transformers/issues"
 _LAST_OF_4 = "4.57.6"
 
 
@@ -36,8 +37,14 @@ def _entries():
 
 def _entry(patch):
     gap = f" Not covered on {span(patch.not_covered.releases)}." if patch.not_covered else ""
+    facts = f"Releases: {span(patch.releases)}.{gap} Effect: `{patch.effect}`. Added in {patch.added_in}."
+    for label, links in (
+        ("Companions", [f"[`{name}`](#{name})" for name in patch.companions]),
+        ("Upstream", [f"[{number}]({_UPSTREAM}/{number})" for number in patch.upstream]),
+    ):
+        facts += f"\n{label}: {', '.join(links) or 'none'}."
     example = f"```python\n{patch.example}\n```"
-    return f"### `{patch.name}`\n\n{example}\n\nReleases: {span(patch.releases)}.{gap}\n\n{_text_and_symptom(patch)[0]}"
+    return f"### `{patch.name}`\n\n{example}\n\n{facts}\n\n{_text_and_symptom(patch)[0]}"
 
 
 def _symptoms():

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        if not isinstance(error, BrokenPipeError):  # as under `| head`
+        if not isinstance(error, BrokenPipeError):  # A closed pipe, as under `| head`, needs no message.
             complain(one_line(error))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The flush at exit must not fail again.
         return 1
@@ -44,17 +44,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "sitecustomize":  # It works before genfix's dependencies are installed.
         return sitecustomize.run(arguments)
-    from genfix.cli import comparing, doctor, model_doctor, status
+    from genfix.cli import comparing, doctor, explain, model_doctor, status
 
     if arguments.command == "doctor" and arguments.model is not None:
         return model_doctor.run(arguments)
-    return {"status": status.run, "doctor": doctor.run, "compare": comparing.run}[arguments.command](arguments)
+    commands = {"status": status, "doctor": doctor, "compare": comparing, "explain": explain}
+    return int(commands[arguments.command].run(arguments))
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """One line, as for all other bad input."""
-        order = "; they go before --only and --skip" if message.endswith(("MODEL, PROMPTS", ": PROMPTS")) else ""
+        order = (
+            "; they go before --only, --skip and --base" if message.endswith(("MODEL, PROMPTS", ": PROMPTS")) else ""
+        )
         complain(f"{message}{order} (see `{self.prog} --help`)")
         self.exit(2)
 
@@ -69,10 +72,15 @@ def _parser() -> argparse.ArgumentParser:
 
     states = command("status", "show the versions, the start-up route and the state of each patch")
     states.add_argument("--check", action="store_true", help="exit with 1 unless start-up gives all that is needed")
+    states.add_argument(
+        "--only", action="extend", nargs="+", metavar="NAME", help="only these patches or groups must be live"
+    )
     states.add_argument("--release", metavar="X", help="what that transformers release would get")
     checks = command("doctor", "run each fault on this install, stock and then patched")
-    checks.add_argument("patches", nargs="*", metavar="PATCH", help="default: all")
+    checks.add_argument("patches", nargs="*", metavar="NAME", help="patches or groups; default: all")
     checks.add_argument("--model", metavar="NAME", help="run the laws on this hub name or folder instead")
+    entries = command("explain", "find a patch by its name, an upstream number, an error or a symptom")
+    entries.add_argument("query", nargs="+", metavar="QUERY")
     command("sitecustomize", "print the folder to put on PYTHONPATH for start-up without a .pth file")
 
     compare = command("compare", "list the prompts whose output genfix changes")
@@ -85,15 +93,19 @@ def _parser() -> argparse.ArgumentParser:
         "--format", choices=("text", "jsonl", "json", "csv", "tsv"), help="default: by the file's name and first line"
     )
     compare.add_argument("--seed", type=int, default=0, help="default: 0")
-    for flag, purpose in (("--only", "use only these patches"), ("--skip", "leave these patches off")):
-        compare.add_argument(flag, action="extend", nargs="+", metavar="PATCH", help=purpose)
+    compare.add_argument("--column", metavar="NAME", help="the column or key that holds the prompt; default: prompt")
+    for flag, purpose in (("--only", "use only these patches or groups"), ("--skip", "leave these off")):
+        compare.add_argument(flag, action="extend", nargs="+", metavar="NAME", help=purpose)
+    baseline = compare.add_mutually_exclusive_group()
+    baseline.add_argument("--base", action="extend", nargs="+", metavar="NAME", help="have these on, on both sides")
+    baseline.add_argument("--against", metavar="FILE", help="compare with the patched results of an earlier --json")
     compare.add_argument("--check", action="store_true", help="exit with 1 if an output changes, or none was compared")
 
     for subparser in (checks, compare):
         subparser.add_argument("--device", default="cpu", help="default: cpu")
         subparser.add_argument("--dtype", choices=("auto", "float32", "float64", "float16", "bfloat16"))
         subparser.add_argument("--trust-remote-code", action="store_true", help="let the model's own code run")
-    for subparser in (states, checks, compare):
+    for subparser in (states, checks, compare, entries):
         subparser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

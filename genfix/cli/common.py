@@ -1,15 +1,21 @@
 """What several commands need: patch names from arguments, and the install that they run on."""
 
 import importlib
+import os
 import platform
 import sys
+from collections.abc import Iterable
+from typing import Any
 
-from genfix import __version__
+from packaging.version import Version
+
+from genfix import __version__, startup
 from genfix.cli.terminal import complain
-from genfix.engine import planning
+from genfix.engine import needs, planning
 from genfix.engine.problems import UsageError, one_line
-from genfix.engine.report import PatchStatus
-from genfix.engine.selection import select
+from genfix.engine.report import PatchStatus, Report
+from genfix.engine.selection import EVERY_PATCH, from_variable, select
+from genfix.support.record import Patch
 
 
 def selected(only: list[str] | None, skip: list[str] | None = None) -> frozenset[str]:
@@ -20,6 +26,24 @@ def selected(only: list[str] | None, skip: list[str] | None = None) -> frozenset
         )
     except ValueError as error:
         raise UsageError(str(error)) from None
+
+
+def describe_record(patch: Patch) -> dict[str, Any]:
+    """The keys of a patch's record that the commands' JSON has."""
+    return {key: getattr(patch, key) for key in ("effect", "added_in", "companions", "upstream")}
+
+
+def forecast_for(release: Version) -> Report:
+    """What that release gets under GENFIX and GENFIX_SKIP, or from `apply()` if GENFIX is off."""
+    selection = from_variable("GENFIX")[0] if startup.is_asked_for() else EVERY_PATCH
+    return needs.forecast(release, selection - from_variable("GENFIX_SKIP")[0])
+
+
+def off_at_start_up(names: Iterable[str]) -> list[str]:
+    """Those that GENFIX leaves off. If it is unset, the program's own code decides, and so there are none."""
+    if not os.environ.get("GENFIX", "").strip():
+        return []
+    return [name for name in names if name not in from_variable("GENFIX")[0]]
 
 
 def versions(*, may_import: bool = True) -> dict[str, str | None]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from genfix.cli.common import load_transformers, selected, versions, versions_line
+from genfix.cli.common import load_transformers, off_at_start_up, selected, versions, versions_line
 from genfix.cli.terminal import complain, progress
 from genfix.engine.catalog import by_subject
 from genfix.engine.problems import UsageError, one_line
@@ -42,12 +42,19 @@ def run(arguments: Namespace) -> int:
         print(json.dumps({"versions": versions(), "summary": counts, "patches": patches}, indent=2))
     else:
         summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
+        if off := sum(map(_is_fixed_but_off, findings)):
+            summary += f"; {off} of the fixed are off under this GENFIX"
         print(versions_line(), *_sections(findings, is_brief=not arguments.patches), summary, sep="\n\n")
     return 1 if any(finding.is_wrong for finding in findings) else 0
 
 
 def _as_json(finding: "Finding") -> dict[str, Any]:
-    return {"verdict": finding.verdict, **asdict(finding.status), "checks": list(map(asdict, finding.checks))}
+    found = {"verdict": finding.verdict, **asdict(finding.status), "off_under_genfix": _is_fixed_but_off(finding)}
+    return {**found, "checks": list(map(asdict, finding.checks))}
+
+
+def _is_fixed_but_off(finding: "Finding") -> bool:
+    return finding.verdict == "fixed" and bool(off_at_start_up([finding.patch]))
 
 
 def _sections(findings: "list[Finding]", *, is_brief: bool) -> Iterator[str]:
@@ -62,6 +69,8 @@ def _sections(findings: "list[Finding]", *, is_brief: bool) -> Iterator[str]:
 
 def _as_text(finding: "Finding") -> str:
     lines = [f"{finding.patch}: {finding.verdict.value}"]
+    if _is_fixed_but_off(finding):
+        lines.append("  The patch is off under this GENFIX, so your processes still have the fault.")
     if finding.status.state is State.NOT_COVERED or (finding.is_wrong and finding.status.state is not State.APPLIED):
         lines.append(f"  The patch's state is {finding.status.state}. {finding.status.reason}")
     for check in finding.checks:

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from genfix.cli.common import load_transformers, selected, versions, versions_line
+from genfix.cli.common import load_transformers, off_at_start_up, selected, versions, versions_line
 from genfix.cli.terminal import escape, progress
 
 if TYPE_CHECKING:
@@ -26,7 +26,9 @@ def run(arguments: Namespace) -> int:
     progress(f"loading {arguments.model}")
     findings = []
     with redirect_stdout(sys.stderr):  # A model's own code may print.
-        model = Checkpoint(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code).model()
+        model = Checkpoint(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code).model(
+            takes_whisper=True
+        )
         for finding in examine_model(model, names):
             findings.append(finding)
             progress(f"{finding.law.name}: {finding.verdict}")
@@ -52,11 +54,19 @@ def _advice(finding: "LawFinding") -> str | None:
 
 def _as_json(finding: "LawFinding") -> dict[str, Any]:
     runs = {"stock": asdict(finding.stock), "patched": asdict(finding.patched)}
-    return {"verdict": finding.verdict, "patches": finding.patches, "avoid": _advice(finding), **runs}
+    return {
+        "verdict": finding.verdict,
+        "patches": finding.patches,
+        "avoid": _advice(finding),
+        "off_under_genfix": off_at_start_up(finding.patches),
+        **runs,
+    }
 
 
 def _as_text(finding: "LawFinding") -> str:
     by = f" by {', '.join(finding.patches)} (stock: {finding.stock.outcome})" if finding.patches else ""
     worse = " with genfix; stock is right" if finding.is_wrong and finding.stock.outcome == "right" else ""
     lines = [f"{finding.law.name}: {finding.verdict}{by}{worse}", f"  The law: {finding.law.claim}."]
+    if off := off_at_start_up(finding.patches):
+        lines.append(f"  Off under this GENFIX, so your processes still have the fault: {', '.join(off)}.")
     return "\n".join(lines + [f"  {escape(line)}" for line in (finding.patched.message, _advice(finding)) if line])

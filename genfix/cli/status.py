@@ -9,31 +9,38 @@ from collections.abc import Iterator
 from packaging.version import InvalidVersion, Version
 
 from genfix import __version__, interface, startup
-from genfix.cli.common import versions, versions_line
+from genfix.cli.common import describe_record, forecast_for, selected, versions, versions_line
 from genfix.cli.terminal import complain, escape, progress
-from genfix.engine import AtStartUp, needs, planning
+from genfix.engine import AtStartUp, companions, needs, planning
 from genfix.engine.catalog import PATCHES, by_subject
 from genfix.engine.core import import_targets, notices
 from genfix.engine.problems import UsageError
 from genfix.engine.report import PatchStatus, Report, State, broken
-from genfix.engine.selection import EVERY_PATCH, from_variable
 
 
 def run(arguments: Namespace) -> int:
+    gated = selected(arguments.only)
     release: Version | PatchStatus
     if arguments.release is None:
         report, release, found = _installed(), planning.find_release(), versions()
     else:
         release = _parsed(arguments.release)
-        selection = from_variable("GENFIX")[0] if startup.is_asked_for() else EVERY_PATCH
-        report = needs.forecast(release, selection - from_variable("GENFIX_SKIP")[0])
+        report = forecast_for(release)
         found = {"genfix": __version__, "transformers": str(release)}
 
     if arguments.json:
         start = {"on": bool(startup.routes), "routes": startup.routes}
         variables = {name: os.environ.get(name) for name in ("GENFIX", "GENFIX_SKIP")}
+        lacking = companions.missing(
+            PATCHES, frozenset(n for n, s in report.items() if s.state is not State.OFF), release
+        )
         patches = {
-            name: {**entry, "needed": isinstance(release, Version) and needs.is_needed(name, release)}
+            name: {
+                **entry,
+                "needed": isinstance(release, Version) and needs.is_needed(name, release),
+                **describe_record(PATCHES[name]),
+                "missing_companions": lacking.get(name, []),
+            }
             for name, entry in report.as_dict().items()
         }
         print(json.dumps({"versions": found, "startup": start | variables, "patches": patches}, indent=2))
@@ -42,10 +49,10 @@ def run(arguments: Namespace) -> int:
         print(f"{title}\nStart-up: {escape(_describe_startup())}", *_sections(report), sep="\n\n")
     objections: list[str | None] = []
     if arguments.check:
-        objections = [needs.shortfall(report, PATCHES, release)] if startup.routes else [_why_off()]
+        objections = [needs.shortfall(report, gated, release)] if startup.routes else [_why_off()]
     for notice in filter(None, (*notices(release), *objections)):
         complain(notice)
-    return 1 if broken(report) or any(objections) else 0
+    return 1 if gated & broken(report).keys() or any(objections) else 0
 
 
 def _installed() -> Report:
@@ -77,7 +84,8 @@ def _sections(report: Report) -> Iterator[str]:
         for name in sorted(names, key=lambda name: report[name].state is State.NOT_NEEDED):
             state, reason = report[name].state, report[name].reason
             shown = "" if state is State.NOT_NEEDED else reason  # It would be the same sentence on each line.
-            lines.append(f"  {name:{name_width}}  {state.value:{state_width}}  {shown}".rstrip())
+            record = f"{PATCHES[name].effect:7}  {PATCHES[name].added_in}"
+            lines.append(f"  {name:{name_width}}  {state.value:{state_width}}  {record}  {shown}".rstrip())
         yield "\n".join(lines)
     counts = Counter(status.state.value for status in report.values())
     yield ", ".join(f"{count} {state}" for state, count in counts.most_common())

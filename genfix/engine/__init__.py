@@ -5,8 +5,11 @@ Interpreter start-up runs this file, so it imports nothing. It holds what start-
 
 ON_WORDS = frozenset({"1", "true", "yes", "on", "all"})
 OFF_WORDS = frozenset({"", "0", "false", "no", "off"})
+# The groups, which stand for patches wherever names do. A version stays here for good, because users freeze it.
+EFFECTS = ("crashes", "fields", "outputs")
+VERSIONS = ("0.1.0", "0.2.0", "0.2.1")
 
 
 class AtStartUp:
-    requested: str | None = None  # the value of GENFIX, once a route has found it on
-    complaints: tuple[str, ...] = ()  # the mistyped names that standard error has been told of
+    requested: str | None = None  # It is the value of GENFIX, once a start-up route has found it on.
+    complaints: tuple[str, ...] = ()  # Start-up has already printed these complaints about mistyped names.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from packaging.version import Version
 
-from genfix.engine import AtStartUp, planning, releases
+from genfix.engine import AtStartUp, companions, planning, releases
 from genfix.engine.catalog import PATCHES, outermost_first
 from genfix.engine.import_watcher import ImportWatcher
 from genfix.engine.planning import Plan
@@ -86,6 +86,11 @@ class Engine:
         with contextlib.suppress(GenfixWarning):  # It is raised under `-W error`, and has been logged.
             self._synchronize(module_name)
 
+    def replaced_functions(self, name: str) -> list[object]:
+        """The functions of transformers that an entry with a wrapper of this patch has replaced."""
+        placements = self._plan(self._patches[name], planning.find_release(), None).placements
+        return [self._registry.slot_at(found.place).stock for found in placements if not found.adds]
+
     def objections(self, names: Selection) -> list[str]:
         """Imports the targets of `names`, and returns what would keep them from being applied. It installs nothing."""
         names -= from_variable("GENFIX_SKIP")[0]
@@ -121,11 +126,15 @@ class Engine:
                 else Plan(_SKIPPED if name in skipped else _OFF)
                 for name, patch in self._patches.items()
             }
+            lacking = companions.missing(self._patches, selection - skipped, release)
+            for name, others in lacking.items():
+                plans[name] = plans[name]._replace(status=companions.with_note(plans[name].status, others))
             with self._lock:
                 if selection == self._selection and passes == self._passes:
                     self._passes += 1
                     report = self._install(plans, selection - skipped)
                     break
+        companions.log_once(lacking)
         for message in _complaints(report) + (notices(release) if selection - skipped else []):
             warn_once(f"genfix: {message}")
         return report

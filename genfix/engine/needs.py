@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from packaging.version import Version
 
-from genfix.engine import planning, releases
+from genfix.engine import companions, planning, releases
 from genfix.engine.catalog import PATCHES
 from genfix.engine.report import PatchStatus, Report, State
 from genfix.engine.supported import OLDEST_RELEASE
@@ -22,10 +22,15 @@ def forecast(release: Version, selection: frozenset[str]) -> Report:
         too_old = PatchStatus(State.UNSUPPORTED, f"transformers {release} is older than {OLDEST_RELEASE}.")
         return Report(dict.fromkeys(PATCHES, too_old))
     off = PatchStatus(State.OFF, "This release needs it, and GENFIX or GENFIX_SKIP leaves it off.")
+    lacking = companions.missing(PATCHES, selection, release)
     return Report(
         {
             name: planning.out_of_range(patch, release)
-            or (PatchStatus(State.APPLIED, patch.summary) if name in selection else off)
+            or (
+                companions.with_note(PatchStatus(State.APPLIED, patch.summary), lacking.get(name))
+                if name in selection
+                else off
+            )
             for name, patch in PATCHES.items()
         }
     )

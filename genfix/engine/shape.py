@@ -67,7 +67,7 @@ def _declared(owner: Any, attribute: str) -> Signature | None:
 def _definitions(module_name: str) -> list[ast.stmt]:
     try:
         return ast.parse(inspect.getsource(sys.modules[module_name])).body
-    except (OSError, TypeError):  # an install without sources
+    except (OSError, TypeError):  # The install has no sources.
         return []
 
 

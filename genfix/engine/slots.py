@@ -36,14 +36,14 @@ class Slot:
         self._owner = owner
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
-        # `_original` and `_placed` are attributes, with any descriptor. `_stock` and `_entry` are their functions.
+        # `_original` and `_placed` are attributes, with any descriptor. `stock` and `_entry` are their functions.
         self._original = find_method(owner, attribute)
-        self._stock = _as_function(self._original, owner)
-        self.signature = signature_behind(self._stock, owner, attribute)
+        self.stock = _as_function(self._original, owner)
+        self.signature = signature_behind(self.stock, owner, attribute)
         # Chains are reused, because torch.compile would compile a new one again.
         self._chains: dict[tuple[Function, ...], Function] = {}
         # It is a list, because torch.compile cannot follow a closure to this object.
-        self._compiled_chain = [self._stock]
+        self._compiled_chain = [self.stock]
         self._entry = self._make_entry(calls)
         self._placed = _of_the_same_kind(self._entry, self._original)
         self._is_in_use = False
@@ -62,14 +62,14 @@ class Slot:
         """Installs the entry, and returns the chain that runs `wrappers`, outermost first."""
         key = tuple(wrappers)
         if key not in self._chains:
-            self._chains[key] = compose(key, self._stock, self.signature)
+            self._chains[key] = compose(key, self.stock, self.signature)
         if find_method(self._owner, self._attribute) is self._original:
             self._replace(self._original, self._placed)
         self._is_in_use = True
         return self._chains[key]
 
     def set_compiled_chain(self, chain: Function | None) -> None:
-        self._compiled_chain[0] = chain or self._stock
+        self._compiled_chain[0] = chain or self.stock
 
     def withdraw(self) -> None:
         """Restores the function. If a foreign wrapper lies above the entry, the entry stays and calls stock."""
@@ -90,7 +90,7 @@ class Slot:
     def _make_entry(self, calls: RunningCalls) -> Function:
         import torch
 
-        owner, stock, compiled_chain = self._owner, self._stock, self._compiled_chain
+        owner, stock, compiled_chain = self._owner, self.stock, self._compiled_chain
         role = ROLES.get((getattr(owner, "__module__", ""), owner.__name__, self._attribute), Role.INNER)
         active_chains = calls.active_chains_at_setup if role is Role.SETUP else calls.active_chains
         # Compiled code cannot look up its call, so it uses the latest chain. Before 2.3, torch names this test

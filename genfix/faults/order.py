@@ -46,7 +46,7 @@ CONSTRAINTS = (
     Constraint(
         "reused-cache",
         "sliding-window-drafts",
-        "The inner one puts zeros in place of dropped tokens, so the outer one could not see that they are gone.",
+        "The inner one stands aside if the whole prompt is cached, so the outer one must have cropped the cache.",
     ),
     Constraint("sliding-window-drafts", "assisted-stop", "The inner one crops the cache, which a full window refuses."),
     # Logits processors

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from genfix.engine import OFF_WORDS, ON_WORDS, AtStartUp
+from genfix.engine import EFFECTS, OFF_WORDS, ON_WORDS, VERSIONS, AtStartUp
 
-routes: list[str] = []  # the routes that found GENFIX on
+routes: list[str] = []  # These start-up routes have found GENFIX on.
 
 
 def is_asked_for() -> bool:
@@ -45,8 +45,9 @@ def _hand_over(module_name: str) -> None:
 
 
 def _report_typos(value: str) -> None:
-    if value.strip().lower() in ON_WORDS and not os.environ.get("GENFIX_SKIP"):
-        return  # the usual case, which need not load the catalogue
+    words = {word.strip() for word in f"{value},{os.environ.get('GENFIX_SKIP', '')}".lower().split(",")}
+    if words <= {*ON_WORDS, *OFF_WORDS, *EFFECTS, *VERSIONS}:
+        return  # Only a patch's name needs the catalogue to be loaded.
     from genfix.engine.selection import from_variable
 
     AtStartUp.complaints = (*from_variable("GENFIX", value)[1], *from_variable("GENFIX_SKIP")[1])

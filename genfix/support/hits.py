@@ -18,7 +18,7 @@ def hit(fix: str) -> None:
     counted = COUNTED.get()
     if counted is not None and fix in counted:
         return
-    name = fix.rsplit(".", 2)[-2].replace("_", "-")
+    name = patch_name(fix)
     if counted is not None:
         is_counted = name in counted
         counted.update((fix, name))
@@ -32,6 +32,10 @@ def hit(fix: str) -> None:
 
 # torch.compile then calls it while it traces, and leaves it out of the graph and its guards.
 hit._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def patch_name(fix: str) -> str:
+    return fix.rsplit(".", 2)[-2].replace("_", "-")
 
 
 def counts() -> Counter[str]:

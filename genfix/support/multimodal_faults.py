@@ -67,15 +67,17 @@ def mixes_up_the_rows(
     """For beams and samples, stock repeats each image or sound, where it should repeat each row's group of them."""
     if max(config.num_beams or 1, config.num_return_sequences or 1) == 1:
         return False
-    if (
-        owner_of_rope_deltas(model) is not None
-    ):  # Its pixels are a flat list of patches, which only its own method splits.
+    is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
+    for output in (model_kwargs.get("mm_encoder_outputs") or {}).values() if is_before("5.19") else ():
+        if output is not None and not (is_in_each_row and len(output.pooler_output) == len(input_ids)):
+            return True
+    # Qwen-VL's pixels are a flat list of patches, which only its own method splits.
+    if owner_of_rope_deltas(model) is not None:
         is_inherited = model._expand_inputs_for_generation.__qualname__.startswith("GenerationMixin.")
         return is_inherited and any(name.startswith("pixel_values") for name in media_in(model_kwargs))
-    is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
     return not all(
         not isinstance(value, Tensor)
         or (len(value) == len(input_ids) and (is_in_each_row or value.dim() > 4))
-        or (name.startswith("pixel_values") and not is_before("5.13"))
+        or (name.startswith("pixel_values") and bool(model_kwargs.get("mm_encoder_outputs")))
         for name, value in media_in(model_kwargs).items()
     )

@@ -1,6 +1,9 @@
 """What the engine, the doctor and the manual know of a fault."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+# What a patch can change in a call that stock completes: nothing, fields beside the tokens and text, or anything.
+Effect = Literal["crashes", "fields", "outputs"]
 
 
 class Releases(NamedTuple):
@@ -53,8 +56,14 @@ class Patch(NamedTuple):
     summary: str
     releases: Releases
     targets: tuple[Target, ...]
+    effect: Effect
+    added_in: str  # The version of genfix that brought it.
     example: Example
     not_covered: Gap | None = None
+    # The patches whose faults a call can meet once this patch has ended its crash or changed its path.
+    companions: tuple[str, ...] = ()
+    upstream: tuple[int, ...] = ()  # The numbers of its reports and fixes in huggingface/transformers.
+    keywords: tuple[str, ...] = ()  # Further words and error texts for `genfix explain` to find it by.
 
     @property
     def name(self) -> str:

@@ -61,3 +61,6 @@ def in_whisper(method: str, *uses: str, **more: Any) -> Target:
 
 
 PAD_TO_MAX_LENGTH = Target(_WHISPER, "_pad_to_max_length", "pad_to_max_length")
+
+# For a patch that must know which pipelines were made while it was on.
+PIPELINE_CONSTRUCTOR = Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True)

@@ -14,8 +14,8 @@ class NotInThisRelease(Exception):
 class Demonstration(NamedTuple):
     title: str
     observe: Callable[[], Any]
-    right: Any  # a value, or a function that works it out without the code in question
-    needs: tuple[str, ...]  # optional packages, by the name that they are imported under
+    right: Any  # It is a value, or a function that works it out without the code in question.
+    needs: tuple[str, ...]  # These are the import names of the optional packages that it uses.
 
 
 def demonstrates(title: str, right: Any, needs: tuple[str, ...] = ()) -> Callable[[Callable[[], Any]], Demonstration]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from genfix.engine import companions
 from genfix.engine.catalog import PATCHES
 from genfix.engine.problems import one_line
 from genfix.engine.report import PatchStatus, State
@@ -61,7 +62,7 @@ def examine(names: frozenset[str], beside: frozenset[str] = frozenset()) -> Iter
             with patched(only=[]):
                 stock = [_observe(demonstration.observe) for demonstration in demonstrations]
                 right = [_observe(d.right) if callable(d.right) else d.right for d in demonstrations]
-            with patched(only=names | beside):
+            with companions.unlogged(), patched(only=names | beside):
                 with_patches = [_observe(demonstration.observe) for demonstration in demonstrations]
                 patch_status = status()[name]
             checks = [

@@ -1,25 +1,27 @@
-"""The user's function, named on the command line: importing it, and calling it with a given set of patches."""
+"""The user's function, named on the command line. Each run of it is a fresh process, as in a deployment."""
 
-import copy
-import importlib
 import json
 import os
 import re
+import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
-from functools import reduce
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from genfix.engine.problems import UsageError, one_line
+from genfix.engine.problems import UsageError
+from genfix.engine.selection import EVERY_PATCH
 from genfix.verify.comparison import Output
-from genfix.verify.difference import outcome_of
 from genfix.verify.prompts import Prompt
-from genfix.verify.trials import STOCK, Exercise, Patches, trial
-from genfix.verify.values import as_json
+from genfix.verify.trials import Exercise, Patches
+from genfix.verify.values import shown
 
-_NOTES_ONLY = frozenset({"explicit-config"})  # It must see the configs being made, and changes none.
+# The worker must find the same genfix as this process.
+_START = "import sys; sys.path[:] = sys.argv[2:]; from genfix.verify.worker import main; main()"
+MARK = "genfix-worker "  # It opens each message, because a `sitecustomize` may print lines of its own.
+_SECONDS_TO_EXIT = 5
 
 
 def names_a_function(name: str) -> bool:
@@ -27,64 +29,65 @@ def names_a_function(name: str) -> bool:
 
 
 class Function:
-    def __init__(self, name: str, seed: int, patches: Patches, exercise: Exercise) -> None:
-        self._name, self._seed = name, seed
-        self._own_modules: list[str] = []
-        sys.path.insert(0, os.getcwd())
-        with exercise.recording():
-            function = self._import(patches)
-        # These have shaped what the module built, such as a pipeline. Runs without them need a module of their own.
-        self._shaping = exercise.triggered
-        self._always = patches & _NOTES_ONLY - self._shaping
-        self._imported = {self._shaping: function}
-        exercise.reached = self._shaping
+    option_names: frozenset[str] = frozenset()  # It gets only the prompts.
+
+    def __init__(self, name: str, seed: int, batch_size: int, on_progress: Callable[[int, int, int], None]) -> None:
+        """`on_progress` gets the number of the run, how many of its prompts are done, and how many it has."""
+        self._job = {"name": name, "seed": seed, "batch_size": batch_size}
+        self._on_progress, self._runs = on_progress, 0
+        self._exit_status: int | None = None
 
     def encode(self, prompt: Prompt) -> Any:
         return prompt.content
 
-    def generate(self, prompts: list[Any], options: dict[str, Any], seed: int, patches: Patches) -> list[Output]:
-        if (shaping := patches & self._shaping) not in self._imported:
-            self._imported = {key: kept for key, kept in self._imported.items() if key in (STOCK, self._shaping)}
-            self._imported[shaping] = self._import(shaping | self._always)
-        with trial(patches, seed), redirect_stdout(sys.stderr):
-            try:
-                results = outcome_of(lambda: self._imported[shaping](copy.deepcopy(prompts)))
-            except SystemExit as error:
-                results = error
-        if isinstance(results, BaseException):
-            return [Output(error=f"{one_line(results):.300}")] * len(prompts)
-        is_a_list = (
-            hasattr(results, "__len__")
-            and getattr(results, "ndim", None) != 0
-            and not isinstance(results, str | bytes | Mapping)
-        )
-        if not is_a_list or len(results) != len(prompts):
-            returned = f"{len(results)} results" if is_a_list else f"a {type(results).__name__}"
-            raise UsageError(
-                f"{self._name} returned {returned} for {len(prompts)} prompts; it must return a list with one for each"
-            )
-        return [Output((_shown(result),), value=[result]) for result in results]
+    def generate(
+        self, prompts: list[Any], options: dict[str, Any], patches: Patches, exercise: Exercise | None = None
+    ) -> Iterator[Output]:
+        self._runs, done = self._runs + 1, 0
+        for message in self._messages({**self._job, "prompts": prompts, "patches": sorted(patches)}):
+            if "problem" in message:
+                raise UsageError(message["problem"])
+            if exercise is not None:
+                exercise.reached |= set(message["reached"])
+                exercise.triggered |= set(message["triggered"])
+            self._on_progress(self._runs, done := done + len(message["outputs"]), len(prompts))
+            yield from map(_as_output, message["outputs"])
+        if done < len(prompts):
+            when = f"after {done} of {len(prompts)} prompts, with status {self._exit_status}"
+            raise UsageError(f"the process of {self._job['name']} ended {when}")
 
-    def spelled_out(self, output: Output) -> Output:
-        """For a change that JSON hides, such as one of type."""
-        return output._replace(texts=tuple(map(repr, output.value or ())))
-
-    def _import(self, patches: Patches) -> Any:
-        module_name, _, path = self._name.partition(":")
-        for name in self._own_modules:
-            sys.modules.pop(name, None)
-        before = set(sys.modules)
-        try:
-            with trial(patches, self._seed), redirect_stdout(sys.stderr):
-                function = reduce(getattr, path.split("."), importlib.import_module(module_name))
-        except (Exception, SystemExit) as error:
-            raise UsageError(f"cannot import {self._name}: {one_line(error):.300}") from None
-        if not callable(function):
-            raise UsageError(f"{self._name} is a {type(function).__name__}, and not a function")
-        tops = {module_name.partition(".")[0], *(entry.stem for entry in Path.cwd().iterdir())} - {"genfix"}
-        self._own_modules = [name for name in sys.modules.keys() - before if name.partition(".")[0] in tops]
-        return function
+    def _messages(self, job: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        variables = {
+            "PYTHONHASHSEED": str(job["seed"] % 2**32),  # Otherwise the order of a set would differ between runs.
+            **os.environ,
+            "GENFIX": ",".join(job["patches"]),
+            "GENFIX_SKIP": ",".join(EVERY_PATCH.difference(job["patches"])),  # The function's code may call `apply()`.
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "job.json")).write_text(json.dumps(job))
+            command = [sys.executable, "-c", _START, str(path), os.getcwd(), *sys.path]
+            pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+            with subprocess.Popen(command, env=variables, encoding="utf-8", errors="replace", **pipes) as process:
+                try:
+                    for line in process.stdout or ():
+                        if (text := line.partition(MARK)[2].strip()) == "done":
+                            break
+                        if text:
+                            yield json.loads(text)
+                    # The function may have left a thread or a server running, which would never end by itself.
+                    with suppress(subprocess.TimeoutExpired):
+                        self._exit_status = process.wait(_SECONDS_TO_EXIT)
+                finally:
+                    process.kill()
 
 
-def _shown(result: Any) -> str:
-    return result if isinstance(result, str) else json.dumps(as_json(result), ensure_ascii=False)
+def _as_output(result: dict[str, Any]) -> Output:
+    if "error" in result:
+        return Output(error=result["error"])
+    return Output(
+        (shown(result["value"]),),
+        exact_texts=(result["repr"],),
+        value=result["value"],
+        fingerprint=result["fingerprint"],
+        hidden_contents=result["hidden"],
+    )

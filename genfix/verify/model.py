@@ -1,5 +1,7 @@
 """The user's model: encoding prompts for it, and generating with a given set of patches."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import dropwhile, takewhile
 from typing import Any
 
@@ -9,15 +11,18 @@ from genfix.engine.problems import one_line
 from genfix.support.versions import loads_old_modes_from_the_hub
 from genfix.verify.comparison import Output
 from genfix.verify.loading import Checkpoint
+from genfix.verify.options import known_options
 from genfix.verify.prompts import Prompt
-from genfix.verify.trials import trial
+from genfix.verify.trials import Exercise, Patches, trial
 
 _NO_LIMIT = 10**9  # A tokenizer without a length limit gives a far larger number.
 
 
 class Model:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, seed: int, tick: Callable[[], None]) -> None:
         self._tokenizer, self._model = checkpoint.tokenizer(), checkpoint.model()
+        self._seed, self._tick = seed, tick
+        self.option_names = known_options()
         self._device, self._trusts_remote_code = self._model.device, checkpoint.trust_remote_code
         config = self._model.config
         config = getattr(config, "text_config", None) or config
@@ -35,11 +40,12 @@ class Model:
         return ids
 
     def generate(
-        self, prompts: list[list[int]], options: dict[str, Any], seed: int, patches: frozenset[str]
+        self, prompts: list[list[int]], options: dict[str, Any], patches: Patches, exercise: Exercise | None = None
     ) -> list[Output]:
         options = self._complete(options)
         inputs = self._pad(prompts, options["pad_token_id"])
-        with trial(patches, seed):
+        self._tick()
+        with exercise.recording() if exercise else nullcontext(), trial(patches, self._seed):
             try:
                 result = self._model.generate(**inputs, **options)
             except Exception as error:
@@ -48,11 +54,6 @@ class Model:
         sequences = getattr(result, "sequences", result)[:, start:]
         by_prompt = sequences.unflatten(0, (len(prompts), -1)).tolist()
         return [self._output(rows, options) for rows in by_prompt]
-
-    def spelled_out(self, output: Output) -> Output:
-        """With the tokens in place of the texts, for a change that decoding hides."""
-        tokens = map(self._tokenizer.convert_ids_to_tokens, output.unpadded_ids)
-        return output._replace(texts=tuple(" ".join(map(str, row)) for row in tokens))
 
     def _render_chat(self, messages: list[dict[str, Any]]) -> Any:
         if not getattr(self._tokenizer, "chat_template", None):
@@ -98,7 +99,11 @@ class Model:
         ends = set() if eos is None else set(torch.as_tensor(eos).flatten().tolist())
         answers = [list(takewhile(lambda index: index >= 0 and index not in ends, ids)) for ids in rows]
         texts = tuple(self._tokenizer.decode(ids, skip_special_tokens=True) for ids in answers)
-        return Output(texts, tuple(rows), tuple(_without_trailing(options["pad_token_id"], ids) for ids in answers))
+        unpadded = tuple(_without_trailing(options["pad_token_id"], ids) for ids in answers)
+        tokens = tuple(" ".join(map(str, self._tokenizer.convert_ids_to_tokens(ids))) for ids in unpadded)
+        return Output(
+            texts, tuple(rows), unpadded, value=texts[0] if len(texts) == 1 else list(texts), exact_texts=tokens
+        )
 
 
 def _without_trailing(pad_id: int, ids: list[int]) -> list[int]:

@@ -11,6 +11,7 @@ import torch
 from genfix.engine.problems import one_line
 from genfix.verify.model_laws import LAWS, Law, NotApplicable, Probe
 from genfix.verify.trials import STOCK, Exercise, Patches, fewest, in_effect, in_order, trial
+from genfix.verify.whisper_laws import WHISPER_LAWS, WhisperProbe
 
 RIGHT, CORRECTED, RAISES, WRONG, NOT_APPLICABLE = "right", "corrected", "raises", "silently wrong", "not applicable"
 # The error that rounding alone may cause. docs/interface.md has the measurements.
@@ -21,7 +22,7 @@ _FULL_PRECISION = 1e-3
 @dataclass(frozen=True)
 class Observation:
     outcome: str
-    error: float | None = None  # of the scores, as a share of their spread
+    error: float | None = None  # It is the error of the scores, as a share of their spread.
     message: str | None = None
 
 
@@ -46,11 +47,12 @@ def tolerance_for(model: Any) -> float:
 
 
 def examine_model(model: Any, names: Patches) -> Iterator[LawFinding]:
-    probe, patches = Probe(model), in_effect(names)
-    return (_examine(law, probe, patches, tolerance_for(model)) for law in LAWS)
+    probe, laws = (WhisperProbe(model), WHISPER_LAWS) if model.config.model_type == "whisper" else (Probe(model), LAWS)
+    patches = in_effect(names)
+    return (_examine(law, probe, patches, tolerance_for(model)) for law in laws)
 
 
-def _examine(law: Law, probe: Probe, patches: Patches, tolerance: float) -> LawFinding:
+def _examine(law: Law, probe: Probe | WhisperProbe, patches: Patches, tolerance: float) -> LawFinding:
     @cache
     def observe(selection: Patches) -> Observation:
         with trial(selection, seed=0):

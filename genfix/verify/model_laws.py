@@ -89,7 +89,7 @@ class Probe:
             sources = output.beam_indices[row, :_STEPS] if "beam_indices" in output else [row] * _STEPS
             scores = torch.stack([step[source] for step, source in zip(output.scores, sources, strict=False)])
             prompt = sequence.new_tensor(prompts[row * len(prompts) // len(output.sequences)])
-            errors.append(_relative_error(scores, self._alone(prompt, sequence[start - 1 : -1])))
+            errors.append(relative_error(scores, self._alone(prompt, sequence[start - 1 : -1])))
         return max(errors)
 
     @torch.no_grad()
@@ -100,7 +100,7 @@ class Probe:
         return self._model(input_ids=torch.cat([prompt, fed[1:]])[None], use_cache=False).logits[0, -_STEPS:]
 
 
-def _relative_error(scores: Tensor, right: Tensor) -> float:
+def relative_error(scores: Tensor, right: Tensor) -> float:
     allowed = (right.float() > -1e4).all(dim=0)  # Some models mask tokens themselves.
     scores, right = (x - x.mean(dim=1, keepdim=True) for x in (scores[:, allowed].double(), right[:, allowed].double()))
     return float(((scores - right).norm() / right.norm().clamp(min=1e-12)).nan_to_num(float("inf")))
@@ -109,7 +109,7 @@ def _relative_error(scores: Tensor, right: Tensor) -> float:
 class Law(NamedTuple):
     name: str
     claim: str
-    check: Callable[[Probe], float]
+    check: Callable[[Any], float]  # It gets the probe.
     avoid: str
 
 

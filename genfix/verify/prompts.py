@@ -19,17 +19,22 @@ _BETWEEN_ITEMS = re.compile(r"\s*[\[,]\s*")
 
 class Prompt(NamedTuple):
     line: int
-    content: str | list[dict[str, Any]]  # text, or chat messages
-    others: dict[str, Any]  # an object's other keys; a table's other columns have the value `...`
+    content: str | list[dict[str, Any]]  # It is a text, or chat messages.
+    others: dict[str, Any]  # These are an object's other keys. A table's other columns have the value `...`.
 
 
 class PromptFile:
     """Can be read several times, one pass after another."""
 
-    def __init__(self, file: TextFile, form: str | None) -> None:
+    def __init__(self, file: TextFile, form: str | None, column: str | None) -> None:
+        self._is_named, self._column = column is not None, "prompt" if column is None else column
         self._file, self.name, self.error = file, file.name, file.error
         self.notice: str | None = None
         self._form = form or self._guess_form()
+        if self._is_named and self._form == "text":
+            if form is not None:
+                raise UsageError("--column does not go with --format text")
+            self._form, self.notice = "csv", None
 
     def __iter__(self) -> Iterator[Prompt]:
         if self._form in ("csv", "tsv"):
@@ -51,14 +56,16 @@ class PromptFile:
         value = _parsed(first)
         if first.lstrip().startswith("[") and (name.endswith(_JSON_SUFFIXES) or self._is_an_array(value)):
             return "json"
-        if name.endswith(_JSON_SUFFIXES) or (isinstance(value, dict) and ("prompt" in value or "messages" in value)):
+        if name.endswith(_JSON_SUFFIXES) or (
+            isinstance(value, dict) and (self._is_named or "prompt" in value or "messages" in value)
+        ):
             return "jsonl"
         if name.endswith(_TABLE_SUFFIXES):
-            if tables.find_header(self._file.lines) or any(map(tables.has_marks, self._file.lines())):
+            if tables.find_header(self._file.lines, self._column) or any(map(tables.has_marks, self._file.lines())):
                 return "csv"
             self.notice = f"{self.name} has no prompt column, so each line is a prompt, also the first"
             return "text"
-        header = tables.find_header(lambda: islice(self._file.lines(), number))
+        header = tables.find_header(lambda: islice(self._file.lines(), number), self._column)
         if header and len(header.names) > 1 and all(cell == cell.strip() for cell in header.names):
             return "csv"
         looks_like_json = isinstance(value, str) or re.match(r'\s*\{\s*"', first)
@@ -74,8 +81,14 @@ class PromptFile:
         return False
 
     def _from_a_table(self) -> Iterator[Prompt]:
-        if (header := tables.find_header(self._file.lines)) is None:
-            raise UsageError(f"{self.name} has no column called prompt; for a prompt on each line, pass --format text")
+        if (header := tables.find_header(self._file.lines, self._column)) is None:
+            first = next((line for _, line in self._filled_lines()), "")
+            advice = (
+                f"its first line is {first!r:.200}"
+                if self._is_named
+                else "pass --column NAME, or --format text for a prompt on each line"
+            )
+            raise UsageError(f"{self.name} has no column called {self._column}; {advice}")
         try:
             for number, prompt, columns in tables.read_rows(self._file.lines, header):
                 yield self._prompt(number, prompt)._replace(others=dict.fromkeys(columns, ...))
@@ -91,12 +104,32 @@ class PromptFile:
             gap: Any = _BETWEEN_ITEMS.match(text, end)
             number, start = number + text.count("\n", start, gap.end()), gap.end()
             end = json.JSONDecoder().raw_decode(text, start)[1]
-            yield self._prompt(number, {"messages": item} if _is_chat(item) else item)
+            yield self._prompt(
+                number,
+                self._by_column(number, item) if self._is_named else {"messages": item} if _is_chat(item) else item,
+            )
 
     def _from_a_json_line(self, number: int, line: str) -> Prompt:
         if line.lstrip().startswith("["):
             raise self.error(number, "a JSON array is not valid JSON Lines; put each prompt on a line of its own")
-        return self._prompt(number, self._json(number, line))
+        value = self._json(number, line)
+        return self._prompt(number, self._by_column(number, value) if self._is_named else value)
+
+    def _by_column(self, number: int, value: Any) -> dict[str, Any]:
+        """The object as it would be with the named key called "prompt" or "messages"."""
+        keys = list(value) if isinstance(value, dict) else []
+        found = [key for key in keys if key == self._column] or [
+            key for key in keys if tables.folded(key) == tables.folded(self._column)
+        ]
+        if len(found) != 1:
+            count = f"{len(found)} keys" if found else "no key"
+            raise self.error(
+                number, f"it has {count} called {self._column}; its keys are {', '.join(keys) or 'none':.200}"
+            )
+        if not isinstance(content := value[found[0]], str | list):
+            raise self.error(number, f"{found[0]!r} must be a string or a list of chat messages")
+        others = {key: part for key, part in value.items() if key not in (found[0], "prompt", "messages")}
+        return {**others, "prompt" if isinstance(content, str) else "messages": content}
 
     def _json(self, number: int | None, text: str) -> Any:
         try:
@@ -114,7 +147,9 @@ class PromptFile:
         others = {}
         if isinstance(value, dict):
             if ("prompt" in value) == ("messages" in value):
-                raise self.error(number, 'an object needs either "prompt" or "messages"')
+                raise self.error(
+                    number, 'an object needs either "prompt" or "messages"; for another key, pass --column'
+                )
             others = {key: part for key, part in value.items() if key not in ("prompt", "messages")}
             if "messages" in value:
                 if not _is_chat(value["messages"]):
@@ -141,6 +176,6 @@ def _is_chat(messages: Any) -> bool:
 
 
 @contextmanager
-def open_prompts(path: str, form: str | None = None) -> Iterator[PromptFile]:
+def open_prompts(path: str, form: str | None = None, column: str | None = None) -> Iterator[PromptFile]:
     with open_text(path) as file:
-        yield PromptFile(file, form)
+        yield PromptFile(file, form, column)

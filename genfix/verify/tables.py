@@ -1,4 +1,4 @@
-"""Reads the `prompt` column of a CSV or TSV file."""
+"""Reads the column of prompts in a CSV or TSV file."""
 
 import csv
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-Lines = Callable[[], Iterator[str]]  # all of the file's lines, from its start, with their ends
+Lines = Callable[[], Iterator[str]]  # It gives all of the file's lines from its start, with their line ends.
 _DELIMITERS = "\t,;"
 _ONE_COLUMN = "\x1f"  # Such a file has no delimiter, and its writer may have left the others unquoted.
 _MOST_TITLE_ROWS = 50
@@ -22,24 +22,25 @@ class Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    column: str
 
 
-def find_header(lines: Lines) -> Header | None:
-    """The first of the widest rows that name a prompt column. Those above it are a title."""
+def find_header(lines: Lines, column: str) -> Header | None:
+    """The first of the widest rows that name the column. Those above it are a title."""
     found = []
     for delimiter in _DELIMITERS:
         with suppress(BadRow):  # With the wrong delimiter, a later row may not parse.
             for line, cells in islice(_rows(lines(), delimiter, 1), _MOST_TITLE_ROWS):
-                if "prompt" in map(_folded, cells):
-                    found.append(Header(line, delimiter if len(cells) > 1 else _ONE_COLUMN, cells))
+                if folded(column) in map(folded, cells):
+                    found.append(Header(line, delimiter if len(cells) > 1 else _ONE_COLUMN, cells, column))
     return max(found, key=lambda header: (sum(map(bool, header.names)), -header.line), default=None)
 
 
 def read_rows(lines: Lines, header: Header) -> Iterator[tuple[int, str, list[str]]]:
     """Each row's line and prompt, and the names of its other filled columns."""
-    columns = [index for index, name in enumerate(header.names) if _folded(name) == "prompt"]
+    columns = [index for index, name in enumerate(header.names) if folded(name) == folded(header.column)]
     if len(columns) > 1:
-        raise BadRow(header.line, f"{len(columns)} columns are called prompt; rename all but one")
+        raise BadRow(header.line, f"{len(columns)} columns are called {header.column}; rename all but one")
     # A prompt keeps its spaces, unless the header shows that a space follows each delimiter.
     is_spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
     rest = islice(lines(), header.line - 1, None)
@@ -71,5 +72,5 @@ def _rows(lines: Iterator[str], delimiter: str, first: int, **dialect: Any) -> I
         raise BadRow(line, f"its quotes are not closed or not doubled ({error})") from None
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return name.strip().casefold()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy
 import torch
 
+from genfix.engine import companions
 from genfix.engine.catalog import PATCHES
 from genfix.engine.core import ENGINE
 from genfix.engine.report import State
@@ -16,15 +17,19 @@ Patches = frozenset[str]
 STOCK: Patches = frozenset()
 
 
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+    torch.manual_seed(seed)
+
+
 @contextmanager
 def trial(patches: Patches, seed: int) -> Iterator[None]:
     """Exactly these patches, and all random streams from the seed. Both are put back afterwards."""
     states = random.getstate(), numpy.random.get_state()
     devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()  # type: ignore[no-untyped-call]
-    with patched(only=patches), torch.random.fork_rng(devices=devices):
-        random.seed(seed)
-        numpy.random.seed(seed % 2**32)
-        torch.manual_seed(seed)
+    with companions.unlogged(), patched(only=patches), torch.random.fork_rng(devices=devices):
+        seed_all(seed)
         try:
             yield
         finally:
@@ -37,24 +42,30 @@ class Exercise:
 
     def __init__(self) -> None:
         self.reached = self.triggered = STOCK
+        self._hits_before: dict[str, int] = {}
+        self._wrappers_run: set[str] = set()
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        before = hits()
+        self._hits_before = hits()
         try:
-            with ENGINE.reach.recording() as reached:
+            with ENGINE.reach.recording() as self._wrappers_run:
                 yield
         finally:
             status()  # The wrappers that were on before go back in as they were.
-        self.triggered |= {name for name, count in hits().items() if count > before[name]}
-        self.reached |= reached | self.triggered
+        self.update()
+
+    def update(self) -> None:
+        """Takes in what the current recording has seen so far."""
+        self.triggered |= {name for name, count in hits().items() if count > self._hits_before[name]}
+        self.reached |= self._wrappers_run | self.triggered
 
 
 def in_effect(patches: Patches) -> Patches:
     """Those that this release needs, and that GENFIX_SKIP allows."""
     import transformers  # noqa: F401 (Until then, every patch is pending.)
 
-    with patched(only=patches) as report:
+    with companions.unlogged(), patched(only=patches) as report:
         return frozenset(name for name, found in report.items() if found.state in (State.APPLIED, State.PENDING))
 
 

@@ -4,11 +4,13 @@ import sys
 
 import pytest
 import torch
+import transformers
 
 from genfix import toys
 from genfix.cli import main
 from genfix.verify.model import Model
 from tests import processes
+from tests.compat.stored import RELEASED
 from tests.support import needs, since
 
 TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
@@ -90,7 +92,7 @@ def test_an_unchanged_batch_costs_two_generations_also_when_sampling(compare, ge
     exit_status, out, _ = compare(
         "one\ntwo\nthree\n", "--batch-size", "1", "--check", "--dtype", "float64", options=options
     )
-    assert (exit_status, len(generations)) == (0, 2 * 3 + 1)
+    assert (exit_status, len(generations)) == (0, 2 * 3)
     assert "does not repeat" not in out
 
 
@@ -144,7 +146,7 @@ def test_a_late_failure_keeps_the_results_before_it(compare, tmp_path):
 
 def test_a_selection_that_cannot_change_anything_is_pointed_out(compare):
     exit_status, out, err = compare("yes", "--only", "pipeline-metadata", "--check")
-    assert (exit_status, "Not reached, and so not compared: pipeline-metadata." in out) == (1, True)
+    assert (exit_status, "Not reached, and so not compared: 1 of 1 patches." in out) == (1, True)
     assert "none of the selected patches acts on generate()" in err
 
 
@@ -158,17 +160,18 @@ def test_a_lines_options_apply_to_that_line_and_other_keys_are_named(compare):
     assert second.endswith("line 2: the key 'num_beam' is not used; did you mean 'num_beams'?")
 
 
-def test_a_long_run_logs_its_progress_where_there_is_no_terminal(compare, monkeypatch):
+def test_a_long_run_logs_its_progress_from_the_start_where_there_is_no_terminal(compare, monkeypatch):
+    assert compare("one\ntwo\n", "--batch-size", "1")[2] == "genfix: 0/2 prompts, 0 changed\n"
     monkeypatch.setattr("genfix.cli.comparing_output._SECONDS_BETWEEN_LOG_LINES", -1)
     assert "genfix: 1/2 prompts, 0 changed" in compare("one\ntwo\n", "--batch-size", "1")[2]
 
 
 def test_a_stock_that_does_not_repeat_itself_is_reported(compare, monkeypatch):
     seeds, generate = iter(range(1000)), Model.generate
-    monkeypatch.setattr(
-        Model, "generate", lambda m, ids, options, _, patches: generate(m, ids, options, next(seeds), patches)
-    )
-    _, out, err = compare("one\n", options={"do_sample": True, "temperature": 20.0, "max_new_tokens": 5})
+    monkeypatch.setattr(Model, "generate", lambda m, *rest: setattr(m, "_seed", next(seeds)) or generate(m, *rest))
+    options = {"do_sample": True, "temperature": 20.0, "max_new_tokens": 5}
+    _, out, err = compare("one\ntwo\n", "--batch-size", "1", options=options)
+    assert out.endswith("1 of 1 outputs change\n")
     assert "does not repeat itself" in out
     assert "does not repeat itself" in err
 
@@ -274,3 +277,82 @@ def test_a_closed_or_full_stream_gets_one_line(arguments, exit_status, complaint
     result = processes.run("sh", "-c", f'"$0" -m genfix {arguments}', sys.executable, cwd=processes.ROOT)
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (exit_status, "", bool(complaint))
     assert complaint in result.stderr
+
+
+def test_only_what_is_not_in_the_base_is_blamed(compare):
+    assert compare("yes\none two three\n", "--check", "--base", "penalty-padding")[0] == 0
+    exit_status, out, _ = compare("yes\none two three\n", "--check", "--base", "crashes,fields", "--only", "outputs")
+    assert (exit_status, "  base     [>>]maybe" in out, out.endswith("penalty-padding 1\n")) == (1, True, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_against_an_earlier_run(compare, tmp_path, encoding):
+    prompts, earlier = "yes\none two three\n", tmp_path / "earlier.json"
+    earlier.write_text(compare(prompts, "--json")[1], encoding=encoding)
+    assert compare(prompts, "--check", "--against", str(earlier))[0] == 0
+    exit_status, out, _ = compare(prompts, "--check", "--json", "--against", str(earlier), "--skip", "penalty-padding")
+    found = [[entry[key] for key in ("stock", "patched", "changed", "patches")] for entry in json.loads(out)["results"]]
+    assert (exit_status, found) == (1, [["", "maybe\x1b", True, []], ["four five", "four five", False, []]])
+
+
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_against_the_json_of_an_earlier_genfix(compare, version):
+    earlier = str(RELEASED / f"compare-{version}.json")
+    assert compare("yes\none two three\n", "--check", "--against", earlier)[0] == 0
+    assert compare("yes\none two three\n", "--check", "--against", earlier, "--only", "crashes")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "cannot read"),
+        ("", "not valid JSON"),
+        ('{"patches": {}}', "no list of results"),
+        ('{"results": [{"prompt": "yes", "patched": ""}]}', "line 2: "),
+        (json.dumps({"results": [{"prompt": text, "patched": ""} for text in ("yes", "no", "one")]}), "has 3 prompts"),
+        ('{"results": [{"prompt": "no", "patched": ""}]}', "line 1: prompt number 1 of"),
+    ],
+)
+def test_a_file_that_is_no_earlier_run_of_these_prompts_gets_one_line(compare, tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "earlier").write_text(content)
+    exit_status, out, err = compare("yes\nno\n", "--against", str(tmp_path / "earlier"), model="./missing")
+    assert (exit_status, out, len(err.splitlines()), cause in err) == (2, "", 1, True)
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [
+        "id,Question\n1,three\n",
+        "QUESTION\nthree\n",
+        "prompt\tquestion\nno\tthree\n",
+        '{"Question": "three", "prompt": "no"}\n',
+        '[{"question": [{"role": "user", "content": "three"}]}]',
+    ],
+)
+def test_a_column_or_key_in_any_letter_case(compare, prompts):
+    assert [
+        entry["patched"] for entry in json.loads(compare(prompts, "--json", "--column", "question")[1])["results"]
+    ] == ["four five"]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "flags", "cause"),
+    [
+        ("id,text\n1,yes\n", ["--column", "question"], "no column called question; its first line is 'id,text'"),
+        ('{"text": "yes"}', ["--column", "question"], "no key called question; its keys are text"),
+        ('{"question": 3}', ["--column", "question"], "must be a string or a list"),
+        ("yes", ["--column", "question", "--format", "text"], "does not go with"),
+        ("yes", ["--base", "crash"], "unknown group 'crash'; did you mean 'crashes'?"),
+        ("yes", ["--only", "0.9.0"], "the versions of genfix are"),
+    ],
+)
+def test_an_unknown_column_or_group_gets_one_line(compare, prompts, flags, cause):
+    exit_status, out, err = compare(prompts, *flags, model="./missing")
+    assert (exit_status, out, len(err.splitlines()), cause in err) == (2, "", 1, True)
+
+
+def test_a_model_that_it_cannot_take_gets_one_line_that_points_to_a_function(compare, tmp_path):
+    transformers.WhisperConfig().save_pretrained(tmp_path / "whisper")
+    exit_status, _, err = compare("yes", model=str(tmp_path / "whisper"))
+    assert (exit_status, len(err.splitlines()), "module:function" in err) == (2, 1, True)

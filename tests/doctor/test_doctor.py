@@ -58,3 +58,12 @@ def test_verdicts_come_from_running_not_from_the_table(capsys, monkeypatch):
 def test_an_unknown_name_is_bad_usage(capsys):
     assert main(["doctor", "beam-don-mask"]) == 2
     assert "did you mean 'beam-done-mask'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("variable", "is_off"), [("", False), ("outputs", False), ("crashes", True), ("0", True)])
+def test_it_says_if_a_fixed_patch_is_off_under_the_variable(capsys, monkeypatch, variable, is_off):
+    monkeypatch.setenv("GENFIX", variable)
+    assert main(["doctor", "renormalize-mask"]) == main(["doctor", "renormalize-mask", "--json"]) == 0
+    text, brace, rest = capsys.readouterr().out.partition("{")
+    assert ("off under this GENFIX" in text) == is_off
+    assert json.loads(brace + rest)["patches"]["renormalize-mask"]["off_under_genfix"] == is_off

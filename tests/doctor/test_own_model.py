@@ -7,8 +7,11 @@ import transformers
 
 from genfix import toys
 from genfix.cli import main
+from genfix.toys import speech as speech_toys
 from genfix.toys.pipelines import seeded_model
+from genfix.verify.model_doctor import examine_model
 from tests.faults.caches.calls import model_of
+from tests.support import needs
 
 
 @pytest.fixture
@@ -53,3 +56,34 @@ def test_a_model_that_does_not_load_gets_one_line_and_its_code_does_not_run(tmp_
     (line,) = capsys.readouterr().err.splitlines()
     assert ("--trust-remote-code" in line, (tmp_path / "ran").exists()) == (True, False)
     assert main(["doctor", "--dtype", "float16"]) == 2
+
+
+def test_a_whisper_has_its_own_laws(doctor):
+    model = speech_toys.whisper()
+    model.config.update({"d_model": 16, "decoder_ffn_dim": 16, "decoder_attention_heads": 2})
+    deaf = seeded_model(transformers.WhisperForConditionalGeneration, model.config)
+    deaf.generation_config = model.generation_config
+    exit_status, laws = doctor(deaf, "--json")
+    assert (exit_status, list(laws)) == (0, ["batch", "cache", "beams", "long files"])
+    assert {law["verdict"] for law in laws.values()} <= {"right", "corrected"}, laws
+    assert ("whisper-no-speech-input" in laws["long files"]["patches"]) == needs("whisper-no-speech-input")
+
+
+def test_a_whisper_whose_cache_is_wrong_is_found():
+    config = speech_toys.whisper().config
+    config.update({"d_model": 16, "decoder_ffn_dim": 16})
+    model = seeded_model(transformers.WhisperForConditionalGeneration, config)
+    model.generation_config = speech_toys.whisper().generation_config
+    model.model.decoder.layer_norm.register_forward_hook(
+        lambda _, __, states: states.flip(-1) if states.shape[1] == 1 else states
+    )
+    verdicts = {finding.law.name: finding.verdict for finding in examine_model(model, frozenset())}
+    assert (verdicts["batch"], verdicts["cache"]) == ("right", "silently wrong")
+
+
+def test_a_model_that_it_cannot_take_gets_one_line_that_points_to_a_function(tmp_path, capsys):
+    transformers.ViTConfig().save_pretrained(tmp_path)
+    assert main(["doctor", "--model", str(tmp_path)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "is a vit model" in line
+    assert "module:function" in line

@@ -1,3 +1,4 @@
+import functools
 import importlib
 import math
 import pkgutil
@@ -11,7 +12,8 @@ import torch
 
 import genfix
 from genfix import toys
-from genfix.verify.values import are_equal
+from genfix.verify.values import are_equal, fingerprint
+from tests.support import only_where_needed
 
 
 def banned(**options):
@@ -59,6 +61,30 @@ def test_a_function_that_does_not_repeat_itself_blames_no_patch():
     assert (result.changed, result.stock_repeats, result.patches) == (True, False, [])
 
 
+def test_a_result_that_only_genfix_lets_vary_blames_no_patch_either():
+    counter = iter(range(99))
+    result = genfix.compare(lambda: (toys.pipeline(toys.scripted_model())([]), next(counter)))
+    assert (result.stock_repeats, result.patches, next(counter)) == (False, [], 2)
+
+
+def test_an_iterator_inside_a_result_is_read_as_its_items():
+    result = genfix.compare(lambda: {"a": [(iter("xy"), 1)], "b": SimpleNamespace(stream=(banned() for _ in range(1)))})
+    assert (result.patched["a"], result.patched["b"].stream) == ([(["x", "y"], 1)], ["</s>"])
+    assert result.patches == ["penalty-padding"]
+
+
+def test_the_base_is_on_for_both_sides():
+    result = genfix.compare(banned, base="penalty-padding")
+    assert (result.stock, result.changed, "penalty-padding" in result.unreached) == ("</s>", False, False)
+    assert genfix.compare(banned, base=["crashes", "fields"]).patches == ["penalty-padding"]
+
+
+@only_where_needed("pipeline-option-order")
+def test_a_patch_that_cannot_reach_a_kept_pipeline_counts_as_unreached():
+    pipe = functools.cache(lambda: toys.pipeline(toys.scripted_model()))
+    assert "pipeline-option-order" in genfix.compare(lambda: pipe()("yes", max_new_tokens=1)).unreached
+
+
 def test_it_stays_the_function_whatever_is_imported():
     importlib.import_module("genfix.cli.comparing")
     assert "compare" not in {module.name for module in pkgutil.iter_modules(genfix.__path__)}
@@ -93,3 +119,4 @@ class Cyclic:
 def test_values_are_compared_by_what_they_hold(make):
     assert are_equal(make(1), make(1))
     assert not are_equal(make(1), make(2))
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))

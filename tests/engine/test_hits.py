@@ -1,5 +1,6 @@
 import logging
 import multiprocessing
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,8 +10,9 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.engine.catalog import PATCHES
+from genfix.toys.pipelines import make
 from tests.processes import python
-from tests.support import needs_torch_2
+from tests.support import needs, needs_torch_2, only_where_needed
 
 
 def risen_by(function):
@@ -85,3 +87,41 @@ def test_compiled_code_counts_when_it_is_traced_and_is_not_traced_again():
     normalize(None, torch.zeros(1, 2))
     step(torch.zeros(1, 2))
     assert len(graphs) == 1
+
+
+def model_with_a_task():
+    model = toys.scripted_model("yes no yes")
+    model.config.task_specific_params = {"text-generation": {"max_new_tokens": 5, "prefix": "the "}}
+    return model
+
+
+@pytest.mark.parametrize(
+    ("patch", "options"),
+    [
+        ("pipeline-option-order", {"max_new_tokens": 2}),
+        ("pipeline-task-prefix", {}),
+        ("pipeline-return-tensors", {"return_tensors": False}),
+        ("pipeline-stop-sequence", {"stop_sequence": "no yes"}),
+    ],
+)
+def test_a_patch_that_acted_in_the_constructor_counts_at_each_call_also_after_a_fork(patch, options):
+    genfix.apply(patch)
+    pipe = make("text-generation", model_with_a_task(), tokenizer=toys.tokenizer(), **options)
+    expected = {patch: 1} if needs(patch) else {}
+    assert [risen_by(lambda: pipe("yes")) for _ in range(2)] == [expected] * 2
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(risen_by(lambda: pipe("yes")) != expected)
+    )
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+@only_where_needed("stop-strings-bytes")
+def test_a_criterion_that_was_made_earlier_counts_in_the_call():
+    genfix.apply("stop-strings-bytes")
+    criteria = transformers.StoppingCriteriaList([transformers.StopStringCriteria(**toys.stop_string("é"))])
+    model = toys.scripted_model("the <0xC3> <0xA9> sky")
+    assert risen_by(lambda: toys.answers(model, "the", stopping_criteria=criteria, max_new_tokens=3)) == {
+        "stop-strings-bytes": 1
+    }

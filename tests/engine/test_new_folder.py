@@ -11,7 +11,8 @@ FILES = {
         from genfix.support.record import Example, Patch, Releases, Target
 
         TARGET = Target("transformers.models.bloom.modeling_bloom", "bloom_gelu_forward", "negate")
-        PATCH = Patch(__name__, "It negates.", Releases("4.40.0"), (TARGET,), Example("gelu(9)", "4.57.6", 9, -9))
+        EXAMPLE = Example("gelu(9)", "4.57.6", 9, -9)
+        PATCH = Patch(__name__, "It negates.", Releases("4.40.0"), (TARGET,), "outputs", "0.2.0", EXAMPLE)
     """,
     "bloom_sample/fix.py": "def negate(stock, x): return -stock(x)",
     "bloom_sample/proof.py": """

@@ -26,7 +26,7 @@ MAX_LENGTH = Target(CRITERIA, "StoppingCriteriaList.max_length", "mark")
 
 
 def marking(*targets):
-    return Patch(marks.__name__, "It marks.", ALWAYS, targets, None)
+    return Patch(marks.__name__, "It marks.", ALWAYS, targets, "outputs", "0.1.0", None)
 
 
 @contextmanager
@@ -106,7 +106,9 @@ def test_a_target_counts_only_on_its_own_releases():
     [("marks", "stamps", ("marked", ("stamped", 7))), ("stamps", "marks", ("stamped", ("marked", 7)))],
 )
 def test_the_declared_order_holds_however_patches_are_listed_and_switched(outer, inner, expected):
-    stamping = Patch(stamps.__name__, "It stamps.", ALWAYS, (MAX_LENGTH._replace(wrapper="stamp"),), None)
+    stamping = Patch(
+        stamps.__name__, "It stamps.", ALWAYS, (MAX_LENGTH._replace(wrapper="stamp"),), "outputs", "0.1.0", None
+    )
     both = (stamping, marking(MAX_LENGTH))
     for listed, switched in itertools.product((both, both[::-1]), repeat=2):
         with switched_on(*listed, order=switched, constraints=[Constraint(outer, inner, "")]):

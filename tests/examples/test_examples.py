@@ -1,4 +1,4 @@
-"""The recipes for workers and for a frozen list are in tests/rollout, and `nox -s tests` is part of CI."""
+"""The stages and the recipes for workers are in tests/rollout, and `nox -s tests` is part of CI."""
 
 import os
 import re
@@ -82,16 +82,6 @@ def test_compare_runs_the_function_of_its_page(service):
     assert "pipeline-option-order" in shell(service, code.splitlines()[0].partition(": ")[2]).splitlines()[-1]
 
 
-def test_the_first_step_of_a_rollout(service):
-    (service.folder / "service").mkdir()
-    (service.folder / "service" / "answers.py").write_text("def answer(prompts):\n    return prompts\n")
-    (service.folder / "prompts.csv").write_text("id,prompt\n1,The sky is\n")
-    service.run("python", "-c", "from genfix import toys; toys.random_model().save_pretrained('model')")
-    printed = shell(service, block("docs/deployment.md", "sh", "doctor --model"))
-    assert "second turn" in printed
-
-
-def test_the_check_before_an_upgrade_and_the_route_through_sitecustomize(service):
-    assert "asr-resample" in shell(service, block("docs/deployment.md", "sh", "--release 4.57.6"), GENFIX="1")
+def test_the_route_through_sitecustomize(service):
     script = block("docs/deployment.md", "sh", "export PYTHONPATH") + "genfix status"
     assert "sitecustomize" in shell(service, script, GENFIX="1")

@@ -15,7 +15,7 @@ from genfix.toys import speech as speech_toys
 from genfix.toys.pipelines import texts
 from genfix.toys.speech import recording, timeline, transcribe
 from genfix.toys.vision import chat
-from tests.faults.caches.calls import CACHE, assert_as_without_a_cache, generate, model_of, second_turn
+from tests.faults.caches.calls import CACHE, assert_as_without_a_cache, model_of, second_turn
 from tests.faults.caches.recurrent_models import recurrent_model
 from tests.faults.pipelines import (
     ANY_TO_ANY,
@@ -83,10 +83,9 @@ def second_turn_of_a_mamba_with_traced_beams():
             second_turn(recurrent_model("mamba"), [5, 9, 14, 3], [7, 8, 9], num_beams=3, num_return_sequences=3)
 
 
-@orders("reused-cache", "sliding-window-drafts", "4.56.0", "5.3.0")
-def drafts_where_a_full_window_holds_the_whole_prompt():
-    with pytest.raises((RuntimeError, ValueError)):
-        generate(model_of("mistral").train(), "whole", "lookup")  # In training mode, no probe checks the cache.
+@orders("reused-cache", "sliding-window-drafts", "4.57.0", helped_by=["assisted-stop"])
+def drafts_that_pass_the_window_after_a_whole_cached_prompt():
+    assert_as_without_a_cache(model_of("mistral", sliding_window=12), "whole", "lookup")
 
 
 @orders("sliding-window-drafts", "assisted-stop")
@@ -120,14 +119,14 @@ def stop_beside_the_constructors_options():
     assert len(IMAGE_TEXT.call(pipe, IMAGE_TEXT.items(2), GREEDY, batch_size=2, stop_sequence="xyz")) == 2
 
 
-@orders("pipeline-constructor-options", "pipeline-option-order", "4.54.0")
+@orders("pipeline-constructor-options", "pipeline-option-order", "4.54.0", "5.16.0")
 def the_same_where_the_checkpoints_limit_conflicts_too():
     pipe = IMAGE_TEXT.build(checkpoint_options={"max_new_tokens": 2}, generate_kwargs={"prompt_lookup_num_tokens": 2})
     options = {"min_new_tokens": 3, "eos_token_id": list(range(toys.WORD_COUNT - 1))}
     assert len(IMAGE_TEXT.call(pipe, IMAGE_TEXT.items(2), options, batch_size=2)) == 2
 
 
-@orders("pipeline-option-order", "pipeline-max-length", helped_by=["explicit-config"])
+@orders("pipeline-option-order", "pipeline-max-length", "4.40.0", "5.16.0", helped_by=["explicit-config"])
 def samples_from_a_greedy_checkpoint_up_to_a_length():
     pipe = TEXT.build(checkpoint_options={"do_sample": False})
     assert len(pipe("the sky", num_return_sequences=2, max_length=5)) == 2
@@ -162,7 +161,7 @@ def stop_of_a_beam_beside_scores():
     ]
 
 
-@orders("pipeline-dict-output", "pipeline-candidate-rows", "4.47.0")
+@orders("pipeline-dict-output", "pipeline-candidate-rows", "4.47.0", "5.13.0")
 def several_answers_with_scores():
     assert IMAGE_TEXT.answers(TWO_BEST | SCORED) == IMAGE_TEXT.right(TWO_BEST)
 
@@ -192,7 +191,7 @@ def times_of_a_long_file_before_a_short_one():
     assert list(map(timeline, results)) == [true_timeline(LONG), true_timeline({"the": 0})]
 
 
-@orders("asr-long-batch", "asr-language", "4.41.0", helped_by=BASICS)
+@orders("asr-long-batch", "asr-language", "4.49.0", helped_by=BASICS)
 def languages_of_a_long_file_and_a_short_one():
     files = [recording(40, **LONG), recording(4, mer=0)]
     results = transcribe(files, return_timestamps=True, return_language=True, batch_size=2)

@@ -31,7 +31,8 @@ def test_words_for_off(path, value):
     assert python(code, path=path, GENFIX=value).stdout.split() == []
 
 
-def test_start_up_imports_nothing_heavy_and_outlasts_find_spec(path):
+@pytest.mark.parametrize("value", ["1", "crashes, Fields", "0.2.0"])
+def test_start_up_imports_nothing_heavy_and_outlasts_find_spec(path, value):
     code = """
         import sys
         heavy = {"torch", "transformers", "wrapt", "packaging", "genfix.engine.core", "genfix.faults"}
@@ -41,7 +42,7 @@ def test_start_up_imports_nothing_heavy_and_outlasts_find_spec(path):
         import transformers
         assert "genfix.engine.core" in sys.modules
     """
-    python(code, path=path, GENFIX="1")
+    python(code, path=path, GENFIX=value)
 
 
 @pytest.mark.parametrize(

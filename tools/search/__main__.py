@@ -58,7 +58,7 @@ def show(release, report, path):
     silent = Counter({model: len(programs) for model, programs in report["silent"].items()})
     print(f"{release}: {summary(report['counts'])}, on {len(report['models'])} models")
     print(f"  wrong on both sides, as listed in {path.relative_to(ROOT)}: {listing(silent)}")
-    print(f"  without the other patches, these take a call to a second fault: {listing(report['companions'])}")
+    print(f"  second faults of patches that are no declared companions: {listing(report['companions'])}")
 
 
 def summary(counts):

@@ -60,7 +60,7 @@ class Foreign:
     def __init__(self, kind, override):
         self._style, self._name = override or (None, None)
         self._kind = kind
-        self._keywords = set()  # It stays empty if stock does not reach the method.
+        self.keywords = set()  # It stays empty if stock does not reach the method.
         self._is_on_stock = True
 
     def freeze_keywords(self):
@@ -91,7 +91,7 @@ class Foreign:
         def around(_, args, kwargs):
             self._check_keywords(kwargs.keys() - declared)
             # Only stock can show that a method bears it.
-            if self._style == "calls twice" and self._keywords:
+            if self._style == "calls twice" and self.keywords:
                 with torch.random.fork_rng(devices=[]):
                     function(*args[:1], *_copied(args[1:]), **_copied(kwargs))
             if self._style != "edits":
@@ -107,8 +107,8 @@ class Foreign:
 
     def _check_keywords(self, keywords):
         if self._is_on_stock:
-            self._keywords |= {None, *keywords}
-        elif self._style == "names its parameters" and self._keywords and (unknown := keywords - self._keywords):
+            self.keywords |= {None, *keywords}
+        elif self._style == "names its parameters" and self.keywords and (unknown := keywords - self.keywords):
             raise TypeError(f"{self._name}() got an unexpected keyword argument {min(unknown)!r}")
 
     def _edited(self, value, *, is_tokens):
@@ -126,6 +126,8 @@ class Foreign:
 def _copied(value):
     if type(value) is dict:
         return {name: _copied(part) for name, part in value.items()}
+    if type(value).__base__ is dict and hasattr(value, "inherited"):  # A deep copy would fail on a streamer in it.
+        return type(value)(_copied(dict(value)), value.inherited)
     if type(value) in (tuple, list):
         return type(value)(map(_copied, value))
     is_filled_by_the_call = (

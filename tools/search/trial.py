@@ -23,7 +23,7 @@ class Finding:
     stock_completed: bool = False
     hits: frozenset = frozenset()
     is_wrong_on_both_sides: bool = False
-    lacks_a_companion: str | None = None  # the patch that, without the others, takes the call to a second fault
+    lacks_a_companion: str | None = None  # It names a patch, and those without which it exposes a second fault.
 
 
 class Trial:
@@ -55,9 +55,11 @@ class Trial:
         if not found.harm and (part := self._part_of(found.hits)):
             harm, details = self._judge(outcomes := self._run(self._genfix, part))
             if harm is Harm.SILENCED or (harm is Harm.RAISES and outcomes[-1].is_an_error_of_stocks_own()):
-                found.lacks_a_companion = min(found.hits.intersection(part), default=part[0])
+                found.lacks_a_companion = self._missing_companions(part, outcomes[-1].hits, found.hits)
             elif harm and not Trial(self._program, part, self._commit)._is_stocks_own_fault(harm, outcomes):
                 found.harm, found.details, found.selection = harm, details, part
+        if not found.harm and not self._commit:
+            self._check_the_effects(found)
         if not found.harm and self._earlier:
             found.harm, found.details = self._compare(self.earlier, patched)
         if found.harm and found.selection is self._patches and self._is_stocks_own_fault(found.harm, patched):
@@ -70,6 +72,8 @@ class Trial:
             return ", ".join(sorted(self.earlier[-1].hits - found.hits or found.hits))
 
         def is_harmful(only):
+            if found.harm is Harm.EFFECT:
+                return bool(self._broken_promise(only, self._run(self._genfix, only)))
             return self._judge(self._run(self._genfix, only))[0] is found.harm
 
         names = sorted(found.selection, key=lambda name: name in found.hits)
@@ -81,6 +85,40 @@ class Trial:
             middle = (harmless + harmful) // 2
             harmless, harmful = (harmless, middle) if is_harmful(names[:middle]) else (middle, harmful)
         return names[harmless]
+
+    def _check_the_effects(self, found):
+        """Runs the first two stages of a rollout, where one of their patches has acted."""
+        patches, stages = self._genfix.patches, (("crashes",), ("crashes", "fields"))
+        for effects in (stage for stage in stages if any(patches[name].effect == stage[-1] for name in found.hits)):
+            part = [name for name in self._patches if patches[name].effect in effects]
+            outcomes = self._run(self._genfix, part)
+            if details := self._broken_promise(part, outcomes):
+                found.harm, found.details, found.selection = Harm.EFFECT, details, part
+                return
+            if self._judge(outcomes)[0] is Harm.SILENCED:
+                found.lacks_a_companion = self._missing_companions(part, outcomes[-1].hits, found.hits)
+
+    def _broken_promise(self, selection, outcomes):
+        """How a call that stock completes has changed more than the effects of this selection allow, if it has."""
+        has_fields = any(self._genfix.patches[name].effect == "fields" for name in selection)
+        for stock, patched in zip(self._stock, outcomes, strict=False):
+            if stock.error or stock.is_identical_to(patched):
+                continue
+            is_alike = not patched.error and stock.random_state == patched.random_state
+            if not (has_fields and is_alike and self._text_in(stock) == self._text_in(patched)):
+                return f"stock:  {stock}\ngenfix: {patched}"
+        return ""
+
+    def _missing_companions(self, part, hits_of_the_part, hits):
+        """The patches outside the part that the call cannot do without, apart from the declared companions."""
+        acting, others = sorted(hits_of_the_part), sorted(hits.difference(part))
+        declared = {other for name in acting for other in getattr(self._genfix.patches[name], "companions", ())}
+        rest = ([name for name in self._patches if name != other] for other in others)
+        needed = [
+            other for other, only in zip(others, rest, strict=True) if self._judge(self._run(self._genfix, only))[0]
+        ]
+        undeclared = [name for name in needed if name not in declared]
+        return f"{' + '.join(acting)} without {' + '.join(undeclared)}" if undeclared else None
 
     def _part_of(self, hits):
         """The program's second selection. Its lone patch is one that counted a hit, as the others would do nothing."""
@@ -151,8 +189,10 @@ class Trial:
             pairs = zip(once, self._stock, strict=False)
             if any(stock.error or not one.is_identical_to(stock) for one, stock in pairs):
                 return not plain.finding().harm
-        if harm not in (Harm.RAISES, Harm.SILENCED, Harm.REGRESSED, Harm.WRONG) or plain.finding().harm:
+        if harm in (Harm.UNCOUNTED, Harm.COSTLIER, Harm.EFFECT) or plain.finding().harm:
             return False
+        if style == "names its parameters" and harm is Harm.RAISES and plain._foreign.keywords - self._foreign.keywords:
+            return True  # Stock itself passes that override more keywords, once it obeys the options.
         pairs = zip(plain.patched, outcomes, strict=False)
         return all(self._text_in(plainly) == self._text_in(drawn) for plainly, drawn in pairs)
 

@@ -12,6 +12,7 @@ class Harm(Enum):
     DISOBEYS = "stock obeys an option or keeps an edit, and genfix does not"
     UNCOUNTED = "the results differ, and no hit was counted"
     COSTLIER = "stock is right, and genfix reads more tokens or leaves a larger cache"
+    EFFECT = "a call that stock completes changes more than the patch's effect allows"
     REGRESSED = "the earlier genfix is right, and this one is not"
 
 

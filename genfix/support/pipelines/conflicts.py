@@ -6,6 +6,7 @@ from typing import Any
 
 from genfix.support.model_state import has_rotary_positions, text_config_of
 from genfix.support.pipelines.options import generation_option
+from genfix.support.versions import is_before
 
 _DRAFTS = ("assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit")
 _MODE = ("num_beams", "do_sample")
@@ -26,7 +27,10 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
         yield from (*_MODE, "num_return_sequences")
     if options.get("streamer") is not None and rows * max(beams, returned) > 1:
         yield from ("streamer", "num_beams", "num_return_sequences")
-    if beams == 1 and any(option(name) is not None for name in _DRAFTS):
+    has_drafts = any(option(name) is not None for name in _DRAFTS)
+    if has_drafts and beams > 1 and is_before("4.52"):  # Later releases ignore the drafts.
+        yield from (*_DRAFTS, "num_beams")
+    if has_drafts and beams == 1:
         if rows * returned > 1:
             yield from (*_DRAFTS, "num_beams", "num_return_sequences")
         if option("cache_implementation") is not None or option("use_cache") is False:

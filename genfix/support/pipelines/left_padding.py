@@ -19,6 +19,6 @@ def padded_on_the_left(model_inputs: Any) -> Any:
     for name, value in model_inputs.items():
         if isinstance(value, Tensor) and value.shape == mask.shape:
             moved[name] = value.gather(1, order)
-        elif name == "cross_attention_mask":  # [row, token, picture, tile]
+        elif name == "cross_attention_mask":  # Its shape is [row, token, image, tile].
             moved[name] = value.take_along_dim(order[..., None, None], 1)
     return moved

@@ -3,6 +3,8 @@
 from typing import Any
 
 from genfix.support.generation_config import explicit_defaults, is_default
+from genfix.support.pipelines.params import is_kind
+from genfix.support.pipelines.targets import IMAGE_TEXT
 from genfix.support.versions import is_before, precedes
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
@@ -12,7 +14,7 @@ def generation_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
     """The value from the call, else from the constructor, the pipeline's config or the model's. None means unset."""
     if "generation_config" not in options:  # Newer releases keep the constructor's options apart.
         init_params = vars(pipeline).get("_generate_kwargs", {})
-        options = {"generation_config": vars(pipeline).get("generation_config"), **init_params, **options}
+        options = {"generation_config": _config_passed_by(pipeline), **init_params, **options}
     if name in options:
         return options[name]
     config, models_config = options["generation_config"], getattr(pipeline.model, "generation_config", None)
@@ -31,6 +33,11 @@ def truthy_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
     if options.get(name) or init_params.get(name) or any(getattr(holder, name, None) for holder in holders):
         return generation_option(pipeline, options, name)
     return None
+
+
+def _config_passed_by(pipeline: Any) -> Any:
+    """Before 4.54, the image-text pipeline has a generation config, but does not pass it to generate()."""
+    return None if is_kind(pipeline, IMAGE_TEXT) and is_before("4.54") else vars(pipeline).get("generation_config")
 
 
 def _model_config_wins(config: Any, models_config: Any, name: str, options: dict[str, Any]) -> bool:

@@ -72,7 +72,7 @@ def add_to_records(
     inputs = carried if isinstance(carried, list) else [carried]
     if len(inputs) == 1:
         inputs = [inputs[0].matched_to(sequences, dict(passed_on))]
-    if len(records) == sum(len(fields.candidates) for fields in inputs):  # unless a subclass has dropped some
+    if len(records) == sum(len(fields.candidates) for fields in inputs):  # A subclass may have dropped some.
         candidates = (candidate for fields in inputs for candidate in fields.for_records())
         for record, candidate in zip(records, candidates, strict=True):
             for name, value in candidate.items():

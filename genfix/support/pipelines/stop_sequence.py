@@ -3,6 +3,7 @@
 from typing import Any
 
 from genfix.support.ownership import Stock
+from genfix.support.pipelines import construction
 from genfix.support.pipelines.params import options_in, tokenizer_of, with_options
 
 # The attribute for a stop given to the constructor. It is plain data, so that the pipeline's pickle needs no genfix.
@@ -33,7 +34,7 @@ def sanitize_stop_sequence(
     encoded = {string: list(tokenizer.encode(string, add_special_tokens=False)) for string in strings}
     stop = {"encoded": encoded, "users_eos": options_in(pipeline, forward_params).get("eos_token_id")}
     ids = list(next(iter(encoded.values()), ()))[:max_eos_tokens]
-    if "_forward_params" in vars(pipeline):
+    if not construction.is_in_constructor(pipeline):
         ids = StopIds(ids)
         ids.stop = {**stop, "ids": list(ids)}
     else:
@@ -68,6 +69,12 @@ def stop_of_call(pipeline: Any, given: Any) -> dict[str, Any] | None:
     if given.stop["users_eos"] is not None:
         return given.stop
     return {**given.stop, "users_eos": init_stop["users_eos"] if init_stop else init_eos}
+
+
+def may_have_lost_its_stop(fix: str, pipeline: Any) -> bool:
+    """Whether a constructor without the patch has stored an `eos_token_id`, which may have been a `stop_sequence`."""
+    has_an_eos = options_in(pipeline, pipeline._forward_params).get("eos_token_id") is not None
+    return has_an_eos and construction.was_made_without(fix, pipeline) and INIT_STOP_ATTRIBUTE not in vars(pipeline)
 
 
 def _strings(stop_sequence: Any) -> tuple[str, ...]:

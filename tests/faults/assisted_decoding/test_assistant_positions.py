@@ -5,13 +5,7 @@ import genfix
 from genfix import toys
 from genfix.faults.assisted_decoding.assistant_positions.fix import prepare_generation_args
 from genfix.faults.assisted_decoding.assistant_positions.proof import spelling_assistant
-from tests.support import (
-    SCORED,
-    assert_stands_aside,
-    mends,
-    only_where_needed,
-    since,
-)
+from tests.support import SCORED, assert_stands_aside, mends, only_where_needed, since
 
 PATCH = "assistant-positions"
 pytestmark = since("5.0.0")

@@ -7,15 +7,7 @@ import transformers
 
 from genfix import toys
 from tests.harm.neighbours import replaced
-from tests.support import (
-    SCORED,
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-    needs,
-    since,
-    within,
-)
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, mends, needs, since, within
 
 PATCH = "draft-sampling"
 pytestmark = since("4.41.0")

@@ -3,14 +3,7 @@ import pytest
 from genfix import toys
 from genfix.toys import EOS
 from tests.faults.beam_search.steps import finish
-from tests.support import (
-    SCORED,
-    assert_same_as_stock,
-    assert_stands_aside,
-    close,
-    mends,
-    since,
-)
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, mends, since
 
 PATCH = "beam-dead-candidates"
 ALLOWED = [toys.tokens(f"{text} </s>") for text in ("one", "one two", "one two three four five")]

@@ -11,15 +11,7 @@ from genfix.faults.beam_search.beam_done_mask.fix import has_unfinished_sequence
 from genfix.toys import EOS
 from tests.faults.beam_search.steps import MAX_LENGTH, PROMPT_LENGTH, finish
 from tests.laws.cases import model_of
-from tests.support import (
-    SCORED,
-    assert_same_as_stock,
-    assert_stands_aside,
-    close,
-    examples,
-    mends,
-    only_where_needed,
-)
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, examples, mends, only_where_needed
 
 PATCH = "beam-done-mask"
 

@@ -44,7 +44,9 @@ def test_lfm2():
     assert_as_in_one_pass(recurrent_model("lfm2"), LONG, **BEAMS)
 
 
-@pytest.mark.parametrize("name", [pytest.param("minimax", marks=since("4.53.0")), "recurrent_gemma"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("minimax", marks=since("4.53.0")), pytest.param("recurrent_gemma", marks=since("4.44.0"))]
+)
 @mends(PATCH)
 def test_a_state_that_the_cache_does_not_reorder(name):
     assert_as_in_one_pass(toy(name), LONG, toy(name), **BEAMS)

@@ -4,7 +4,15 @@ import transformers
 
 import genfix
 from genfix import toys
-from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, assert_as_without_a_cache, generate, model_of
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    assert_as_in_one_pass,
+    assert_as_without_a_cache,
+    cache_of,
+    generate,
+    model_of,
+)
 from tests.harm.neighbours import tracers
 from tests.support import SCORED, assert_stands_aside, close, mends, since, within
 from tools.search.models.toys import toy
@@ -64,7 +72,8 @@ def assert_the_second_row_is_as_alone(model):
     close(output.scores[0][1], model(torch.tensor([LONG[:4]])).logits[0, -1], 1e-3)
 
 
-@pytest.mark.parametrize("name", ["llama", "cohere2"])  # To 4.52, Cohere 2 prepares its inputs by itself.
+# On 4.52, Cohere 2 prepares its inputs by itself. Before that, `sliding-window-cache` turns its chunks off.
+@pytest.mark.parametrize("name", ["llama", pytest.param("cohere2", marks=since("4.52.0"))])
 @mends(PATCH, faulty=not within("5.1.0"))
 def test_padding_in_a_later_row(name):
     assert_the_second_row_is_as_alone(toy(name))
@@ -108,6 +117,7 @@ def test_chunks_are_compiled_where_stocks_are():
 
 
 @since("5.5.0")
+@pytest.mark.skipif(within("5.21.0", "5.23.0"), reason="a known fault with no patch, as docs/patches.md says")
 @mends(PATCH)
 def test_token_types_are_cut_with_the_tokens():
     model, types = model_of("gpt2"), {"token_type_ids": torch.tensor([[1] * 4 + [2] * 6])}
@@ -116,3 +126,17 @@ def test_token_types_are_cut_with_the_tokens():
     cache = model(**{name: value[:, :2] for name, value in inputs.items()}, use_cache=True)[CACHE]
     output = model.generate(**inputs, **{CACHE: cache}, prefill_chunk_size=3, max_new_tokens=1, **SCORED)
     close(output.scores[0], model(**inputs).logits[:, -1], 1e-3)
+
+
+@pytest.mark.skipif(not within("4.51.0", "5.0.0"), reason="5.x has another loop for chunks")
+def test_near_miss_only_the_new_tokens_with_a_mask_of_all():
+    def turn():
+        model = model_of("llama")
+        inputs = toys.batch(model, LONG)
+        call = {CACHE: cache_of(model, inputs, 6), "attention_mask": inputs["attention_mask"], "prefill_chunk_size": 3}
+        try:
+            return model.generate(inputs["input_ids"][:, 6:], max_new_tokens=2, **call)
+        except (IndexError, RuntimeError) as error:
+            return str(error)
+
+    assert_stands_aside(turn, PATCH)

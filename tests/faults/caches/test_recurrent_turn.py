@@ -19,7 +19,18 @@ from tests.faults.caches.calls import (
 )
 from tests.faults.caches.pictures import Chat, families
 from tests.faults.caches.recurrent_models import RECURRENT, recurrent_model
-from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, fails, hits_of, mends, since, within
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    fails,
+    hits_of,
+    mends,
+    only_where_needed,
+    since,
+    within,
+)
 from tools.search.models.toys import toy
 
 PATCH = "recurrent-turn"
@@ -101,6 +112,7 @@ def test_chunks_on_the_filled_cache_of_a_model_that_remembers():
     second_turn(recurrent_model("bamba"), LONG, TURN, prefill_chunk_size=2)
 
 
+@only_where_needed(PATCH)
 @pytest.mark.parametrize("kind", [kind for kind in ("lfm2", "jamba", "qwen3_next") if kind in RECURRENT])
 def test_drafts_are_refused_by_stock_or_change_nothing(kind):
     genfix.apply(PATCH)
@@ -219,7 +231,8 @@ def test_a_prompt_is_read_again_with_its_picture_at_its_own_positions(family):
     try:
         chat.go_on(with_old_pictures=True, num_beams=2)
     except ValueError as error:  # The newest releases have used up the picture's grid when the loop starts.
-        if not (within("5.19.0") and "the positions of its pictures cannot be computed again" in str(error)):
+        causes = "the positions of its pictures cannot be computed again", "would mix up its pictures"
+        if not (within("5.18.0") and any(cause in str(error) for cause in causes)):
             raise
 
 
@@ -227,7 +240,7 @@ def test_a_prompt_is_read_again_with_its_picture_at_its_own_positions(family):
 def test_the_cache_outlives_a_reading_that_fails(family):
     genfix.apply(PATCH)
     chat = Chat(family)
-    with pytest.raises(ValueError, match=r"[Ii]mage|torch.cat"):
+    with pytest.raises(ValueError, match=r"[Ii]mage|torch.cat|pictures"):
         chat.go_on([-2, 7], num_beams=2)
     chat.go_on()
 

@@ -20,7 +20,17 @@ from tests.faults.caches.calls import (
     widths_of_passes,
 )
 from tests.faults.caches.pictures import FIRST, TURN, Chat, families
-from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, mends, since, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    embedded,
+    mends,
+    since,
+    within,
+)
 from tools.search.models.layouts import TEXT
 from tools.search.models.toys import toy
 
@@ -394,3 +404,11 @@ def test_a_whole_prompt_that_is_longer_than_all_the_windows_together_stays_as_st
 def test_stocks_error_stays_where_beams_would_run_past_a_stop_string():
     with genfix.patched(), pytest.raises(RuntimeError, match="Sizes of tensors"):
         generate(model_of("llama"), "prefix", "beams", **toys.stop_string("sky is"))
+
+
+def test_stocks_error_stays_for_beams_beside_only_the_new_embeddings():
+    model = model_of("llama")
+    inputs = toys.batch(model, LONG)
+    call = {CACHE: cache_of(model, inputs, 3), **embedded(model, inputs), "num_beams": 2, "max_new_tokens": 2}
+    with genfix.patched(), pytest.raises((IndexError, RuntimeError)):
+        model.generate(**{**call, "inputs_embeds": call["inputs_embeds"][:, 3:]})

@@ -2,15 +2,7 @@ import pytest
 import torch
 
 from genfix import toys
-from tests.support import (
-    as_subclass,
-    assert_same_as_stock,
-    embedded,
-    hits_of,
-    mends,
-    only_where_needed,
-    since,
-)
+from tests.support import as_subclass, assert_same_as_stock, embedded, hits_of, mends, only_where_needed, since
 
 PATCH = "embeds-one-token"
 

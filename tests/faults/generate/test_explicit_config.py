@@ -278,3 +278,13 @@ def test_the_callers_two_beams_can_return_the_checkpoints_two_sequences():
     model.generation_config.update(do_sample=True, num_return_sequences=2)
     config = GenerationConfig(do_sample=False, num_beams=2, max_new_tokens=2)
     assert len(model.generate(torch.tensor([[5]]), config)) == 2
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_config_whose_own_sequences_need_the_checkpoints_sampling():
+    def rows():
+        model, config = toys.random_model(), GenerationConfig(do_sample=False, max_new_tokens=2)
+        model.generation_config.do_sample, config.num_return_sequences = True, 2
+        return model.generate(**toys.batch(model, [5, 6]), generation_config=config)
+
+    assert_same_as_stock(rows, PATCH)

@@ -3,14 +3,7 @@ import torch
 import transformers
 
 from genfix import toys
-from tests.support import (
-    SCORED,
-    assert_stands_aside,
-    close,
-    mends,
-    since,
-    within,
-)
+from tests.support import SCORED, assert_stands_aside, close, mends, since, within
 
 PATCH = "transition-scores"
 MODES = [{}, {"do_sample": True, "top_k": 0, "num_return_sequences": 2}, {"num_beams": 3, "num_return_sequences": 2}]

@@ -5,13 +5,7 @@ import torch
 from transformers import SequenceBiasLogitsProcessor
 
 from genfix import toys
-from tests.support import (
-    SCORED,
-    assert_same_as_stock,
-    assert_stands_aside,
-    embedded,
-    mends,
-)
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, embedded, mends
 
 PATCH = "bad-words-start"
 

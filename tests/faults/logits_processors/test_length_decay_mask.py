@@ -6,6 +6,7 @@ from transformers import ExponentialDecayLengthPenalty
 
 import genfix
 from genfix.toys import answers, scripted_model
+from tests.faults.caches.pictures import FIRST, TURN, Chat
 from tests.support import (
     as_subclass,
     assert_identical,
@@ -14,6 +15,7 @@ from tests.support import (
     close,
     hits_of,
     mends,
+    within,
 )
 
 PATCH = "length-decay-mask"
@@ -132,3 +134,11 @@ def test_near_miss_a_factor_below_one_at_any_length_and_eos_ids_in_a_list_or_fro
     processor.eos_token_id = [1, -1]
     with genfix.patched(PATCH):
         close(processor(torch.zeros(1, 4).long(), torch.ones(1, 4)), [[1, 0.999, 1, 0.999]])
+
+
+@pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="only 4.x drops a picture after a cache")
+def test_stocks_error_stays_where_a_picture_would_be_lost():
+    chat = Chat("llava", first=TURN)
+    options = {"exponential_decay_length_penalty": (0, 1.5), "min_new_tokens": 2, "eos_token_id": 2, "do_sample": True}
+    with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
+        chat.go_on(FIRST, **options)

@@ -2,13 +2,7 @@ import pytest
 import torch
 
 from genfix import toys
-from tests.support import (
-    assert_stands_aside,
-    embedded,
-    mends,
-    only_where_needed,
-    within,
-)
+from tests.support import assert_stands_aside, embedded, mends, only_where_needed, within
 
 PATCH = "prefix-fn-rows"
 

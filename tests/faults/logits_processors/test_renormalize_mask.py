@@ -7,13 +7,7 @@ from transformers import LogitNormalization
 import genfix
 from genfix import toys
 from tests.harm.neighbours import tracers
-from tests.support import (
-    CPU_FLOAT16,
-    assert_identical,
-    assert_same_as_stock,
-    close,
-    mends,
-)
+from tests.support import CPU_FLOAT16, assert_identical, assert_same_as_stock, close, mends
 
 PATCH = "renormalize-mask"
 IDS = torch.zeros(3, 1, dtype=torch.long)

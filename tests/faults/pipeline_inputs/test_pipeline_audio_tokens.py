@@ -1,10 +1,6 @@
 from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
-from tests.support import (
-    assert_stands_aside,
-    close,
-    mends,
-)
+from tests.support import assert_stands_aside, close, mends
 
 PATCH = "pipeline-audio-tokens"
 

@@ -1,15 +1,8 @@
 import pytest
 
 from genfix.toys.vision import asked
-from tests.faults.pipelines import (
-    DOCUMENTS,
-    GREEDY,
-    TWO_BEST,
-)
-from tests.support import (
-    assert_stands_aside,
-    mends,
-)
+from tests.faults.pipelines import DOCUMENTS, GREEDY, TWO_BEST
+from tests.support import assert_stands_aside, mends
 
 PATCH = "pipeline-donut-batch"
 

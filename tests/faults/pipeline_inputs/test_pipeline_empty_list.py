@@ -4,11 +4,7 @@ from transformers.pipelines.pt_utils import KeyDataset
 import genfix
 from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
-from tests.faults.pipelines import (
-    MULTIMODAL_CHATS,
-    TEXT,
-    each,
-)
+from tests.faults.pipelines import MULTIMODAL_CHATS, TEXT, each
 from tests.support import assert_same_as_stock, mends, within
 
 PATCH = "pipeline-empty-list"

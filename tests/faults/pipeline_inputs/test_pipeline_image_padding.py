@@ -1,20 +1,7 @@
 from genfix.toys.pipelines import QUESTIONS, texts
 from genfix.toys.vision import asked, picture
-from tests.faults.pipelines import (
-    GREEDY,
-    IMAGE_TEXT,
-    MULTIMODAL_CHATS,
-    VISUAL_QUESTIONS,
-    each,
-)
-from tests.support import (
-    assert_stands_aside,
-    hits_of,
-    mends,
-    only_where_needed,
-    since,
-    within,
-)
+from tests.faults.pipelines import GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, VISUAL_QUESTIONS, each
+from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, since, within
 
 PATCH = "pipeline-image-padding"
 

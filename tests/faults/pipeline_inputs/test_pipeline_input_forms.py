@@ -8,13 +8,7 @@ import genfix
 from genfix import toys
 from genfix.toys.pipelines import QUESTIONS, texts
 from genfix.toys.vision import chat, picture
-from tests.faults.pipelines import (
-    ANY_TO_ANY,
-    GREEDY,
-    IMAGE_TEXT,
-    MULTIMODAL_CHATS,
-    each,
-)
+from tests.faults.pipelines import ANY_TO_ANY, GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each
 from tests.support import as_subclass, assert_stands_aside, fails, hits_of, mends, within
 
 PATCH = "pipeline-input-forms"

@@ -8,14 +8,7 @@ from transformers.pipelines.pt_utils import PipelineIterator
 
 import genfix
 from genfix import toys
-from tests.support import (
-    as_subclass,
-    assert_same_as_stock,
-    assert_stands_aside,
-    close,
-    hits_of,
-    mends,
-)
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
 
 PATCH = "pipeline-lost-inputs"
 WORDS = ["one", "two", "three", "four", "five"]

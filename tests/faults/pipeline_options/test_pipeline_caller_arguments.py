@@ -7,12 +7,7 @@ from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat, picture
 from tests.faults import voices
-from tests.faults.pipelines import (
-    GREEDY,
-    IMAGE_TEXT,
-    MULTIMODAL_CHATS,
-    each,
-)
+from tests.faults.pipelines import GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each
 from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,
@@ -77,6 +72,7 @@ def test_only_a_dict_with_options_counts():
 
 @only_where_needed(PATCH)
 @voices.stock_speaks
+@pytest.mark.skipif(not within("4.45.0", "5.20.0"), reason="elsewhere the pipeline passes no config on")
 def test_a_music_model_gets_a_copy_of_the_config_and_of_the_constructors_dict():
     genfix.apply(PATCH)
     model, seen = voices.music_model(), []

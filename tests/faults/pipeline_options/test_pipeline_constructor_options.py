@@ -6,12 +6,7 @@ from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat
 from tests.faults import voices
-from tests.faults.pipelines import (
-    ANY_TO_ANY,
-    GREEDY,
-    MULTIMODAL_CHATS,
-    each,
-)
+from tests.faults.pipelines import ANY_TO_ANY, GREEDY, MULTIMODAL_CHATS, each
 from tests.support import assert_same_as_stock, close, mends
 
 PATCH = "pipeline-constructor-options"
@@ -58,6 +53,7 @@ def test_the_constructors_return_full_text(task):
         ({"num_return_sequences": 2}, {"do_sample": False}),
         ({"temperature": 0.0}, {"do_sample": True}),
         ({"prompt_lookup_num_tokens": 2}, {"do_sample": True, "num_return_sequences": 2}),
+        ({"prompt_lookup_num_tokens": 2}, {"num_beams": 2}),
         ({"no_such_option": 1}, {}),
         ({"suppress_tokens": list(range(20))}, {"generation_config": transformers.GenerationConfig(pad_token_id=0)}),
     ],
@@ -74,7 +70,11 @@ def test_an_option_that_does_not_go_with_the_call_is_left_out(task, init_params,
 @each(*MULTIMODAL_CHATS)
 @pytest.mark.parametrize(
     ("init_params", "call"),
-    [({"max_new_tokens": 1}, {"max_length": 12}), ({"max_new_tokens": 1}, {"min_new_tokens": 3})],
+    [
+        ({"max_new_tokens": 1}, {"max_length": 12}),
+        ({"max_new_tokens": 1}, {"min_new_tokens": 3}),
+        ({"max_length": 12}, {"min_new_tokens": 5}),
+    ],
 )
 def test_the_constructors_limit_does_not_beat_the_calls_length(task, init_params, call):
     def run():

@@ -5,12 +5,7 @@ import transformers
 from genfix import toys
 from genfix.toys.pipelines import make
 from tests.faults import voices
-from tests.faults.pipelines import (
-    CAPTIONS,
-    MULTIMODAL_CHATS,
-    SUMMARY,
-    each,
-)
+from tests.faults.pipelines import CAPTIONS, MULTIMODAL_CHATS, SUMMARY, each
 from tests.support import assert_stands_aside, mends, only_where_needed, within
 
 PATCH = "pipeline-max-length"

@@ -6,12 +6,7 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.toys.pipelines import make, texts
-from tests.faults.pipelines import (
-    CAPTIONS,
-    IMAGE_TEXT,
-    TEXT_TO_TEXT,
-    each,
-)
+from tests.faults.pipelines import CAPTIONS, IMAGE_TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_same_as_stock, assert_stands_aside, mends, only_where_needed, within
 
 PATCH = "pipeline-option-order"
@@ -144,3 +139,14 @@ def test_a_temperature_of_zero_is_greedy_unless_sampling_was_asked_for():
         == {"yes"}
     )
     assert shares({"temperature": 0.0}, do_sample=True) == {"yes", "no"}
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.16.0"), reason="only there does stock sample from such a checkpoint")
+def test_near_miss_assigned_candidates_from_a_greedy_checkpoint():
+    def candidates(**call):
+        pipe = writer(checkpoint_options={"do_sample": False})
+        pipe.generation_config.num_return_sequences = 2
+        return pipe("the sky", max_new_tokens=3, **call)
+
+    assert_same_as_stock(candidates)
+    assert_same_as_stock(lambda: candidates(do_sample=True))

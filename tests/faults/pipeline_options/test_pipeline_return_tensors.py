@@ -1,16 +1,8 @@
 import pytest
 
 from genfix import toys
-from tests.faults.pipelines import (
-    GREEDY,
-    MULTIMODAL_CHATS,
-    TEXT,
-    each,
-)
-from tests.support import (
-    assert_stands_aside,
-    mends,
-)
+from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TEXT, each
+from tests.support import assert_stands_aside, mends
 
 PATCH = "pipeline-return-tensors"
 

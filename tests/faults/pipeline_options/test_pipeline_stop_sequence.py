@@ -14,15 +14,7 @@ import genfix
 from genfix import toys
 from genfix.support.pipelines.stop_matcher import StopMatcher, Vocabulary
 from genfix.support.pipelines.stop_rules import StopRules
-from tests.support import (
-    as_subclass,
-    assert_same_as_stock,
-    examples,
-    hits_of,
-    mends,
-    needs,
-    within,
-)
+from tests.support import as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
 
 PATCH = "pipeline-stop-sequence"
 SCRIPT = "yes : green sky , sea <0xC3> <0xA9> ! </s> no no"

@@ -2,14 +2,7 @@ import pytest
 
 from genfix import toys
 from genfix.toys.pipelines import make, texts
-from tests.faults.pipelines import (
-    CAPTIONS,
-    GREEDY,
-    MULTIMODAL_CHATS,
-    TEXT,
-    TEXT_TO_TEXT,
-    each,
-)
+from tests.faults.pipelines import CAPTIONS, GREEDY, MULTIMODAL_CHATS, TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_stands_aside, mends, since
 
 PATCH = "pipeline-stop-strings"

@@ -3,12 +3,7 @@ import copy
 import pytest
 
 from genfix import toys
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-    within,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, within
 
 PATCH = "pipeline-task-prefix"
 

@@ -12,14 +12,7 @@ from tests.faults.pipelines import (
     VISUAL_QUESTIONS,
     each,
 )
-from tests.support import (
-    as_subclass,
-    assert_same_as_stock,
-    assert_stands_aside,
-    hits_of,
-    mends,
-    only_where_needed,
-)
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed
 
 PATCH = "pipeline-candidate-rows"
 IMAGES = each(*MULTIMODAL_CHATS, CAPTIONS, VISUAL_QUESTIONS)

@@ -13,16 +13,7 @@ from tests.faults.pipelines import (
     assert_fields_follow_reordered_candidates,
     each,
 )
-from tests.support import (
-    SCORED,
-    as_subclass,
-    assert_same_as_stock,
-    assert_stands_aside,
-    close,
-    hits_of,
-    mends,
-    within,
-)
+from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends, within
 
 PATCH = "pipeline-dict-output"
 

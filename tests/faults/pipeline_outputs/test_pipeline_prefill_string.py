@@ -1,17 +1,8 @@
 import genfix
 from genfix import toys
 from genfix.toys.vision import chat
-from tests.faults.pipelines import (
-    GREEDY,
-    MULTIMODAL_CHATS,
-    TWO_BEST,
-    each,
-)
-from tests.support import (
-    assert_stands_aside,
-    mends,
-    only_where_needed,
-)
+from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TWO_BEST, each
+from tests.support import assert_stands_aside, mends, only_where_needed
 
 PATCH = "pipeline-prefill-string"
 

@@ -8,13 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 import genfix
 from genfix import toys
 from tests.harm.neighbours import tracers
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-    since,
-    within,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, since, within
 
 PATCH = "pipeline-text-join"
 TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"

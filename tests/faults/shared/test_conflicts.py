@@ -35,7 +35,7 @@ def pipe():
         (ONE, {**STREAM, "num_return_sequences": 2, "do_sample": True}, "streamer"),
         (ONE, LOOKUP, None),
         (TWO, LOOKUP, "assistant_model"),
-        (TWO, {**LOOKUP, "num_beams": 2}, None),
+        (TWO, {**LOOKUP, "num_beams": 2}, None if within("4.52.0") else "assistant_model"),
         (ONE, {**LOOKUP, "num_return_sequences": 2, "do_sample": True}, "assistant_model"),
         (ONE, {**LOOKUP, "cache_implementation": "static"}, "assistant_model"),
         (ONE, {**LOOKUP, "use_cache": False}, "assistant_model"),

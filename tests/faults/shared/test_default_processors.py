@@ -4,9 +4,7 @@ import pytest
 import transformers
 
 from genfix.support.default_processors import default_processors, rows_per_input
-from tests.support import (
-    as_subclass,
-)
+from tests.support import as_subclass
 
 
 def test_the_users_own_processors_and_subclasses_are_passed_over():

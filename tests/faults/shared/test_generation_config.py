@@ -11,9 +11,7 @@ from genfix.support.generation_config import (
     explicit_values,
     mark_explicit,
 )
-from tests.support import (
-    within,
-)
+from tests.support import within
 
 only_4_x = pytest.mark.skipif(within("5.0.0"), reason="from 5.0 the library's defaults are all None")
 

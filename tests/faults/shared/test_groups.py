@@ -3,9 +3,7 @@
 import torch
 
 from genfix.support.pipelines.groups import by_groups
-from tests.support import (
-    assert_identical,
-)
+from tests.support import assert_identical
 
 
 def test_each_label_runs_once_and_the_outputs_are_joined_and_padded():

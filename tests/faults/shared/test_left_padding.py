@@ -4,9 +4,7 @@ import pytest
 import torch
 
 from genfix.support.pipelines.left_padding import is_padded_on_the_right, padded_on_the_left
-from tests.support import (
-    assert_identical,
-)
+from tests.support import assert_identical
 
 
 @pytest.mark.parametrize(

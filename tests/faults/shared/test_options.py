@@ -9,10 +9,7 @@ from genfix import toys
 from genfix.support.beams import uses_beam_scorer
 from genfix.support.pipelines.options import generation_option, truthy_option
 from tests.harm.neighbours import tracers
-from tests.support import (
-    since,
-    within,
-)
+from tests.support import since, within
 
 
 def config(**values):

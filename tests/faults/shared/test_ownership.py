@@ -9,9 +9,7 @@ import wrapt
 import genfix
 from genfix import toys
 from genfix.support.ownership import has_no_foreign_wrapper, is_transformers_own, runs_only_transformers
-from tests.support import (
-    as_subclass,
-)
+from tests.support import as_subclass
 
 
 def test_methods_are_transformers_own_under_torchs_decorators_and_under_patches():

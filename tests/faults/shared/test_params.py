@@ -4,9 +4,7 @@ from genfix import toys
 from genfix.support.pipelines.params import is_kind, is_torch, options_in, tokenizer_of, with_options
 from genfix.support.pipelines.targets import AUDIO, TEXT
 from genfix.toys import pipelines as pipeline_toys
-from tests.support import (
-    as_subclass,
-)
+from tests.support import as_subclass
 
 
 def test_the_text_pipeline_keeps_its_options_flat():

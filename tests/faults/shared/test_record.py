@@ -4,7 +4,10 @@ from genfix.support.record import Patch, Releases, Target
 
 
 def test_names_ranges_and_defaults():
-    patch, target = Patch("genfix.faults.caches.some_name", "", Releases("4.40.0"), (), None), Target("", "", "")
+    patch, target = (
+        Patch("genfix.faults.caches.some_name", "", Releases("4.40.0"), (), "outputs", "0.1.0", None),
+        Target("", "", ""),
+    )
     assert (patch.name, patch.subject) == ("some-name", "genfix.faults.caches")
     assert (str(patch.releases), str(Releases("4.40.0", "5.0.0"))) == ("4.40.0 on", "from 4.40.0, fixed in 5.0.0")
     assert (target.only_observes, target.adds) == (False, False)

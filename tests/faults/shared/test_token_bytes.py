@@ -6,9 +6,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from genfix import toys
 from genfix.support.token_bytes import TokenBytes
-from tests.support import (
-    as_subclass,
-)
+from tests.support import as_subclass
 
 # Its UTF-8 has every byte that can occur.
 TEXT = "".join(map(chr, [*range(0x800), *range(0x800, 0xD000, 0x800), 0xE000, *range(0xF000, 0x110000, 0x10000)]))

@@ -1,7 +1,4 @@
-from genfix.toys.speech import (
-    RATE,
-    transcribe,
-)
+from genfix.toys.speech import RATE, transcribe
 from tests.faults.speech.listening import BASICS, ENGLISH, clips, ctc, said, texts
 from tests.support import assert_same_as_stock, mends
 

@@ -1,12 +1,6 @@
-from genfix.toys.speech import (
-    transcribe,
-)
+from genfix.toys.speech import transcribe
 from tests.faults.speech.listening import ENGLISH, FRENCH, clips, said, texts
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends
 
 PATCH = "asr-candidate-rows"
 TWO = {"num_beams": 2, "num_return_sequences": 2, "language": "en"}

@@ -2,12 +2,7 @@ import pytest
 
 from genfix.toys.speech import SILENCE_THRESHOLDS, recording, transcribe, transcriber, whisper
 from tests.faults.speech.listening import BASICS, ENGLISH, FRENCH, clips, ctc, said, texts
-from tests.support import (
-    assert_stands_aside,
-    mends,
-    since,
-    within,
-)
+from tests.support import assert_stands_aside, mends, since, within
 
 PATCH = "asr-dict-output"
 

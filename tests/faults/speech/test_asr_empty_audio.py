@@ -1,10 +1,7 @@
 import pytest
 
 import genfix
-from genfix.toys.speech import (
-    recording,
-    transcribe,
-)
+from genfix.toys.speech import recording, transcribe
 from tests.faults.speech.listening import BASICS, ENGLISH, clips, ctc, said, texts
 from tests.support import assert_same_as_stock, mends
 

@@ -4,11 +4,7 @@ import pytest
 import torch
 
 import genfix
-from genfix.toys.speech import (
-    recording,
-    transcribe,
-    transcriber,
-)
+from genfix.toys.speech import recording, transcribe, transcriber
 from tests.faults.speech.listening import BATCHING, ENGLISH, clips, said, texts
 from tests.support import as_subclass, assert_stands_aside, mends, since, within
 

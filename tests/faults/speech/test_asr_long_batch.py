@@ -1,20 +1,9 @@
 import pytest
 import torch
 
-from genfix.toys.speech import (
-    recording,
-    transcribe,
-    transcriber,
-    whisper,
-)
+from genfix.toys.speech import recording, transcribe, transcriber, whisper
 from tests.faults.speech.listening import BASICS, ENGLISH, LONG, clips, ctc, said, texts
-from tests.support import (
-    assert_same_as_stock,
-    hits_of,
-    mends,
-    since,
-    within,
-)
+from tests.support import assert_same_as_stock, hits_of, mends, since, within
 
 PATCH = "asr-long-batch"
 FILES = [(40, LONG), (4, ENGLISH), (33.003, {"the": 0, "sky": 31}), (3, {"shines": 1})]
@@ -60,6 +49,8 @@ def test_a_file_that_is_a_few_samples_over_30_s():
 def test_long_files_go_together_with_a_mask_unless_each_reads_its_own_past(options, passes):
     def generate(**call):
         frames = call.get("input_features", call.get("inputs"))
+        if frames is None:  # 4.40 encodes a short file before it calls generate().
+            frames = torch.zeros(len(call["encoder_outputs"][0]), 1, 3000)
         mask = call["attention_mask"] if frames.shape[-1] > 3000 else torch.ones(len(frames), 3000)
         assert not (frames * (1 - mask[:, None])).any()
         seen.append(mask.sum(1).tolist())

@@ -2,14 +2,7 @@ import pytest
 
 import genfix
 from genfix.toys import speech as speech_toys
-from genfix.toys.speech import (
-    SILENCE_THRESHOLDS,
-    recording,
-    timeline,
-    transcribe,
-    transcriber,
-    whisper,
-)
+from genfix.toys.speech import SILENCE_THRESHOLDS, recording, timeline, transcribe, transcriber, whisper
 from tests.faults.speech.listening import BASICS, clips, ctc, true_timeline
 from tests.support import as_subclass, assert_same_as_stock, mends, since, within
 

@@ -1,14 +1,7 @@
 import genfix
-from genfix.toys.speech import (
-    RATE,
-    transcribe,
-    transcriber,
-)
+from genfix.toys.speech import RATE, transcribe, transcriber
 from tests.faults.speech.listening import ENGLISH, clips, said, texts
-from tests.support import (
-    assert_stands_aside,
-    mends,
-)
+from tests.support import assert_stands_aside, mends
 
 PATCH = "asr-num-frames"
 

@@ -4,13 +4,7 @@ import pytest
 import torch
 
 import genfix
-from genfix.toys.speech import (
-    RATE,
-    recording,
-    timeline,
-    transcribe,
-    transcriber,
-)
+from genfix.toys.speech import RATE, recording, timeline, transcribe, transcriber
 from tests.faults.speech.listening import BASICS, ENGLISH, ctc, true_timeline
 from tests.support import assert_same_as_stock, mends, needs, only_where_needed
 

@@ -1,20 +1,9 @@
 import pytest
 import torch
 
-from genfix.toys.speech import (
-    SILENCE_THRESHOLDS,
-    features,
-    recording,
-    transcribe,
-    whisper,
-)
+from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, transcribe, whisper
 from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
-from tests.support import (
-    assert_stands_aside,
-    hits_of,
-    mends,
-    since,
-)
+from tests.support import assert_stands_aside, hits_of, mends, since
 
 PATCH = "asr-skipped-silence"
 ENGLISH_OR_SILENCE = {**SILENCE_THRESHOLDS, "language": "en"}
@@ -43,6 +32,7 @@ def test_generate_returns_integers():
     assert whisper().generate(audio, **options).dtype == torch.long
 
 
+@since("4.43.0")  # Before it, stock raises on word times for a long file.
 def test_near_miss_speech_counts_no_hit():
     audio = recording(31, **ENGLISH)
     assert hits_of(PATCH, lambda: transcribe(audio, return_timestamps="word"), BASICS) == 0

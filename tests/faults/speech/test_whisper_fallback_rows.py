@@ -6,12 +6,7 @@ import torch
 import genfix
 from genfix.faults.speech.whisper_fallback_rows import fix
 from genfix.toys import speech as speech_toys
-from genfix.toys.speech import (
-    SILENCE_THRESHOLDS,
-    features,
-    recording,
-    whisper,
-)
+from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
 from tests.faults.speech.listening import BASICS, for_english, static
 from tests.support import as_subclass, assert_same_as_stock, mends, since
 

@@ -3,17 +3,8 @@ import transformers
 
 from genfix import toys
 from genfix.toys import speech as speech_toys
-from genfix.toys.speech import (
-    SILENCE_THRESHOLDS,
-    features,
-    recording,
-    whisper,
-)
-from tests.support import (
-    assert_stands_aside,
-    mends,
-    needs,
-)
+from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
+from tests.support import assert_stands_aside, mends, needs
 
 PATCH = "whisper-no-speech-input"
 

@@ -1,17 +1,9 @@
 import pytest
 
 from genfix.toys import speech as speech_toys
-from genfix.toys.speech import (
-    SILENCE_THRESHOLDS,
-    features,
-    recording,
-    whisper,
-)
+from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
 from tests.faults.speech.listening import BASICS
-from tests.support import (
-    assert_stands_aside,
-    mends,
-)
+from tests.support import assert_stands_aside, mends
 
 PATCH = "whisper-thresholds"
 

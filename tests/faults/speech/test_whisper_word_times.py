@@ -4,20 +4,9 @@ from transformers.generation import GenerateBeamEncoderDecoderOutput, GenerateEn
 
 from genfix import toys
 from genfix.faults.speech.whisper_word_times.fix import extract_token_timestamps
-from genfix.toys.speech import (
-    features,
-    recording,
-    whisper,
-)
+from genfix.toys.speech import features, recording, whisper
 from tests.faults.speech.listening import clips
-from tests.support import (
-    assert_identical,
-    assert_stands_aside,
-    close,
-    hits_of,
-    mends,
-    within,
-)
+from tests.support import assert_identical, assert_stands_aside, close, hits_of, mends, within
 
 PATCH = "whisper-word-times"
 

@@ -5,14 +5,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix import toys
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-    needs,
-    only_where_needed,
-    since,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, needs, only_where_needed, since
 
 PATCH = "stop-strings-bytes"
 pytestmark = since("4.41.0")

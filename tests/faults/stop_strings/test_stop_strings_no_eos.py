@@ -1,12 +1,7 @@
 import pytest
 
 from genfix import toys
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-    since,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, since
 
 PATCH = "stop-strings-no-eos"
 SCRIPT = "one two three STOP one"

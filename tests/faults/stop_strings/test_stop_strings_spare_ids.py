@@ -6,13 +6,7 @@ import transformers
 
 import genfix
 from genfix import toys
-from tests.support import (
-    assert_same_as_stock,
-    mends,
-    needs,
-    needs_torch_2,
-    since,
-)
+from tests.support import assert_same_as_stock, mends, needs, needs_torch_2, since
 
 PATCH = "stop-strings-spare-ids"
 pytestmark = since("4.41.0")

@@ -7,11 +7,7 @@ import transformers
 import genfix
 from genfix import toys
 from tests.faults.streamers.streaming import assert_stream_equals_decode, feed, iterated
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    mends,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, mends
 
 PATCH = "streamer-clean-up"
 

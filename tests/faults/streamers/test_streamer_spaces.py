@@ -5,13 +5,7 @@ from hypothesis import strategies as st
 import genfix
 from genfix import toys
 from tests.faults.streamers.streaming import FRAGMENTS, assert_stream_equals_decode, feed, iterated
-from tests.support import (
-    assert_same_as_stock,
-    assert_stands_aside,
-    examples,
-    mends,
-    within,
-)
+from tests.support import assert_same_as_stock, assert_stands_aside, examples, mends, within
 
 PATCH = "streamer-spaces"
 TOKENIZER = toys.tokenizer()

@@ -20,6 +20,7 @@ _FILES = [
     (33, {"the": 1, "sky": 31}),
     (34, {"shines": 0}),
     (40, {"the": 1, "sky": 20, "shines": 35}),
+    (45, {"mer": 3, "the": 21, "sky": 23, "shines": 26}),  # Two chunks overlap on these words.
     (3, {}),
     (0, {}),
 ]
@@ -134,3 +135,7 @@ def obeyed(program, value):
     is_edited = (program["override"] or [None])[0] == "edits"
     said = {word for result in value for word in result["text"].split()}
     return {"edit"} if is_edited and said == {_MARK} else set()
+
+
+def text_in(program, value):
+    return [result["text"] for result in value]

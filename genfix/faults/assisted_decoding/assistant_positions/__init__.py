@@ -12,6 +12,11 @@ PATCH = Patch(
     "An assistant with another tokenizer may need more tokens than the main model.",
     Releases("5.0.0", "5.14.0"),
     (Target(CANDIDATE_GENERATORS, "AssistedCandidateGenerator._prepare_generation_args", "prepare_generation_args"),),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("assisted-stop", "sliding-window-drafts"),
+    upstream=(46936,),
+    keywords=("universal assisted generation, speculative decoding",),
     example=Example(
         'generate("the sky is", assistant_model=speller, assistant_tokenizer=letters, tokenizer=tokenizer)',
         release="5.5.4",

@@ -42,6 +42,25 @@ PATCH = Patch(
         Target(CACHES, "Cache.crop", "crop_cache", releases=Releases("5.14.0")),
     ),
     not_covered=Gap(Releases("4.40.0", "4.43.0"), "Stop strings and prompt lookup were unfinished before 4.43."),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=(
+        "draft-sampling",
+        "guidance-rows",
+        "recurrent-turn",
+        "reused-cache",
+        "sliding-window-drafts",
+        "stop-strings-bytes",
+        "stop-strings-short",
+        "stop-strings-spare-ids",
+    ),
+    upstream=(46993, 47195, 48039, 48981),
+    keywords=(
+        "speculative decoding",
+        "assistant_model prompt_lookup_num_tokens",
+        "isin() received an invalid combination of arguments",
+        "too many tokens",
+    ),
     example=Example(
         'generate("one two STOP three four one", prompt_lookup_num_tokens=4, stop_strings=["STOP"], '
         "tokenizer=tokenizer)",

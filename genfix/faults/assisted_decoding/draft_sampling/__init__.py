@@ -20,6 +20,10 @@ PATCH = Patch(
         ),
         Target(CANDIDATE_GENERATORS, "AssistedCandidateGenerator.get_candidates", "get_candidates"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    upstream=(32867, 33534),
+    keywords=("speculative decoding, distribution, biased",),
     example=Example(
         "# Eight words are equally likely. How many of 40 answers are the assistant's favourite?\n"
         'generate(":", do_sample=True, assistant_model=assistant)',

@@ -12,6 +12,11 @@ PATCH = Patch(
     "Prompt lookup and assistant models work on an encoder-decoder.",
     Releases("5.14.0", "5.14.1"),
     (Target(CACHES, "EncoderDecoderCache.activate_past_recording", "activate_past_recording"),),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("assisted-stop",),
+    upstream=(47361,),
+    keywords=("speculative decoding",),
     example=Example(
         'bart.generate("the sky is", assistant_model=small_bart)',
         release="5.14.0",

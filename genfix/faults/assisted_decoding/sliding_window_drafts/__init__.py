@@ -17,6 +17,11 @@ PATCH = Patch(
         Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding", uses=("generation_config",)),
         Target(GENERATION, "GenerationMixin._prepare_cache_for_generation", "prepare_cache"),
     ),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("assisted-stop", "guidance-rows", "reused-cache"),
+    upstream=(47447, 48280),
+    keywords=("speculative decoding, past_key_values",),
     example=Example(
         "# The text passes the model's window of 12 tokens.\n"
         "generate(prompt, past_key_values=DynamicCache(config=model.config), prompt_lookup_num_tokens=2)",

@@ -7,7 +7,7 @@ from genfix.support.versions import dynamic_cache_takes_a_config
 from genfix.toys.caches import PROMPT, answer, cache_name, seeded
 from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
-_IDS = {"eos_token_id": toys.WORD_COUNT, "pad_token_id": toys.PAD}
+_IDS: dict[str, Any] = {"eos_token_id": toys.WORD_COUNT, "pad_token_id": toys.PAD}
 
 
 def _mistral() -> Any:

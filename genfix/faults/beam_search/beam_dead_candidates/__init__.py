@@ -17,6 +17,8 @@ PATCH = Patch(
     not_covered=Gap(
         Releases("4.40.0", "4.50.0"), "The beam scorer of 4.49 and earlier has no step that a wrapper can correct."
     ),
+    effect="outputs",
+    added_in="0.1.0",
     example=Example(
         "# Only three answers are allowed, and the longest is the likeliest.\n"
         'generate(":", num_beams=4, early_stopping=True, prefix_allowed_tokens_fn=allowed)',

@@ -20,6 +20,13 @@ PATCH = Patch(
             uses=("is_sent_finished",),
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(38778,),
+    keywords=(
+        "a batch gives a different output than a single input; batched results differ; batch size changes the output",
+        "num_beams, repeats",
+    ),
     example=Example(
         'generate(["yes", "and"], num_beams=2)[0]  # The second answer never ends.',
         release="4.52.4",

@@ -1,4 +1,4 @@
-"""`_beam_search_has_unfinished_sequences` decides for the whole batch, and anew at each step, whether to go on.
+"""`_beam_search_has_unfinished_sequences` decides for the whole batch, and again at each step, whether to go on.
 
 So an input that is done keeps accepting hypotheses while another input runs, and comes out long and repetitive. The
 patch makes "done" permanent for each input, as it is in 4.49 and again from 4.54.

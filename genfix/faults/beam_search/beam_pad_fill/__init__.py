@@ -1,7 +1,7 @@
 """With `pad_token_id=0`, as in T5, short rows are filled with EOS. On a model without EOS they are filled with -1.
 Patched, they are filled with the pad token.
 
-The beam scorer of 4.49 and earlier pads rightly after EOS, but ends no single beam at a stop string.
+The beam scorer of 4.49 and earlier pads correctly after EOS, but ends no single beam at a stop string.
 
 Symptom: Short rows of a beam search end in repeated EOS, or in -1.
 """
@@ -25,6 +25,10 @@ PATCH = Patch(
     not_covered=Gap(
         Releases("4.41.0", "4.50.0"), "The beam scorer of 4.49 and earlier cannot end one row at a stop string."
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(47286,),
+    keywords=("num_beams",),
     example=Example(
         'generate(["yes", "one"], num_beams=2, pad_token_id=0)[0]  # The second answer is longer.',
         release="4.57.6",

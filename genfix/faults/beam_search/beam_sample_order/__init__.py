@@ -17,6 +17,9 @@ PATCH = Patch(
     not_covered=Gap(
         Releases("4.40.0", "4.41.0"), "The loop of 4.40 draws from duplicate beams, and so can miss the best."
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    keywords=("num_beams do_sample",),
     example=Example(
         "# How many of 40 searches keep the best candidate that they drew?\n"
         'generate([":"] * 40, num_beams=2, do_sample=True)',

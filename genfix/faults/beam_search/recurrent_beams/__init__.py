@@ -20,6 +20,11 @@ PATCH = Patch(
         Target(_MINIMAX, "MiniMaxCache.reorder_cache", "reorder_linear_layers", releases=Releases("4.53.0")),
     ),
     not_covered=Gap(Releases("4.40.0", "4.43.0"), "Mamba cannot run without its cache before 4.43. Use one beam."),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("beam-done-mask", "beam-pad-fill", "beam-sample-order"),
+    upstream=(29730, 46612, 46615, 46639, 46672, 46735, 46819),
+    keywords=("num_beams, cache_params",),
     example=Example(
         "# How far is a beam's score from that of one forward pass over its tokens?\n"
         "mamba.generate(prompt, num_beams=3, num_return_sequences=3)",

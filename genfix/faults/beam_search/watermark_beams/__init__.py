@@ -16,6 +16,8 @@ PATCH = Patch(
             GENERATION, "GenerationMixin._beam_search", "beam_search", uses=("generation_config", "logits_processor")
         ),
     ),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         "# How far is a beam's score from the one that it gets as the only row?\n"
         "generate(prompt, num_beams=3, watermarking_config=SynthIDTextWatermarkingConfig(...))",

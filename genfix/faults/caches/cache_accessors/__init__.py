@@ -6,6 +6,9 @@ Such code masks a sliding window itself and expects every past token in the cach
 that has dropped tokens already, lacks it as on stock, and the error says why. Code that takes an empty cache for a
 later step still fails on a prompt of `inputs_embeds`.
 
+Code that asks with `hasattr` whether an accessor is there now takes its other branch. That is the one way in which a
+patch of the group `crashes` can change a call that stock completes.
+
 5.0 also dropped the tuple form of the cache that such code converts to, so the patch does not apply there.
 
 Symptom: `'DynamicCache' object has no attribute 'get_max_length'`, `'seen_tokens'` or `'get_usable_length'`.
@@ -31,6 +34,14 @@ PATCH = Patch(
         ),
         Target(CACHES, "Cache.seen_tokens", "SEEN_TOKENS", adds=True, releases=_FROM_4_54),
         Target(CACHES, "Cache.get_usable_length", "GET_USABLE_LENGTH", adds=True, releases=_FROM_4_54),
+    ),
+    effect="crashes",
+    added_in="0.2.0",
+    upstream=(36071,),
+    keywords=(
+        "past_key_values, trust_remote_code, Phi-3, DeepSeek",
+        "'DynamicCache' object has no attribute 'seen_tokens'",
+        "'DynamicCache' object has no attribute 'get_usable_length'",
     ),
     example=Example(
         "DynamicCache().get_max_length()",

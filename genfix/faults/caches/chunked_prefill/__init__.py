@@ -23,6 +23,11 @@ PATCH = Patch(
         Target(GENERATION, "GenerationMixin._prefill_chunking", "prefill_chunking", uses=_CONFIG, releases=_SERIES_4),
         Target(GENERATION, "GenerationMixin._prefill", "prefill", releases=Releases("5.0.0")),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("embeds-one-token", "recurrent-turn", "reused-cache", "sliding-window-cache"),
+    upstream=(43082, 43132),
+    keywords=("past_key_values", "index -1 is out of bounds for dimension 0 with size 0"),
     example=Example(
         "generate([short_prompt, long_prompt], prefill_chunk_size=3)[0]",
         release="4.57.6",

@@ -18,7 +18,13 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
 )
 from genfix.support.cache.keys import CACHE_KEYS
-from genfix.support.cache.prompt import has_non_token_inputs, has_whole_prompt, kwargs_for_first_tokens, prompt_length
+from genfix.support.cache.prompt import (
+    gives_only_new_tokens,
+    has_non_token_inputs,
+    has_whole_prompt,
+    kwargs_for_first_tokens,
+    prompt_length,
+)
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
 from genfix.support.multimodal_faults import has_multimodal_fault
@@ -35,6 +41,9 @@ def prefill_chunking(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
     # Stock's chunks overwrite a static cache from its start, so only a dynamic cache gets tokens twice.
     is_filled = is_dynamic(past) and past.get_seq_length()
     can_be_chunked = input_ids.shape[1] > 1 and call.get("inputs_embeds") is None and not is_filled
+    # Beside only the new tokens, the first step would not read them all either, unless the caller said where they go.
+    if gives_only_new_tokens(input_ids, call, config) and len(call.get("cache_position", ())) != input_ids.shape[1]:
+        return stock(self, input_ids, **call)
     if (can_be_chunked and (mask is None or mask.all())) or _has_a_second_fault(self, input_ids, call, config):
         return stock(self, input_ids, **call)
     hit(__name__)

@@ -29,6 +29,14 @@ PATCH = Patch(
     not_covered=Gap(
         Releases("4.40.0", "4.42.0"), "A second turn raises before 4.42. Pass the whole chat and no cache."
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("chunked-prefill", "recurrent-beams"),
+    upstream=(45513, 46032, 46084, 46098, 46741, 46937, 47086),
+    keywords=(
+        "past_key_values, cache_params, KV cache, multi-turn conversation, history",
+        "Cannot use prefill chunking without a cache",
+    ),
     example=Example(
         "jamba.generate(whole_chat, past_key_values=first_turn.past_key_values)",
         release="4.57.6",

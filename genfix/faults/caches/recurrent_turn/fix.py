@@ -188,7 +188,13 @@ def _cached_length(cache: Any, input_ids: Tensor) -> int:
 
 
 def _has_an_uncounted_state(cache: Any) -> bool:
-    return _batch_size(cache) is not None and _seq_length(cache) is None
+    if cache is None or _seq_length(cache) is not None:
+        return False
+    # An older Mamba's cache starts as zeros, and a newer one without states.
+    states = getattr(cache, "conv_states", ())
+    return _batch_size(cache) is not None or any(
+        s.any() for s in (states.values() if isinstance(states, dict) else states)
+    )
 
 
 def _attention_layers(cache: Any) -> list[Any]:

@@ -62,6 +62,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     cached = _cached_length(self, call)
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
+    if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
+        return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
         if not _crop_last_token(self, input_ids, call, cached):
             return _decode_with_no_new_token(stock, self, input_ids, call, cached)

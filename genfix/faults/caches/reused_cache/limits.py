@@ -16,11 +16,7 @@ from genfix.support.cache.cache_state import (
     layer_tensors,
 )
 from genfix.support.cache.prompt import has_whole_prompt, mask_length, positions_follow_the_cache, prompt_length
-from genfix.support.model_state import (
-    keeps_state_in_modules,
-    soft_prompt_length,
-    text_config_of,
-)
+from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length, text_config_of
 from genfix.support.multimodal_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
 from genfix.support.multimodal_inputs import is_placeholder, media_in
 from genfix.support.versions import is_before, passes_next_sequence_length
@@ -71,6 +67,8 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
     elif not has_whole_prompt(input_ids, call, config):  # A longer mask shows that all the ids are new.
         first_new = 0
         if not passes_next_sequence_length(model) or mask_length(call, config) != cached + length:
+            return False
+        if call.get("inputs_embeds") is not None:  # Stock always takes embeddings for the whole prompt.
             return False
     elif positions_follow_the_cache(input_ids, call, cached):  # Only the positions show that all the ids are new.
         first_new = 0

@@ -18,6 +18,10 @@ PATCH = Patch(
     Releases("4.43.0", "4.57.0"),
     loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
     not_covered=Gap(Releases("4.42.0", "4.43.0"), "Gemma 2 has further faults on 4.42. Pass use_cache=False."),
+    effect="outputs",
+    added_in="0.2.0",
+    upstream=(37574, 37972, 38046, 38156, 40893),
+    keywords=("past_key_values, KV cache, multi-turn conversation, garbage",),
     example=Example(
         "# How far are the scores from those without a cache? The chat is longer than the window.\n"
         "gemma2.generate(whole_chat, past_key_values=first_turn.past_key_values)",

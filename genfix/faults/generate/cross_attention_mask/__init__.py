@@ -20,6 +20,12 @@ PATCH = Patch(
             uses=("model_kwargs",),
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(36018,),
+    keywords=(
+        "a batch gives a different output than a single input; batched results differ; batch size changes the output",
+    ),
     example=Example(
         't5.generate(["blue sky", "one two three four five"], output_scores=True).scores[0][0, :3]',
         release="4.49.0",

@@ -14,6 +14,9 @@ PATCH = Patch(
         Target(GENERATION, "GenerationMixin._update_model_kwargs_for_generation", "update_model_kwargs"),
         Target(GENERATION, "GenerationMixin.prepare_inputs_for_generation", "prepare_inputs", uses=("inputs_embeds",)),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(41863, 42088),
     example=Example(
         'generate(inputs_embeds=embed("one"))',
         release="4.57.6",

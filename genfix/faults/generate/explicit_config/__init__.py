@@ -10,7 +10,7 @@ Symptom: `GenerationConfig(do_sample=False)` samples, or `temperature=1.0` is ig
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import CONFIG, GENERATION
+from genfix.support.targets import CONFIG, GENERATION, PIPELINE_CONSTRUCTOR
 
 PATCH = Patch(
     __name__,
@@ -21,6 +21,7 @@ PATCH = Patch(
         Target(CONFIG, "GenerationConfig.from_model_config", "from_model_config", only_observes=True),
         Target(CONFIG, "GenerationConfig.__setattr__", "set_attribute", only_observes=True),
         Target(CONFIG, "GenerationConfig.__reduce_ex__", "reduce_config", only_observes=True),
+        PIPELINE_CONSTRUCTOR,
         Target(GENERATION, "GenerationMixin._prepare_generation_config", "prepare_config", uses=("generation_config",)),
         Target(
             GENERATION,
@@ -29,6 +30,10 @@ PATCH = Patch(
             uses=("generation_config", "has_default_max_length", "input_ids_length"),
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(41426, 42702),
+    keywords=("greedy, not deterministic, random, overridden",),
     example=Example(
         "# Which answers occur in 20 calls? The checkpoint has do_sample=True.\n"
         'generate(":", generation_config=GenerationConfig(do_sample=False))',

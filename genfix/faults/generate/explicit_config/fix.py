@@ -13,10 +13,12 @@ from genfix.support.generation_config import (
     explicit_defaults,
     explicit_values,
     is_default,
+    is_explicit,
     mark_explicit,
 )
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.pipelines import construction
 
 
 def init_config(stock: Stock, self: Any, /, **values: Any) -> None:
@@ -48,11 +50,20 @@ def reduce_config(stock: Stock, self: Any, protocol: int) -> Any:
     return recipe
 
 
+def init_pipeline(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> None:
+    construction.run_constructor(__name__, stock, self, args, kwargs)
+
+
 def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     config: Any = call.get("generation_config")
     models_config = self.generation_config
     # An assistant's config is the library's work, and other drafts would take other random draws.
     if getattr(config, "is_assistant", False) or not (values := explicit_defaults(config, models_config)):
+        return stock(self, **call)
+    # The config's own number of sequences may need the checkpoint's sampling or beams. Stock then works.
+    if "num_return_sequences" not in call and not _can_return(
+        config.num_return_sequences, {**values, **call}, config, models_config
+    ):
         return stock(self, **call)
     hit(__name__)
     # The copy gets the model's values, so that stock does not warn about replacing them. The arguments then win.
@@ -60,7 +71,9 @@ def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     vars(call["generation_config"]).update({name: getattr(models_config, name) for name in values})
     if "temperature" in values and models_config.temperature == 0:  # From 4.57, that alone would end sampling.
         values.setdefault("do_sample", config.do_sample or models_config.do_sample)
-    if config.num_return_sequences == 1 and not _can_return_the_models_count({**values, **call}, config, models_config):
+    if config.num_return_sequences == 1 and not _can_return(
+        models_config.num_return_sequences, {**values, **call}, config, models_config
+    ):
         values["num_return_sequences"] = 1
     return stock(self, **{**values, **call})
 
@@ -76,8 +89,19 @@ def prepare_length(stock: Stock, self: Any, /, **call: Any) -> Any:
     return stock(self, **call)
 
 
-def _can_return_the_models_count(arguments: dict[str, Any], config: Any, models_config: Any) -> bool:
-    """The checkpoint's `num_return_sequences` may need the sampling or the beams that the caller has turned off."""
+def misses(pipeline: Any) -> bool:
+    """Whether the pipeline is older than the patch, and has an unmarked value that the model's would replace."""
+    config, models_config = vars(pipeline).get("generation_config"), getattr(pipeline.model, "generation_config", None)
+    values = ((name, value) for name, value in getattr(config, "__dict__", {}).items() if not name.startswith("_"))
+    return construction.was_made_without(__name__, pipeline) and any(
+        value is not None and is_default(name, value) and getattr(models_config, name, value) != value
+        for name, value in values
+        if name != FULL_DICT_MARK and not is_explicit(config, name)
+    )
+
+
+def _can_return(count: int, arguments: dict[str, Any], config: Any, models_config: Any) -> bool:
+    """That many sequences may need the sampling or the beams that the caller has turned off."""
     beams = arguments.get("num_beams", config.num_beams if config.num_beams > 1 else models_config.num_beams)
     is_sampled = arguments.get("do_sample", config.do_sample or models_config.do_sample)
-    return bool(models_config.num_return_sequences <= beams or (is_sampled and beams == 1))
+    return bool(count <= beams or (is_sampled and beams == 1))

@@ -5,7 +5,7 @@ Where stock raises, each prompt's last token now gives way to the likeliest toke
 stock, the prompt's own token has a head start of one logit. The rest of the prompt stays, with its special tokens and
 padding, and so does a prompt that ends in a special token. An encoder-decoder raises a `ValueError`.
 
-Where stock's healing does not raise, it stays. It encodes the prompt anew, without a chat's special tokens.
+Where stock's healing does not raise, it stays. It encodes the prompt again, without a chat's special tokens.
 
 Symptom: `token_healing=True` raises.
 """
@@ -18,6 +18,10 @@ PATCH = Patch(
     "token_healing works with any tokenizer and prompt.",
     Releases("4.42.0"),
     (Target(GENERATION, "GenerationMixin.heal_tokens", "heal_tokens"),),
+    effect="crashes",
+    added_in="0.2.0",
+    upstream=(33827, 33931, 36210, 36211, 40906),
+    keywords=("Asking to pad but the tokenizer does not have a padding token",),
     example=Example(
         'generate("yes ", token_healing=True, tokenizer=tokenizer_without_bos)',
         release="4.57.6",

@@ -13,6 +13,10 @@ PATCH = Patch(
     "compute_transition_scores works where the config does not give the size of the scores.",
     Releases("4.40.0"),
     (Target(GENERATION, "GenerationMixin.compute_transition_scores", "transition_scores"),),
+    effect="fields",
+    added_in="0.2.0",
+    upstream=(37930, 37937),
+    keywords=("log probabilities, logprobs", "object has no attribute 'vocab_size'"),
     example=Example(
         "# The config's vocab_size is one more than the scores have.\n"
         "model.compute_transition_scores(output.sequences, output.scores)[1]",

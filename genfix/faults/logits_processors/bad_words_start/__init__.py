@@ -12,6 +12,8 @@ PATCH = Patch(
     "A banned or biased sequence applies when its prefix is the whole context.",
     Releases("4.40.0", "5.18.0"),
     (Target(PROCESSORS, "SequenceBiasLogitsProcessor.__call__", "bias"),),
+    effect="outputs",
+    added_in="0.1.0",
     example=Example(
         'generate("blue", bad_words_ids=[ids("blue sky")])',
         release="4.57.6",

@@ -23,6 +23,8 @@ PATCH = Patch(
         ),
         Target(PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "penalize"),
     ),
+    effect="outputs",
+    added_in="0.1.0",
     example=Example(
         "# Each input favours its own first word.\n"
         'generate(["yes :", "no :"], do_sample=True, num_return_sequences=2, encoder_repetition_penalty=2.0)',

@@ -25,6 +25,13 @@ PATCH = Patch(
             "unconditional_logits",
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("beam-done-mask", "beam-pad-fill", "beam-sample-order", "recurrent-beams", "reused-cache"),
+    keywords=(
+        "classifier-free guidance, CFG, negative_prompt_ids",
+        "Sizes of tensors must match except in dimension 1. Expected size 1 but got size 2",
+    ),
     example=Example(
         "# How far is a beam's score from guidance by its definition?\n"
         'generate("the sky is", num_beams=3, guidance_scale=2.5, negative_prompt_ids=negative)',

@@ -24,12 +24,12 @@ from genfix.support.model_state import (
     soft_prompt_length,
     text_config_of,
 )
-from genfix.support.multimodal_faults import has_multimodal_fault
 from genfix.support.multimodal_inputs import media_in
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
+from genfix.support.prompt_faults import misreads_the_prompt
 from genfix.support.proxies import shallow_replace
-from genfix.support.versions import hooks_take_kwargs, is_before
+from genfix.support.versions import hooks_take_kwargs
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
 _HISTORY, _STANDS_ASIDE = "history", "has_a_second_fault"
@@ -68,7 +68,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     context = self.unconditional_context
-    history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: its key in pickles of 0.1.0
+    history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: 0.1.0 used the second key.
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
     # An encoder would take the negative prompt for its source. A state on the modules would be overwritten.
@@ -122,9 +122,7 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
         return True
     if len(prompts) * each == 1 and soft_prompt_length(model):  # A lone row may have drafts, which then go wrong.
         return True
-    if not is_before("4.57"):  # The other inputs have been repeated for the beams by now.
-        prompts = prompts.repeat_interleave(each, dim=0)
-    return has_multimodal_fault(model, prompts, model_kwargs, config)
+    return misreads_the_prompt(model, call)
 
 
 def _is_guidance_processor(processor: Any) -> bool:
@@ -161,7 +159,9 @@ def _is_usable(cache: Any, history: _History, input_ids: Tensor) -> bool:
 
     Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
     """
-    are_linear = getattr(cache, "is_linear", None) or [False]
+    # Early 5.x releases have such layers, but no `is_linear`.
+    by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
+    are_linear = getattr(cache, "is_linear", None) or by_type or [False]
     if cache is None or all(are_linear):
         return False
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.

@@ -33,7 +33,7 @@ def _guided(padding: int = 0, **options: Any) -> Any:
 
 @demonstrates("the largest gap between a guided beam's score and its rescoring", 0.0)
 def guided_beams() -> float:
-    negative = torch.tensor([_NEGATIVE] * 3)  # one for each beam, which stock accepts
+    negative = torch.tensor([_NEGATIVE] * 3)  # Stock accepts one negative prompt for each beam.
     model = toys.random_model(eos=None)
     options = {"num_beams": 3, "num_return_sequences": 3, "length_penalty": 0.0, "max_new_tokens": _STEPS}
     options |= {"guidance_scale": _SCALE, "return_dict_in_generate": True, "output_scores": True}

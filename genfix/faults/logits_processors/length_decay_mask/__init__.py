@@ -7,13 +7,26 @@ Symptom: `exponential_decay_length_penalty` gives NaN, or ends before the minimu
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import PROCESSORS
+from genfix.support.targets import GENERATION, PROCESSORS
 
 PATCH = Patch(
     __name__,
     "exponential_decay_length_penalty leaves a masked EOS masked and never overflows.",
     Releases("4.40.0"),
-    (Target(PROCESSORS, "ExponentialDecayLengthPenalty.__call__", "boost_eos"),),
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._get_logits_processor",
+            "get_logits_processor",
+            uses=("generation_config",),
+            only_observes=True,
+        ),
+        Target(PROCESSORS, "ExponentialDecayLengthPenalty.__call__", "boost_eos"),
+    ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("beam-sample-order", "recurrent-beams", "renormalize-mask"),
+    keywords=("probability tensor contains either `inf`, `nan` or element < 0", "Numerical result out of range"),
     example=Example(
         "# How many words come before EOS?\n"
         'generate("very", min_new_tokens=5, exponential_decay_length_penalty=(0, 1.5))',

@@ -9,13 +9,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.default_processors import default_processors
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
+from genfix.support.prompt_faults import misreads_the_prompt
+
+
+def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
+    processors = stock(self, **call)
+    config = call["generation_config"]
+    if config.exponential_decay_length_penalty is not None and config.do_sample and misreads_the_prompt(self, call):
+        for kind, processor in default_processors(processors, call.get("logits_processor")):
+            if kind == "ExponentialDecayLengthPenalty":
+                processor._has_a_second_fault = True  # Sampling raises on the NaN, and that error must stay.
+    return processors
 
 
 def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
     length = input_ids.shape[-1]
-    if length <= self.regulation_start or self.eos_token_id is None:
+    if length <= self.regulation_start or self.eos_token_id is None or hasattr(self, "_has_a_second_fault"):
         return stock(self, input_ids, scores)
 
     hit(__name__)
@@ -60,7 +72,7 @@ def _capped(after: Tensor, before: Tensor) -> Tensor:
 
 
 def _largest_multiple(factor: float, dtype: torch.dtype) -> float:
-    if isinstance(factor, int):  # torch refuses an int of more than 64 bits
+    if isinstance(factor, int):  # torch refuses an int of more than 64 bits.
         return 2**62
     return torch.finfo(torch.float64 if dtype == torch.float64 else torch.float32).max / 2
 

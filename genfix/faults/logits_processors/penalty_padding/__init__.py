@@ -26,6 +26,12 @@ PATCH = Patch(
         Target(PROCESSORS, "EncoderNoRepeatNGramLogitsProcessor.__call__", "match_prefixes"),
         Target(PROCESSORS, "SequenceBiasLogitsProcessor.__call__", "match_prefixes"),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    keywords=(
+        "a batch gives a different output than a single input; batched results differ; batch size changes the output",
+        "left-padding",
+    ),
     example=Example(
         'generate(["yes", "one two three"], repetition_penalty=1.3)[0]  # The pad token is EOS.',
         release="4.57.6",

@@ -11,7 +11,7 @@ from genfix.support.padding import padding_first
 class PromptPadding(NamedTuple):
     """The padding of each input's prompt. Its methods take ids with any number of rows for each input."""
 
-    is_padding: Tensor  # [input, 1, position], once all padding has been moved to the start
+    is_padding: Tensor  # Its shape is [input, 1, position], with all padding moved to the start.
     order: Tensor | None  # The `gather` indices that move it there, if the prompt has gaps.
 
     @classmethod

@@ -22,6 +22,11 @@ PATCH = Patch(
             PROCESSORS, "PrefixConstrainedLogitsProcessor.__call__", "constrain", releases=Releases("4.40.0", "4.50.0")
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("beam-dead-candidates", "embeds-one-token", "renormalize-mask"),
+    upstream=(36489,),
+    keywords=("constrained decoding",),
     example=Example(
         "# Which batch_id does each row's call get?\n"
         'generate(["yes", "no"], do_sample=True, num_return_sequences=3, prefix_allowed_tokens_fn=allowed)',

@@ -12,6 +12,8 @@ PATCH = Patch(
     "renormalize_logits leaves a row with no allowed token masked.",
     Releases("4.40.0"),
     (Target(PROCESSORS, "LogitNormalization.__call__", "normalize"),),
+    effect="outputs",
+    added_in="0.1.0",
     example=Example(
         "LogitNormalization()(input_ids, torch.tensor([[-inf, -inf, -inf]])).max()",
         release="4.57.6",

@@ -18,6 +18,8 @@ PATCH = Patch(
         *on((AUDIO,), "_forward", "forward"),
         *model_attribute_on(AUDIO),
     ),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         '[result["audio"].size for result in speak(["the sky", "is the sea very deep"], batch_size=2)]',
         release="4.57.6",

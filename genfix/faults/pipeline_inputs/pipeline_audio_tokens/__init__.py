@@ -11,6 +11,10 @@ PATCH = Patch(
     "The text-to-audio pipeline takes a tokenizer on 5.17.0.",
     Releases("5.17.0", "5.18.0"),
     (Target("transformers.tokenization_utils_base", "BatchEncoding.to", "batch_encoding_to"),),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("pipeline-audio-padding", "pipeline-constructor-options"),
+    upstream=(48505, 48683, 48732),
     example=Example(
         'sorted(pipeline("text-to-audio", vits)("yes"))',
         release="5.17.0",

@@ -12,6 +12,8 @@ PATCH = Patch(
     "Donut answers a batch of questions as it does each alone.",
     Releases("4.40.0"),
     on((DOCUMENTS,), "_forward", "forward"),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         "donut([short_question, long_question], batch_size=2)",
         release="4.57.6",

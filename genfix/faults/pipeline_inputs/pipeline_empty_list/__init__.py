@@ -17,6 +17,8 @@ PATCH = Patch(
         *on((TEXT,), "__call__", "call", releases=Releases("4.40.0", "5.0.0")),
         *on(MULTIMODAL_CHATS, "__call__", "call"),
     ),
+    effect="crashes",
+    added_in="0.2.0",
     example=Example(
         "pipe([])",
         release="4.57.6",

@@ -13,6 +13,12 @@ PATCH = Patch(
     "Padding does not change the answers of the image-text and visual question pipelines.",
     Releases("4.40.0", "5.25.0"),
     on((*MULTIMODAL_CHATS, VISUAL_QUESTIONS), "_forward", "forward"),
+    effect="outputs",
+    added_in="0.2.0",
+    keywords=(
+        "a batch gives a different output than a single input; batched results differ; batch size changes the output",
+        "right-padding, padding_side, garbage, vision",
+    ),
     example=Example(
         "image_text(text=chats, batch_size=4)[::2]  # The tokenizer pads on the right.",
         release="4.57.6",

@@ -18,6 +18,18 @@ PATCH = Patch(
         *on((TEXT,), "__call__", "call_text"),
         *on((IMAGE_TEXT,), "__call__", "call_image_text", uses=("images", "text")),
     ),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=(
+        "pipeline-constructor-options",
+        "pipeline-image-padding",
+        "pipeline-lost-inputs",
+        "pipeline-padding-side",
+        "pipeline-prefill-string",
+        "pipeline-text-join",
+    ),
+    upstream=(30558, 35551, 47142),
+    keywords=("KeyDataset", "When passing chat dicts as input, each dict must have a 'role' and 'content' key"),
     example=Example(
         "pipe(dataset_of_two_chats)",
         release="4.57.6",

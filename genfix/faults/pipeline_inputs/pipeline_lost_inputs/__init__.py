@@ -20,6 +20,10 @@ PATCH = Patch(
         Target(ITERATORS, "PipelineIterator.__next__", "next_item"),
         Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("batch_size", "forward_params")),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("pipeline-padding-side",),
+    keywords=("missing outputs, dropped, skipped",),
     example=Example(
         "results = pipe(dataset_of_four, batch_size=3)\n[len(list(results)), len(list(results))]",
         release="4.57.6",

@@ -25,6 +25,11 @@ PATCH = Patch(
         Target(ITERATORS, "PipelineIterator.__init__", "init_iterator", uses=("infer",)),
         Target(ITERATORS, "PipelineIterator.loader_batch_item", "loader_batch_item"),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("pipeline-donut-batch", "pipeline-lost-inputs", "pipeline-metadata", "pipeline-padding-side"),
+    upstream=(50209,),
+    keywords=("'dict' object has no attribute 'shape'", "'NoneType' object has no attribute 'shape'"),
     example=Example(
         '# _forward returns {"details": {"rank": tensor([10, 11, 20, 21])}} for the batch.\n'
         '[result["details"]["rank"] for result in custom_pipe(["first", "second"], batch_size=2)]',

@@ -18,6 +18,14 @@ PATCH = Patch(
         *on((AUDIO,), "__init__", "init_audio"),
         Target(IMAGE_TEXT.module, "Chat.__init__", "init_chat", releases=Releases("4.47.0", "5.0.0")),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("pipeline-constructor-options", "pipeline-image-padding"),
+    keywords=(
+        "'max_new_tokens' is defined twice, once in 'generate_kwargs'",
+        "The number of images in the chat messages should be the same",
+        "mutates",
+    ),
     example=Example(
         "model.generation_config.marker = 1\n"
         'pipeline("text-to-audio", model)\n'

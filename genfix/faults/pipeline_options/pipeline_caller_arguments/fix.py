@@ -9,6 +9,7 @@ from typing import Any
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.pipelines import construction
 from genfix.support.pipelines.params import NESTED_KWARGS, is_kind, options_in, with_options
 from genfix.support.pipelines.targets import AUDIO
 
@@ -21,6 +22,7 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
     """Each batch gets its own copies, because the constructor's dicts are used again by every call."""
+    construction.hit_if_it_acted(__name__, self)
     if is_kind(self, AUDIO) and (config := options_in(self, params).get("generation_config")) is not None:
         params = with_options(self, params, generation_config=copy.copy(config))
     return stock(self, model_inputs, **_with_copies(params, NESTED_KWARGS))
@@ -30,7 +32,9 @@ def init_audio(stock: Stock, self: Any, /, *args: Any, **options: Any) -> None:
     config = getattr(args[0] if args else options.get("model"), "config", None)
     before = dict(getattr(config, "__dict__", ()))
     stock(self, *args, **options)
-    if config is not None and any(before.get(name, before) is not value for name, value in vars(config).items()):
+    is_changed = any(before.get(name, before) is not value for name, value in getattr(config, "__dict__", {}).items())
+    construction.record(__name__, self, has_acted=is_changed)
+    if is_changed:
         hit(__name__)
         for name in vars(config).keys() - before.keys():
             del vars(config)[name]
@@ -45,6 +49,10 @@ def init_chat(stock: Stock, self: Any, /, messages: Any, **call: Any) -> None:
             for message in messages
         ]
     stock(self, messages, **call)
+
+
+def misses(pipeline: Any) -> bool:
+    return is_kind(pipeline, AUDIO) and construction.was_made_without(__name__, pipeline)
 
 
 def _with_copies(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

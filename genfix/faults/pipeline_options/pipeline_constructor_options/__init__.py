@@ -17,6 +17,15 @@ PATCH = Patch(
         *on((*MULTIMODAL_CHATS, AUDIO), "_sanitize_parameters", "sanitize_parameters"),
         *on((*MULTIMODAL_CHATS, AUDIO), "_forward", "forward"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=(
+        "pipeline-caller-arguments",
+        "pipeline-candidate-rows",
+        "pipeline-dict-output",
+        "pipeline-max-length",
+        "pipeline-stop-strings",
+    ),
     example=Example(
         '# Which speaker is heard?\npipeline("text-to-audio", vits, forward_params={"speaker_id": 1})("yes")',
         release="4.57.6",

@@ -10,6 +10,7 @@ from typing import Any
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.pipelines import construction
 from genfix.support.pipelines.conflicts import names_in_conflict
 from genfix.support.pipelines.params import NESTED_KWARGS, options_in
 
@@ -33,7 +34,7 @@ class _MergedOptions(dict[str, Any]):
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
-    if "_forward_params" not in vars(self):  # This is the constructor.
+    if construction.is_in_constructor(self):
         return stock(self, *args, **options)
     init_params = self._postprocess_params
     if init_params.get("generation_mode") is not None and options.get("generation_mode") is None:

@@ -11,17 +11,21 @@ Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """
 
 from genfix.support.pipelines.targets import WITH_GENERATION_CONFIG, on
-from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import PIPELINE
+from genfix.support.record import Example, Patch, Releases
+from genfix.support.targets import PIPELINE_CONSTRUCTOR
 
 PATCH = Patch(
     __name__,
     "An explicit max_length beats the pipeline's default max_new_tokens.",
     Releases("4.52.0", "5.20.0"),
     (
-        Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True),
+        PIPELINE_CONSTRUCTOR,
         *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    upstream=(40751,),
+    keywords=("Both `max_new_tokens` and `max_length` seem to have been set", "too long"),
     example=Example(
         'len(pipe("yes", max_length=4, return_tensors=True)[0]["generated_token_ids"])',
         release="4.57.6",

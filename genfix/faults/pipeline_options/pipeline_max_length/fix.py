@@ -12,6 +12,7 @@ from torch import Tensor
 from genfix.support.generation_config import is_explicit, mark_explicit, unmark
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.pipelines import construction
 from genfix.support.pipelines.conflicts import (
     position_count,
     prompt_shape,
@@ -42,6 +43,7 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     if (config := vars(self).get("generation_config")) is not None:
         unmark(config, "max_new_tokens")
         mark_explicit(config, _WAS_THE_DEFAULT)
+        construction.record(__name__, self)
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
@@ -61,6 +63,12 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
         hit(__name__)
         params = _with_the_length_as_an_argument(self, with_options(self, params, max_length=length))
     return stock(self, model_inputs, *args, **params)
+
+
+def misses(pipeline: Any) -> bool:
+    """A limit that the constructor got and that equals a default can no longer be told from the default."""
+    has_a_default = _default_limit(pipeline) is not None and vars(pipeline).get("generation_config") is not None
+    return has_a_default and construction.was_made_without(__name__, pipeline)
 
 
 def _default_limit(pipeline: Any) -> int | None:

@@ -34,6 +34,14 @@ PATCH = Patch(
         Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),
         *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("beam-done-mask", "explicit-config", "pipeline-max-length"),
+    upstream=(47752, 47754, 47953),
+    keywords=(
+        "got multiple values for keyword argument 'generation_config'",
+        "greedy, not deterministic, random, precedence",
+    ),
     example=Example(
         '# How many tokens are new? The checkpoint has max_new_tokens=3.\npipeline("text-generation", model)("yes")',
         release="4.57.6",

@@ -10,6 +10,7 @@ from typing import Any
 from genfix.support.generation_config import FULL_DICT_MARK, explicit_values, is_default
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.pipelines import construction
 from genfix.support.pipelines.conflicts import names_in_conflict, task_parameters, with_init_minimum
 from genfix.support.pipelines.params import options_in, with_options
 from genfix.support.versions import is_before, pipeline_resolves_generation_config
@@ -54,12 +55,14 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     for name, (value, _) in changes.items():
         hit(__name__)
         setattr(config, name, value)
+    construction.record(__name__, self, has_acted=bool(changes) or given is not None)
     if changes and (given is None or not is_before("5.16")):  # Otherwise stock raises, and so has no values.
         setattr(self, _DISPLACED, changes)
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
     """Goes back to stock's value for any corrected option that conflicts with this call."""
+    construction.hit_if_it_acted(__name__, self)
     changes = vars(self).get(_DISPLACED)
     if not changes or "generation_config" in (options := options_in(self, params)):
         return stock(self, model_inputs, *args, **params)
@@ -78,13 +81,18 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
         sampling = {"do_sample": True} if name == "temperature" else {}  # From 4.57, the config's 0 would end it.
         params = with_options(self, params, **{name: changes[name][1]}, **sampling)
         options = options_in(self, params)
-    restored = {name: changes[name][1] for name in changes.keys() & options.keys() - call_options.keys()}
+    restored = {name: changes[name][1] for name in changes.keys() & options.keys()}
     # 5.x validates the config before it reads the arguments, and the config alone may hold both sides of a conflict.
     if restored and (self.generation_config.num_return_sequences or 1) > 1 and not is_before("5.0"):
         config = copy.copy(self.generation_config)
         vars(config).update(restored)
         params = with_options(self, params, generation_config=config)
     return stock(self, model_inputs, *args, **params)
+
+
+def misses(pipeline: Any) -> bool:
+    resolves = pipeline_resolves_generation_config(pipeline, pipeline.model) and vars(pipeline).get("generation_config")
+    return bool(resolves) and construction.was_made_without(__name__, pipeline)
 
 
 def _set_values(config: Any) -> dict[str, Any]:

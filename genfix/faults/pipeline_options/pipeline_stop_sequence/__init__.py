@@ -10,16 +10,20 @@ Symptom: `stop_sequence` stops at a part of the string, or EOS no longer stops.
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import TEXT_PIPELINE
+from genfix.support.targets import PIPELINE_CONSTRUCTOR, TEXT_PIPELINE
 
 PATCH = Patch(
     __name__,
     "stop_sequence stops at the whole string, and EOS still stops.",
     Releases("4.40.0", "5.20.0"),
     (
+        PIPELINE_CONSTRUCTOR,
         Target(TEXT_PIPELINE, "TextGenerationPipeline._sanitize_parameters", "sanitize_parameters"),
         Target(TEXT_PIPELINE, "TextGenerationPipeline._forward", "forward"),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=("assisted-stop", "pipeline-padding-side"),
     example=Example(
         'pipe("yes", stop_sequence="green sea")',
         release="4.57.6",

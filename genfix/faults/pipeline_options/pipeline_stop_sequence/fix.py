@@ -7,9 +7,20 @@ from typing import Any
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
-from genfix.support.pipelines.params import is_torch
+from genfix.support.pipelines import construction
+from genfix.support.pipelines.params import is_kind, is_torch
 from genfix.support.pipelines.stop_rules import StopRules
-from genfix.support.pipelines.stop_sequence import sanitize_stop_sequence, stop_of_call, with_users_eos
+from genfix.support.pipelines.stop_sequence import (
+    may_have_lost_its_stop,
+    sanitize_stop_sequence,
+    stop_of_call,
+    with_users_eos,
+)
+from genfix.support.pipelines.targets import TEXT
+
+
+def init_pipeline(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> None:
+    construction.run_constructor(__name__, stock, self, args, kwargs)
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
@@ -30,3 +41,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **options: Any) -> An
     outputs = stock(self, model_inputs, **rules.added_to(options))
     outputs["generated_sequence"] = rules.trimmed(outputs["generated_sequence"])
     return outputs
+
+
+def misses(pipeline: Any) -> bool:
+    return is_kind(pipeline, TEXT) and may_have_lost_its_stop(__name__, pipeline)

@@ -12,6 +12,23 @@ PATCH = Patch(
     "stop_strings works in the pipelines.",
     Releases("4.41.0"),
     on((TEXT, *OTHER_TEXT_PIPELINES, SPEECH), "_forward", "forward"),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=(
+        "assisted-stop",
+        "pipeline-image-padding",
+        "pipeline-padding-side",
+        "pipeline-text-join",
+        "stop-strings-bytes",
+        "stop-strings-no-eos",
+        "stop-strings-short",
+        "stop-strings-spare-ids",
+        "stop-strings-tokenizer",
+    ),
+    upstream=(34571, 47702),
+    keywords=(
+        "There are one or more stop strings, either in the arguments to `generate` or in the model's generation config",
+    ),
     example=Example(
         'pipe("yes", stop_strings=["sky is"])',
         release="4.57.6",

@@ -11,7 +11,12 @@ PATCH = Patch(
     __name__,
     "Making a pipeline leaves the task's prefix in the model's config.",
     Releases("4.45.0", "5.20.0"),
-    (Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),),
+    (
+        Target(PIPELINE, "Pipeline.__init__", "init_pipeline", uses=("model", "task")),
+        Target(PIPELINE, "Pipeline.forward", "forward"),
+    ),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         'pipeline("text-generation", model)\nmodel.config.task_specific_params["text-generation"].get("prefix")',
         release="4.57.6",

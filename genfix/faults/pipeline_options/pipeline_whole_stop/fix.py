@@ -9,13 +9,23 @@ from torch import Tensor
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
-from genfix.support.pipelines import model_calls
+from genfix.support.pipelines import construction, model_calls
 from genfix.support.pipelines.model_calls import intercept_model_calls
-from genfix.support.pipelines.params import is_torch, options_in
+from genfix.support.pipelines.params import is_kind, is_torch, options_in
 from genfix.support.pipelines.stop_rules import StopRules
-from genfix.support.pipelines.stop_sequence import sanitize_stop_sequence, stop_of_call, with_users_eos
+from genfix.support.pipelines.stop_sequence import (
+    may_have_lost_its_stop,
+    sanitize_stop_sequence,
+    stop_of_call,
+    with_users_eos,
+)
+from genfix.support.pipelines.targets import IMAGE_TEXT, TEXT_TO_TEXT
 
 MODEL = model_calls.MODEL
+
+
+def init_pipeline(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> None:
+    construction.run_constructor(__name__, stock, self, args, kwargs)
 
 
 def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) -> Any:
@@ -40,3 +50,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
         return rules.trimmed(output[None])[0] if isinstance(output, Tensor) else output
 
     return intercept_model_calls(generate_to_the_stop, stock, self, model_inputs, params)
+
+
+def misses(pipeline: Any) -> bool:
+    return is_kind(pipeline, TEXT_TO_TEXT, IMAGE_TEXT) and may_have_lost_its_stop(__name__, pipeline)

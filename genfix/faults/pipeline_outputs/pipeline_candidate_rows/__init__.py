@@ -16,6 +16,9 @@ PATCH = Patch(
         Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)),
         *on(MULTIMODAL_CHATS, "postprocess", "postprocess"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    companions=("pipeline-image-padding",),
     example=Example(
         'options = {"num_beams": 2, "num_return_sequences": 2}\n'
         "[len(captions) for captions in image_to_text(two_images, batch_size=2, generate_kwargs=options)]",

@@ -23,6 +23,11 @@ PATCH = Patch(
         *on((_OLD_AUDIO,), "_forward", "forward_audio"),
         *model_attribute_on(*OTHER_TEXT_PIPELINES, _OLD_AUDIO),
     ),
+    effect="fields",
+    added_in="0.2.0",
+    companions=("cross-attention-mask", "pipeline-candidate-rows", "pipeline-donut-batch", "pipeline-image-padding"),
+    upstream=(21185, 21361, 22164),
+    keywords=("'ModelOutput' object has no attribute 'shape'", "output_scores, logits"),
     example=Example(
         'len(text_to_text("the sky", max_new_tokens=3, return_dict_in_generate=True, output_scores=True)[0]["scores"])',
         release="4.57.6",

@@ -18,6 +18,14 @@ PATCH = Patch(
         Target(TEXT_PIPELINE, "TextGenerationPipeline.postprocess", "postprocess"),
         Target(TEXT_PIPELINE, "TextGenerationPipeline.model", "MODEL", adds=True),
     ),
+    effect="fields",
+    added_in="0.1.0",
+    companions=("pipeline-padding-side", "pipeline-text-join"),
+    upstream=(33785, 35092),
+    keywords=(
+        "logits, log probabilities, logprobs, sequences_scores",
+        "The following `model_kwargs` are not used by the model: ['step_scores']",
+    ),
     example=Example(
         'options = {"num_beams": 3, "num_return_sequences": 2, "return_dict_in_generate": True, "output_scores": '
         "True}\n"

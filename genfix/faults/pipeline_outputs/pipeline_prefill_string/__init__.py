@@ -12,6 +12,9 @@ PATCH = Patch(
     "An image-text answer goes on from an assistant's message that is a string.",
     Releases("4.47.0", "5.24.0"),
     (*on(MULTIMODAL_CHATS, "preprocess", "preprocess"), *on(MULTIMODAL_CHATS, "postprocess", "postprocess")),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("pipeline-candidate-rows", "pipeline-image-padding"),
     example=Example(
         '# How does the answer begin?\nimage_text(text=[question, {"role": "assistant", "content": "maybe"}])',
         release="4.57.6",

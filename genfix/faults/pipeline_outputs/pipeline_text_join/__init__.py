@@ -20,6 +20,9 @@ PATCH = Patch(
             uses=("return_type", "clean_up_tokenization_spaces"),
         ),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    upstream=(45860,),
     example=Example(
         'pipe("the sky is")  # The tokenizer is SentencePiece.',
         release="5.27.1",

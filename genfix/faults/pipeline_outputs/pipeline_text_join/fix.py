@@ -12,7 +12,7 @@ from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
 _CONTEXT_TOKENS = 8
-_SPACE_MARKS = ("▁", "Ġ")  # how SentencePiece and byte-level vocabularies write a space
+_SPACE_MARKS = ("▁", "Ġ")  # SentencePiece and byte-level vocabularies write a space as one of these.
 
 
 def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> Any:

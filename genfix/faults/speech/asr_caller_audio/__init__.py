@@ -12,6 +12,11 @@ PATCH = Patch(
     "A call leaves the caller's audio dict as it was.",
     Releases("4.40.0"),
     in_speech_pipeline("preprocess"),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("asr-resample",),
+    upstream=(21451, 35740),
+    keywords=("When passing a dictionary to AutomaticSpeechRecognitionPipeline, the dict needs", "mutates"),
     example=Example(
         'asr(audio := {"array": samples, "sampling_rate": 16000})\nlist(audio)',
         release="4.57.6",

@@ -12,6 +12,8 @@ PATCH = Patch(
     "With several returned sequences, each file gets its own best text.",
     Releases("4.40.0"),
     in_speech_pipeline("_forward"),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         'asr([says_the, says_sky], batch_size=2, generate_kwargs={"num_beams": 2, "num_return_sequences": 2})',
         release="4.57.6",

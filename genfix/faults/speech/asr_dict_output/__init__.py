@@ -12,6 +12,10 @@ PATCH = Patch(
     "return_dict_in_generate does not break a transcript.",
     Releases("4.40.0", "5.7.0"),
     (*in_speech_pipeline("_forward"), *model_attribute_on(SPEECH)),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("asr-candidate-rows", "asr-long-times"),
+    upstream=(22164, 32178, 42227),
     example=Example(
         'asr(audio, generate_kwargs={"return_dict_in_generate": True})',
         release="4.57.6",

@@ -12,6 +12,8 @@ PATCH = Patch(
     "An empty file has a result, and so have those after it.",
     Releases("4.40.0"),
     in_speech_pipeline("preprocess", "postprocess"),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         "asr([says_the, empty, says_sky], chunk_length_s=30)",
         release="4.57.6",

@@ -17,6 +17,11 @@ PATCH = Patch(
         Target(PIPELINE, "ChunkPipeline.get_iterator", "get_iterator", uses=("batch_size",)),
         *in_speech_pipeline("_forward"),
     ),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("asr-candidate-rows", "asr-language", "asr-long-times", "whisper-fallback-rows", "whisper-word-times"),
+    upstream=(31776, 33404, 33415),
+    keywords=("The elements of the batch contain different keys. Cannot batch them", "long-form"),
     example=Example(
         "asr([audio_of_35_s, audio_of_40_s], return_timestamps=True, batch_size=2)",
         release="4.57.6",

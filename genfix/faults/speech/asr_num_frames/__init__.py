@@ -15,6 +15,10 @@ PATCH = Patch(
         *in_speech_pipeline("preprocess"),
         Target("transformers.models.whisper.feature_extraction_whisper", "WhisperFeatureExtractor.__call__", "extract"),
     ),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("asr-candidate-rows", "asr-empty-audio", "asr-language", "whisper-word-times"),
+    upstream=(43546,),
     example=Example(
         "asr(audio_of_4_s)",
         release="5.0.0",

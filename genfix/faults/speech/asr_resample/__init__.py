@@ -12,6 +12,10 @@ PATCH = Patch(
     "Audio at another sampling rate is resampled.",
     Releases("4.54.0", "5.0.0"),
     in_speech_pipeline("preprocess"),
+    effect="outputs",
+    added_in="0.2.0",
+    upstream=(41298,),
+    keywords=("sampling rate, sampling_rate, sample rate, 44.1 kHz, 48 kHz, garbage",),
     example=Example(
         'asr({"raw": samples, "sampling_rate": 8000})',
         release="4.57.6",

@@ -13,6 +13,11 @@ PATCH = Patch(
     "A clip that is skipped as silence has an empty text.",
     Releases("4.40.0"),
     (PAD_TO_MAX_LENGTH, *in_speech_pipeline("_forward"), *model_attribute_on(SPEECH)),
+    effect="fields",
+    added_in="0.2.0",
+    companions=("asr-long-times", "whisper-fallback-rows"),
+    upstream=(34663,),
+    keywords=("torch.cat(): expected a non-empty list of Tensors",),
     example=Example(
         "whisper.generate([silence, speech], no_speech_threshold=0.5, logprob_threshold=-0.2, temperature=0.0).dtype",
         release="4.57.6",

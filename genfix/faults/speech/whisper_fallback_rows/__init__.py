@@ -24,6 +24,9 @@ PATCH = Patch(
         in_whisper("_postprocess_outputs", "generation_config"),
         in_whisper("_need_fallback", "index", "logits_processor", "generation_config"),
     ),
+    effect="outputs",
+    added_in="0.2.0",
+    keywords=("hallucination",),
     example=Example(
         "# The first file begins with 30 s of silence. The second repeats a word, and is tried again.\n"
         "whisper.generate(two_files, temperature=(0.0, 0.01), compression_ratio_threshold=1.5, "

@@ -16,6 +16,16 @@ PATCH = Patch(
         in_whisper("_need_fallback", "index", "logits_processor", "generation_config", "temperature"),
         in_whisper("_set_return_outputs", "logprob_threshold", "generation_config"),
     ),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=(
+        "asr-dict-output",
+        "asr-long-times",
+        "asr-skipped-silence",
+        "whisper-fallback-rows",
+        "whisper-no-speech-input",
+    ),
+    keywords=("cannot access local variable 'logprobs' where it is not associated with a value",),
     example=Example(
         'asr(audio_of_35_s, return_timestamps=True, generate_kwargs={"logprob_threshold": -1.0})',
         release="4.57.6",

@@ -13,9 +13,21 @@ PATCH = Patch(
     Releases("4.41.0", "5.12.0"),
     (
         Target(CRITERIA, "StopStringCriteria.__init__", "init_criteria"),
+        Target(CRITERIA, "StopStringCriteria.__call__", "match"),
         Target(CRITERIA, "StopStringCriteria.clean_and_embed_tokens_with_cache", "clean_and_embed_tokens"),
         Target(CRITERIA, "StopStringCriteria.clean_tokenizer_vocab", "clean_tokenizer_vocab"),
     ),
+    effect="outputs",
+    added_in="0.1.0",
+    companions=(
+        "assisted-stop",
+        "beam-pad-fill",
+        "stop-strings-no-eos",
+        "stop-strings-short",
+        "stop-strings-spare-ids",
+    ),
+    upstream=(46519, 46522, 46530),
+    keywords=("unicode, Chinese, non-ASCII",),
     example=Example(
         'generate("the", stop_strings=["é"], tokenizer=tokenizer)  # "é" is two byte tokens.',
         release="4.57.6",

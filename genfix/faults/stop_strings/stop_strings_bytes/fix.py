@@ -36,7 +36,14 @@ def init_criteria(stock: Stock, self: Any, tokenizer: Any, stop_strings: Any) ->
         stock(self, tokenizer, [_one_character_per_byte(string.encode()) for string in listed])
     finally:
         _token_bytes.reset(token)
-    self.stop_strings = tuple(listed)
+    self.stop_strings, self._matches_bytes = tuple(listed), True
+
+
+def match(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Only counts the hit, because the criterion may have been made before this call."""
+    if getattr(self, "_matches_bytes", False):
+        hit(__name__)
+    return stock(self, *args, **kwargs)
 
 
 def clean_and_embed_tokens(stock: Stock, self: Any, /, token_list: Any, token_indices: Any, **call: Any) -> Any:

@@ -12,6 +12,8 @@ PATCH = Patch(
     "A row of a batch ends at its stop string, also without an EOS token.",
     Releases("4.41.0"),
     (Target(GENERATION, "GenerationMixin._sample", "sample", uses=("generation_config", "stopping_criteria")),),
+    effect="outputs",
+    added_in="0.2.0",
     example=Example(
         'generate(["three", "one"], stop_strings=["STOP"], tokenizer=tokenizer)  # The model has no EOS.',
         release="4.57.6",

@@ -12,6 +12,10 @@ PATCH = Patch(
     "A stop string of one character works.",
     Releases("4.41.0", "4.42.0"),
     (Target(CRITERIA, "StopStringCriteria._stop_string_get_matching_positions", "get_matching_positions"),),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("stop-strings-bytes", "stop-strings-no-eos", "stop-strings-spare-ids"),
+    upstream=(31435, 31448),
     example=Example(
         'generate("the", stop_strings=["!"], tokenizer=tokenizer)',
         release="4.41.2",

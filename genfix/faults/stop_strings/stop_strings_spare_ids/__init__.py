@@ -12,6 +12,10 @@ PATCH = Patch(
     "stop_strings works when the model writes an id that the tokenizer lacks.",
     Releases("4.41.0", "4.49.0"),
     (Target(CRITERIA, "StopStringCriteria.__call__", "match"),),
+    effect="crashes",
+    added_in="0.2.0",
+    companions=("assisted-stop", "stop-strings-bytes", "stop-strings-no-eos"),
+    upstream=(35244, 35797),
     example=Example(
         '# Each row has an id that the tokenizer lacks, and only the first ends in "sky is".\n'
         'StopStringCriteria(tokenizer, ["sky is"])(two_rows, None)',

@@ -15,6 +15,9 @@ PATCH = Patch(
         Target(GENERATION, "GenerationMixin._sample", "decode"),
         Target(GENERATION, "GenerationMixin._beam_search", "decode"),
     ),
+    effect="crashes",
+    added_in="0.1.0",
+    companions=("beam-pad-fill", "stop-strings-bytes", "stop-strings-no-eos"),
     example=Example(
         '# How many tokens are new?\nt5.generate("yes", max_new_tokens=2, stop_strings=["xyz"], tokenizer=tokenizer)',
         release="4.57.6",

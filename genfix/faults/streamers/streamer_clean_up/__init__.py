@@ -13,6 +13,9 @@ PATCH = Patch(
     "A text streamer loses no character to clean_up_tokenization_spaces.",
     Releases("4.40.0"),
     (Target(STREAMERS, "TextStreamer.put", "put"),),
+    effect="outputs",
+    added_in="0.1.0",
+    keywords=("TextIteratorStreamer, streaming, punctuation",),
     example=Example(
         '# The streamer gets the tokens of "yes , no !".\n'
         '"".join(TextIteratorStreamer(tokenizer, clean_up_tokenization_spaces=True))',

@@ -13,6 +13,9 @@ PATCH = Patch(
     "A text streamer keeps the spaces at the start of a line.",
     Releases("4.40.0"),
     (Target(STREAMERS, "TextStreamer.put", "put"),),
+    effect="outputs",
+    added_in="0.1.0",
+    keywords=("TextIteratorStreamer, streaming, indentation, whitespace",),
     example=Example(
         '# The streamer gets lines that are indented by four spaces.\n"".join(TextIteratorStreamer(tokenizer))',
         release="4.57.6",

@@ -96,6 +96,10 @@ class _Check:
         if value["streamed"] not in (None, rows[0]):
             return False
         lengths = [self._length(row) for row in rows]
+        if "num_beams" in self._options and not within("4.50.0"):  # The old scorer closes a stopped beam with EOS.
+            rows = [
+                row[:n] + row[n + (row[n : n + 1] == self._eos[:1]) :] for row, n in zip(rows, lengths, strict=True)
+            ]
         is_as_wide = "num_beams" in self._options or max(lengths) == len(rows[0])
         return is_as_wide and all(
             0 < length <= len(row)

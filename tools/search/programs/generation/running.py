@@ -161,7 +161,14 @@ def _empty_cache(model, kind, rows):
 
 def _filled_by_forward(model, inputs, name, cache):
     takes = inspect.signature(model.forward).parameters
-    if "position_ids" in takes and "image_grid_thw" not in takes and not inputs["attention_mask"].all():
+    # Before 5.0, models like RoBERTa take their positions from the pad token, in generate() too.
+    counts_by_itself = hasattr(getattr(model.base_model, "embeddings", None), "padding_idx") and not within("5.0.0")
+    if (
+        "position_ids" in takes
+        and "image_grid_thw" not in takes
+        and not counts_by_itself
+        and not inputs["attention_mask"].all()
+    ):
         inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
     return model(**inputs, **{name: cache}, use_cache=True).get(name, cache)
 
