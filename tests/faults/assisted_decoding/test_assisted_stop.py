@@ -309,3 +309,14 @@ def test_a_streamers_own_instance_methods_are_put_back():
 def test_stocks_error_stays_where_drafts_would_lose_gemma_2s_window():
     with genfix.patched(), pytest.raises(ValueError, match=r"tokenizer|hybrid|[Ss]tatic|stateful"):
         generate(model_of("gemma2"), "assistant", **toys.stop_string("sky is"))
+
+
+@mends(PATCH)
+def test_a_criterion_gets_the_scores_up_to_each_token_and_is_not_known_by_its_name():
+    class EosTokenCriteria(StoppingCriteria):
+        def __call__(self, input_ids, scores, **_):
+            has_written_three = bool(scores) and scores[-1].argmax() == toys.token("three")
+            return torch.tensor([bool(has_written_three)])
+
+    model, criteria = toys.scripted_model(LOOP), StoppingCriteriaList([EosTokenCriteria()])
+    assert_equals_plain(model, f"{LOOP} two", helpers()[0], stopping_criteria=criteria)

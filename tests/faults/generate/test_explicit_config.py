@@ -288,3 +288,12 @@ def test_near_miss_a_config_whose_own_sequences_need_the_checkpoints_sampling():
         return model.generate(**toys.batch(model, [5, 6]), generation_config=config)
 
     assert_same_as_stock(rows, PATCH)
+
+
+@since("4.50.0")
+def test_near_miss_a_chosen_temperature_leaves_the_mode_to_the_checkpoint():
+    model = sampling_model()
+    model.generation_config.temperature = 0
+    with genfix.patched(only=[PATCH]):
+        config, _ = model._prepare_generation_config(GenerationConfig(max_new_tokens=1, top_k=50))
+    assert config.do_sample is model._prepare_generation_config(GenerationConfig(max_new_tokens=1))[0].do_sample

@@ -90,3 +90,18 @@ def test_the_constructors_limit_does_not_beat_the_calls_length(task, init_params
 @voices.stock_speaks
 def test_a_model_that_does_not_generate_gets_only_what_it_takes(init_params):
     assert_same_as_stock(lambda: pipeline_toys.voice(**init_params)("yes")["audio"].tolist(), PATCH)
+
+
+@each(ANY_TO_ANY)
+@mends(PATCH)
+def test_the_constructors_generation_mode(task):
+    pipe = task.build(generation_mode="text")
+    assert pipe._sanitize_parameters()[2]["generation_mode"] == "text"
+
+
+@each(ANY_TO_ANY)
+@mends(PATCH)
+def test_a_call_replaces_only_the_processors_options_that_it_gives(task):
+    pipe = task.build(processor_kwargs={"do_rescale": False})
+    merged = pipe._sanitize_parameters(processor_kwargs={"do_normalize": False})[0]
+    assert merged["processor_kwargs"] == {"do_rescale": False, "do_normalize": False}

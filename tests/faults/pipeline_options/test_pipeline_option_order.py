@@ -150,3 +150,13 @@ def test_near_miss_assigned_candidates_from_a_greedy_checkpoint():
 
     assert_same_as_stock(candidates)
     assert_same_as_stock(lambda: candidates(do_sample=True))
+
+
+def test_near_miss_a_minimum_beside_both_of_the_checkpoints_limits():
+    def text():
+        pipe = writer(checkpoint_options={"max_length": 4, "max_new_tokens": 3})
+        return pipe("is the sea very deep", do_sample=False, min_new_tokens=9)
+
+    if not within("4.52.0", "5.0.0"):
+        pytest.skip("only there does the constructor drop `max_new_tokens`")
+    assert_same_as_stock(text)

@@ -1,8 +1,9 @@
 import pytest
 
+import genfix
 from genfix import toys
 from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TEXT, each
-from tests.support import assert_stands_aside, mends
+from tests.support import assert_stands_aside, mends, needs
 
 PATCH = "pipeline-return-tensors"
 
@@ -32,3 +33,16 @@ def test_the_calls_false_gives_the_full_text_unless_the_call_says_otherwise():
     options = {"max_new_tokens": 1, "do_sample": False, "return_tensors": False}
     assert pipe("yes", **options) == [{"generated_text": "yes!"}]
     assert pipe("yes", return_full_text=False, **options) == [{"generated_text": "!"}]
+
+
+@mends(PATCH)
+def test_each_call_counts_a_hit_for_the_constructors_false():
+    pipe = TEXT.build(return_tensors=False, return_type=None)
+    before = genfix.hits()[PATCH]
+    assert "generated_text" in pipe("the sky", **GREEDY)[0]
+    assert genfix.hits()[PATCH] == before + needs(PATCH)
+
+
+def test_a_constructor_with_neither_option_leaves_no_record():
+    with genfix.patched(only=[PATCH]):
+        assert PATCH not in vars(TEXT.build()).get("_made_with", ())

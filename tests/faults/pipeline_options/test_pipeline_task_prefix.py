@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from genfix import toys
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, within
+from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-task-prefix"
 
@@ -35,3 +35,9 @@ def test_a_second_pipeline_has_the_prefix_and_the_config_keeps_it():
 @pytest.mark.parametrize("params", [None, {"summarization": {"prefix": "no"}}, {"text-generation": {"top_k": 3}}])
 def test_near_miss_a_task_without_a_prefix_counts_no_hit(params):
     assert_stands_aside(lambda: prompt_of(model_with(copy.deepcopy(params))), PATCH)
+
+
+@only_where_needed(PATCH)
+def test_the_constructor_counts_a_hit():
+    model = model_with({"text-generation": {"prefix": "the sky"}})
+    assert hits_of(PATCH, lambda: toys.pipeline(model)) == 1

@@ -1,8 +1,11 @@
 """Each beam is traced to the row that it continues."""
 
+import pytest
 import torch
 
-from genfix.support.beams import BeamParents
+from genfix import toys
+from genfix.support.beams import BeamParents, uses_beam_scorer
+from tests.support import within
 
 
 def test_a_parent_is_a_row_of_the_same_input_even_if_the_search_writes_into_its_ids():
@@ -12,3 +15,10 @@ def test_a_parent_is_a_row_of_the_same_input_even_if_the_search_writes_into_its_
     following = torch.cat([ids[rows], rows[:, None]], 1)
     ids.zero_()
     assert parents.of(following).tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize("mode", [{"num_beam_groups": 2}, {"force_words_ids": [[5]]}, {"constraints": [object()]}])
+def test_which_modes_run_on_the_scorer(mode):
+    model = toys.random_model()
+    assert uses_beam_scorer(model, {"num_beams": 2, **mode}.get)
+    assert uses_beam_scorer(model, {"num_beams": 2, "num_beam_groups": 1}.get) is not within("4.50.0")

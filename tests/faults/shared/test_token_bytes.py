@@ -56,3 +56,8 @@ def test_a_tokenizer_that_refuses_unknown_tokens_splits_no_character():
         raise KeyError(tokens[0])
 
     assert not TokenBytes(as_subclass(toys.tokenizer(), convert_tokens_to_string=join)).splits_characters
+
+
+def test_a_vocabulary_whose_words_end_with_a_mark():
+    tokenizer = tokenizer_of(["b", "a</w>", "b</w>"], decoders.BPEDecoder())
+    assert TokenBytes(tokenizer).vocabulary() == {0: b" b", 1: b" a", 2: b" b"}

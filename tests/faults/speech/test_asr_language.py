@@ -1,4 +1,5 @@
 import copy
+from unittest import mock
 
 import pytest
 import torch
@@ -71,3 +72,11 @@ def test_the_tokenizer_gets_the_language_before_the_tokens_and_nothing_after_the
     for option in (None, True):
         pipe(clips()[1], return_language=option)
     assert seen[1][-len(seen[0]) :] == seen[0]
+
+
+def test_one_language_is_decoded_once():
+    genfix.apply(PATCH)
+    pipe = transcriber()
+    with mock.patch.object(pipe.tokenizer, "_decode_asr", wraps=pipe.tokenizer._decode_asr) as decode:
+        result = pipe(recording(4, the=0), return_language=True)
+    assert (languages(result), decode.call_count) == (["english"], 1)

@@ -76,18 +76,22 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
             yield "do_sample"
         yield from names_in_conflict(self, model_inputs, options, call_options)
 
+    restored: dict[str, Any] = {}
     while name := next(filter(may_revert.__contains__, conflicting_names()), None):
         may_revert.remove(name)
-        sampling = {"do_sample": True} if name == "temperature" else {}  # From 4.57, the config's 0 would end it.
-        params = with_options(self, params, **{name: changes[name][1]}, **sampling)
-        options = options_in(self, params)
-    restored = {name: changes[name][1] for name in changes.keys() & options.keys()}
+        restored[name] = changes[name][1]
+        options = {**options, **restored}
+    # In the config, None lets generate() fall back on the checkpoint, as on stock. As an argument it would not.
+    arguments = {name: value for name, value in restored.items() if value is not None}
+    if "temperature" in restored:  # From 4.57, the config's 0 would end the sampling.
+        arguments.setdefault("do_sample", True)
     # 5.x validates the config before it reads the arguments, and the config alone may hold both sides of a conflict.
-    if restored and (self.generation_config.num_return_sequences or 1) > 1 and not is_before("5.0"):
-        config = copy.copy(self.generation_config)
-        vars(config).update(restored)
-        params = with_options(self, params, generation_config=config)
-    return stock(self, model_inputs, *args, **params)
+    is_validated_alone = (self.generation_config.num_return_sequences or 1) > 1 and not is_before("5.0")
+    in_config = {name: changes[name][1] for name in changes.keys() & options.keys()}
+    if None in restored.values() or (in_config and is_validated_alone):
+        arguments["generation_config"] = config = copy.copy(self.generation_config)
+        vars(config).update(in_config)
+    return stock(self, model_inputs, *args, **(with_options(self, params, **arguments) if arguments else params))
 
 
 def misses(pipeline: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 
@@ -153,9 +153,12 @@ class _Check:
             scores = scores.log_softmax(-1)
         if "guidance_scale" in options:
             negatives = options.get("negative") or [self._value["written_after"][index, -1:].tolist()]
-            if is_encoded or not any(negative := negatives[index % len(negatives)]):
+            if is_encoded:
                 raise _NoAnswer
-            unwanted = self._for_negatives(self._program, as_text(negative), written, is_negative=True)
+            negative = negatives[index % len(negatives)]
+            # The default is the prompt's last token, which is read even if it is padding.
+            along = self._for_negatives if any(negative) else partial(_by_one_pass, keeps_padding=True)
+            unwanted = along(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
         if "encoder_repetition_penalty" in options and self._program["form"] not in ("ids", "embeds"):
