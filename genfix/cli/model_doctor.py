@@ -26,10 +26,10 @@ def run(arguments: Namespace) -> int:
     progress(f"loading {arguments.model}")
     findings = []
     with redirect_stdout(sys.stderr):  # A model's own code may print.
-        model = Checkpoint(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code).model(
-            takes_whisper=True
-        )
-        for finding in examine_model(model, names):
+        checkpoint = Checkpoint(arguments.model, arguments.device, arguments.dtype, arguments.trust_remote_code)
+        processor = checkpoint.picture_processor()
+        model = checkpoint.model(for_the_doctor=True, with_pictures=processor is not None)
+        for finding in examine_model(model, names, processor):
             findings.append(finding)
             progress(f"{finding.law.name}: {finding.verdict}")
     progress()

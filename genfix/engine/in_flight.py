@@ -25,9 +25,11 @@ from types import FrameType
 from typing import Any
 
 from genfix.support.hits import COUNTED
+from genfix.support.switched_on import PATCHES_OF_THE_CALL
 from genfix.support.targets import GENERATION, PIPELINE
 
-ActiveChains = dict[Any, Callable[..., Any] | None]  # For each slot, the function that its entry calls.
+ActiveChains = dict[Any, Any]  # For each slot, the function that its entry calls.
+INSTALLED = object()  # Under this key, the chains also hold the names of their patches.
 
 
 class Role(Enum):
@@ -109,9 +111,11 @@ class RunningCalls:
             self._running[call] = chains
         is_outermost = self._current_call.get() not in self._running
         token, counted = self._current_call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
+        patches = PATCHES_OF_THE_CALL.set(chains.get(INSTALLED, frozenset()))
         try:
             yield chains
         finally:
+            PATCHES_OF_THE_CALL.reset(patches)
             self._current_call.reset(token)
             COUNTED.reset(counted)
             del self._running[call]

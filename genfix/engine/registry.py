@@ -6,10 +6,11 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from genfix.engine.in_flight import ROLES, ActiveChains, RunningCalls
+from genfix.engine.in_flight import INSTALLED, ROLES, ActiveChains, RunningCalls
 from genfix.engine.planning import Placement
 from genfix.engine.problems import logger
 from genfix.engine.slots import Addition, Place, Slot
+from genfix.support.switched_on import remove_additions
 
 
 class InstallError(Exception):
@@ -62,6 +63,10 @@ class PatchRegistry:
                     chains.setdefault(slot, slot.place(()))
                 except Exception:
                     logger.debug("cannot follow the calls of %s.%s", *place, exc_info=True)
+            installed = frozenset(name for name, of_patch in placements.items() if of_patch)
+            if chains:
+                chains[INSTALLED] = installed
+            remove_additions(still_on=installed)
             self._calls.publish(chains, is_switch=selection != self._selection)
             self._selection = selection
             for slot in self._slots.values():

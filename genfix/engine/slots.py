@@ -101,7 +101,8 @@ class Slot:
 
         # These two keep all that torch.compile cannot follow out of the entry's own closure.
         def active_chain() -> Function:
-            return active_chains().get(self) or stock
+            chain: Function = active_chains().get(self) or stock
+            return chain
 
         def run_top_level(args: Any, kwargs: Any) -> Any:
             with calls.top_level_call() as chains:

@@ -49,6 +49,20 @@ CONSTRAINTS = (
         "The inner one stands aside if the whole prompt is cached, so the outer one must have cropped the cache.",
     ),
     Constraint("sliding-window-drafts", "assisted-stop", "The inner one crops the cache, which a full window refuses."),
+    *(
+        Constraint("picture-rows", inner, "The inner one matches the pictures to the rows, so they must be in order.")
+        for inner in ("picture-after-cache", "picture-history")
+    ),
+    Constraint(
+        "reused-cache",
+        "picture-history",
+        "The inner one stands aside if the whole prompt is cached, so the outer one must have cropped the cache.",
+    ),
+    Constraint(
+        "recurrent-turn",
+        "picture-history",
+        "The outer one may empty the cache, and the prompt then needs all its pictures.",
+    ),
     # Logits processors
     Constraint("penalty-padding", "bad-words-start", "The inner one adds a column, which would shift the padding."),
     # A pipeline's _sanitize_parameters and _forward

@@ -7,8 +7,15 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
-from genfix.support.model_state import needs_a_hybrid_cache, soft_prompt_length
-from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.model_state import (
+    attends_to_the_whole_prompt,
+    cross_attention_layers,
+    needs_a_hybrid_cache,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+)
+from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
 
@@ -16,8 +23,8 @@ def has_draft_fault(
     model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, assistant: Any
 ) -> bool:
     """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
-    if model.config.is_encoder_decoder:
-        return False
+    if model.config.is_encoder_decoder or takes_one_token_at_a_time(model):
+        return takes_one_token_at_a_time(model)
     if gives_only_new_tokens(input_ids, model_kwargs, config) or needs_a_hybrid_cache(model, config.max_length or 0):
         return True
     # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
@@ -27,6 +34,11 @@ def has_draft_fault(
         cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
     if cached >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
-    if model_kwargs.get("inputs_embeds") is not None and (input_ids.shape[1] or assistant is not None):
+    embeds = model_kwargs.get("inputs_embeds")
+    if embeds is not None and (input_ids.shape[1] or assistant is not None):
+        is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
+        if not is_corrected:
+            return True
+    if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)

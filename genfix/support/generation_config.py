@@ -63,3 +63,9 @@ def _library_defaults() -> dict[str, Any]:
 def _values(config: Any, names: Any) -> dict[str, Any]:
     public = (name for name in sorted(names) if not name.startswith("_"))
     return {name: value for name in public if (value := vars(config).get(name)) is not None}
+
+
+def option_of_the_call(model: Any, call: dict[str, Any], name: str) -> Any:
+    """An option of generate(), before stock has merged the call's arguments, its config and the model's."""
+    sources = call, getattr(call.get("generation_config"), "__dict__", {}), vars(model.generation_config)
+    return next((source[name] for source in sources if source.get(name) is not None), None)

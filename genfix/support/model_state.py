@@ -17,8 +17,10 @@ def has_rotary_positions(config: Any) -> bool:
 
 def owner_of_rope_deltas(model: Any) -> Any:
     """The module that has `rope_deltas`, or None. It is Qwen-VL's position offset, which every call replaces."""
-    parts = (model, getattr(model, "_modules", {}).get("model"))
-    return next((part for part in parts if "rope_deltas" in getattr(part, "__dict__", ())), None)
+    for part in (model, getattr(model, "_modules", {}).get("model")):
+        if "rope_deltas" in getattr(part, "__dict__", ()) and hasattr(part, "get_rope_index"):  # Some never use it.
+            return part
+    return None
 
 
 def keeps_state_in_modules(model: Any) -> bool:
@@ -42,3 +44,23 @@ def needs_a_hybrid_cache(model: Any, length: int) -> bool:
     text = text_config_of(model)
     wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
     return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
+
+
+def attends_to_the_whole_prompt(model: Any) -> bool:
+    """Whether every token of the prompt sees the later ones too. Only PaliGemma's code shows it, and no attribute."""
+    return bool(model.config.model_type == "paligemma")
+
+
+def cross_attention_layers(model: Any) -> list[int]:
+    """The layers of a decoder whose cache holds a picture, and not tokens, as Mllama's do."""
+    return list(getattr(text_config_of(model), "cross_attention_layers", None) or ())
+
+
+def takes_an_attention_mask(model: Any) -> bool:
+    """Flash attention knows only padding, and so never attends both ways."""
+    return text_config_of(model)._attn_implementation in ("eager", "sdpa")
+
+
+def takes_one_token_at_a_time(model: Any) -> bool:
+    """These models are silently wrong when several tokens meet a filled cache. Only their code shows it."""
+    return model.config.model_type in ("git", "prophetnet")

@@ -39,6 +39,13 @@ def loops_without_drafts(wrapper: str, uses: tuple[str, ...] = _CONFIG) -> tuple
     return (Target(GENERATION, "GenerationMixin._sample", wrapper, uses=uses), *beam_loops(wrapper, uses))
 
 
+def all_loops(wrapper: str) -> tuple[Target, ...]:
+    return (
+        *loops_without_drafts(wrapper),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", wrapper, uses=_CONFIG),
+    )
+
+
 UPDATE_FINISHED_BEAMS = Target(
     GENERATION,
     "GenerationMixin._update_finished_beams",

@@ -93,3 +93,8 @@ def text_pipeline_reads_dict_outputs() -> bool:
 def hooks_take_kwargs(module: Any) -> bool:
     """From torch 2.0, a forward pre-hook can change the keyword arguments."""
     return hasattr(module, "_forward_pre_hooks_with_kwargs")
+
+
+def prepares_position_ids(model: Any) -> bool:
+    """From 5.2, generate() makes `position_ids` once, before its loop."""
+    return hasattr(model, "_prepare_position_ids_for_generation")

@@ -9,6 +9,7 @@ import transformers
 from genfix import toys
 from genfix.support.cache.keys import CACHE_KEYS
 
+FIRST_SPECIAL = 56  # A decisive toy never writes the ids from here on, which mark pictures.
 PROMPT = [5, 9, 14, 3, 11, 7, 20, 5, 9]
 
 
@@ -45,3 +46,20 @@ def seeded(config: Any) -> Any:
         if parameter.dim() > 1:
             parameter.normal_(std=0.5, generator=generator)
     return model.eval()
+
+
+def made_decisive(model: Any) -> Any:
+    """With weights so large that a lost state or a wrong position shows in the scores."""
+    model.float().eval().requires_grad_(False)
+    for name, weight in model.named_parameters():
+        if weight.dim() > 1:
+            weight.normal_(std=1.5 / weight[0].numel() ** 0.5)
+        elif weight.numel() == 1 and "gate" in name:
+            weight.fill_(1)
+    if (head := model.get_output_embeddings()) is not None:
+        head.weight = torch.nn.Parameter(torch.randn_like(head.weight) * 0.4, requires_grad=False)
+        head.weight[FIRST_SPECIAL:] = head.weight[0] = 0
+    kept = {"cache_implementation": model.generation_config.cache_implementation}
+    start = {"decoder_start_token_id": 1} if model.config.is_encoder_decoder else {}
+    model.generation_config = transformers.GenerationConfig(pad_token_id=0, bos_token_id=1, **kept, **start)
+    return model

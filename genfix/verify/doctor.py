@@ -94,7 +94,9 @@ def _judge(demonstration: Demonstration, stock: Any, with_patches: Any, right: A
     was_right, is_right = (
         isinstance(value, NotInThisRelease) or _agree(value, right) for value in (stock, with_patches)
     )
-    if is_right:
+    if state is State.NOT_COVERED and isinstance(stock, NotInThisRelease):  # The toy does not run, so nothing is shown.
+        verdict = Verdict.NOT_COVERED
+    elif is_right:
         verdict = Verdict.NOT_AFFECTED if was_right else Verdict.FIXED
     elif was_right:
         verdict = Verdict.MADE_WORSE

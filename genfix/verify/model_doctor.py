@@ -10,6 +10,7 @@ import torch
 
 from genfix.engine.problems import one_line
 from genfix.verify.model_laws import LAWS, Law, NotApplicable, Probe
+from genfix.verify.picture_laws import PICTURE_LAWS, PictureProbe
 from genfix.verify.trials import STOCK, Exercise, Patches, fewest, in_effect, in_order, trial
 from genfix.verify.whisper_laws import WHISPER_LAWS, WhisperProbe
 
@@ -46,13 +47,21 @@ def tolerance_for(model: Any) -> float:
     return _TOLERANCES.get(model.dtype, _FULL_PRECISION)
 
 
-def examine_model(model: Any, names: Patches) -> Iterator[LawFinding]:
-    probe, laws = (WhisperProbe(model), WHISPER_LAWS) if model.config.model_type == "whisper" else (Probe(model), LAWS)
+def examine_model(model: Any, names: Patches, processor: Any = None) -> Iterator[LawFinding]:
+    """With a processor, the model is one that sees."""
+    probe: Probe | PictureProbe | WhisperProbe
+    laws: tuple[Law, ...]
+    if processor is not None:
+        probe, laws = PictureProbe(model, processor), PICTURE_LAWS
+    elif model.config.model_type == "whisper":
+        probe, laws = WhisperProbe(model), WHISPER_LAWS
+    else:
+        probe, laws = Probe(model), LAWS
     patches = in_effect(names)
     return (_examine(law, probe, patches, tolerance_for(model)) for law in laws)
 
 
-def _examine(law: Law, probe: Probe | WhisperProbe, patches: Patches, tolerance: float) -> LawFinding:
+def _examine(law: Law, probe: Any, patches: Patches, tolerance: float) -> LawFinding:
     @cache
     def observe(selection: Patches) -> Observation:
         with trial(selection, seed=0):

@@ -22,19 +22,11 @@ class Probe:
 
     def __init__(self, model: Any) -> None:
         self._model, self._has_an_encoder = model, model.config.is_encoder_decoder
-        own, text = model.generation_config, getattr(model.config, "text_config", None) or model.config
-        size = model.get_input_embeddings().num_embeddings
-        ids = (own.pad_token_id, own.bos_token_id, own.eos_token_id)
-        special = [token for value in ids if value is not None for token in torch.as_tensor(value).flatten().tolist()]
-        self._pad = next((token for token in special if 0 <= token < size), 0)
-        # The checkpoint's penalties and sampling would change the scores. Some releases need an EOS.
-        model.generation_config = transformers.GenerationConfig(
-            pad_token_id=self._pad,
-            bos_token_id=own.bos_token_id,
-            eos_token_id=size + 1,
-            decoder_start_token_id=own.decoder_start_token_id,
-            cache_implementation=getattr(own, "cache_implementation", None),
+        text, size = (
+            getattr(model.config, "text_config", None) or model.config,
+            model.get_input_embeddings().num_embeddings,
         )
+        self._pad, special = use_plain_options(model)
         window = getattr(text, "sliding_window", None)
         length = (
             max(window - _STEPS // 2, _SHORTEST) if isinstance(window, int) and window <= _WIDEST_WINDOW else _SHORTEST
@@ -98,6 +90,22 @@ class Probe:
         if self._has_an_encoder:
             return self._model(input_ids=prompt[None], decoder_input_ids=fed[None], use_cache=False).logits[0]
         return self._model(input_ids=torch.cat([prompt, fed[1:]])[None], use_cache=False).logits[0, -_STEPS:]
+
+
+def use_plain_options(model: Any) -> tuple[int, list[int]]:
+    """Drops the checkpoint's penalties and sampling, which change the scores. Returns a pad id and the special ids."""
+    own, size = model.generation_config, model.get_input_embeddings().num_embeddings
+    ids = (own.pad_token_id, own.bos_token_id, own.eos_token_id)
+    special = [token for value in ids if value is not None for token in torch.as_tensor(value).flatten().tolist()]
+    pad = next((token for token in special if 0 <= token < size), 0)
+    model.generation_config = transformers.GenerationConfig(
+        pad_token_id=pad,
+        bos_token_id=own.bos_token_id,
+        eos_token_id=size + 1,  # Some releases need one.
+        decoder_start_token_id=own.decoder_start_token_id,
+        cache_implementation=getattr(own, "cache_implementation", None),
+    )
+    return pad, special
 
 
 def relative_error(scores: Tensor, right: Tensor) -> float:

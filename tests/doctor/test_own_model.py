@@ -8,10 +8,11 @@ import transformers
 from genfix import toys
 from genfix.cli import main
 from genfix.toys import speech as speech_toys
+from genfix.toys import vision as vision_toys
 from genfix.toys.pipelines import seeded_model
 from genfix.verify.model_doctor import examine_model
 from tests.faults.caches.calls import model_of
-from tests.support import needs
+from tests.support import needs, since, within
 
 
 @pytest.fixture
@@ -87,3 +88,28 @@ def test_a_model_that_it_cannot_take_gets_one_line_that_points_to_a_function(tmp
     (line,) = capsys.readouterr().err.splitlines()
     assert "is a vit model" in line
     assert "module:function" in line
+
+
+@since("4.49.0")
+def test_a_model_that_sees_is_checked_with_pictures(doctor, tmp_path, monkeypatch):
+    pipe = vision_toys.image_text()
+    pipe.model.resize_token_embeddings(len(toys.VOCABULARY), mean_resizing=False)
+    pipe.processor.save_pretrained(tmp_path)
+    exit_status, laws = doctor(pipe.model, "--json")
+    assert {law["verdict"] for law in laws.values()} <= {"right", "corrected"}, laws
+    patch = "picture-history" if within("5.0.0") else "picture-after-cache"
+    assert (exit_status, laws["second turn"]["patches"]) == (0, [patch])
+    assert ("picture-rows" in laws["beams"]["patches"]) is not within("5.19.0")
+    monkeypatch.setenv("GENFIX_SKIP", "all")
+    assert doctor(pipe.model, "--json")[1]["cached start"]["verdict"] == (
+        "right" if within("5.0.0") else "silently wrong"
+    )
+
+
+@since("4.49.0")
+def test_a_model_that_sees_and_lacks_its_processor_gets_one_line(tmp_path, capsys):
+    vision_toys.image_text().model.save_pretrained(tmp_path)
+    capsys.readouterr()
+    assert main(["doctor", "--model", str(tmp_path)]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "its processor is missing" in line

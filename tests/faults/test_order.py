@@ -17,6 +17,7 @@ from genfix.toys.speech import recording, timeline, transcribe
 from genfix.toys.vision import chat
 from tests.faults.caches.calls import CACHE, assert_as_without_a_cache, model_of, second_turn
 from tests.faults.caches.recurrent_models import recurrent_model
+from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, Talk
 from tests.faults.pipelines import (
     ANY_TO_ANY,
     DOCUMENTS,
@@ -95,6 +96,20 @@ def stop_inside_a_draft_past_the_window():
     options = {"prompt_lookup_num_tokens": 4, "max_new_tokens": 9, **toys.stop_string("the the")}
     options[CACHE] = transformers.DynamicCache(config=model.config)
     assert toys.answers(model, "sky the the the the the the sky the", eos_token_id=99, **options) == ["the"]
+
+
+@orders("picture-rows", "picture-after-cache", "4.49.0", "5.0.0", helped_by=["reused-cache"])
+@orders("picture-rows", "picture-history", "5.0.0", "5.18.0", helped_by=["reused-cache"])
+@orders("reused-cache", "picture-history", "5.3.0", helped_by=["picture-rows"], more=[], beams={})
+def turn_with_the_whole_chats_pictures(more=PICTURE_TURN, beams=BEAMS):
+    talk = Talk("llava")
+    talk.check(FIRST + more, **talk.cache_of(FIRST), **beams)
+
+
+@orders("recurrent-turn", "picture-history", "5.5.0", "5.15.0")
+def turn_of_a_hybrid_with_the_whole_chats_pictures():
+    talk = Talk("llava on lfm2")
+    talk.check(FIRST + PICTURE_TURN, **talk.cache_of(FIRST))
 
 
 @orders("pipeline-return-tensors", "pipeline-constructor-options", "5.0.0")

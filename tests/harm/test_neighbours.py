@@ -119,7 +119,7 @@ def test_nothing_that_a_call_has_touched_needs_genfix_to_be_unpickled():
 
     def names_genfix(value):
         try:
-            return re.search(rb"genfix\.(?!verify)", pickle.dumps(value))  # A toy's hooks are no patch's.
+            return re.search(rb"genfix\.(?!toys)", pickle.dumps(value))  # A toy's hooks are no patch's.
         except (AttributeError, TypeError, RuntimeError, pickle.PicklingError):  # a lambda or a lock, as on stock
             return False
 

@@ -75,7 +75,7 @@ def test_the_released_fix_does_no_harm():
     ],
 )
 def test_planted_harm(wrapper, options, harm, monkeypatch):
-    monkeypatch.setattr(fix, "decode", wrapper)
+    monkeypatch.setattr(fix, "sample", wrapper)
     trial = Trial({**PROGRAM, "options": PROGRAM["options"] | options})
     found = trial.finding()
     assert (found.harm, trial.blame(found)) == (harm, PATCH)

@@ -14,6 +14,7 @@ RELEASES_BY_BENCHMARK = {
     "memory": BOTH,
     "cached_prefix": BOTH,
     "recurrent_turn": BOTH,
+    "pictures": BOTH,
     "pipelines": BOTH,
     "speech": ("4.57.6",),
     "long_stop": ("4.57.6",),
@@ -24,7 +25,16 @@ RELEASES_BY_BENCHMARK = {
 
 # glibc otherwise gives large blocks back at its whim, and the page faults that follow swamp a processor's own cost.
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-WITH_KEPT_HEAP = ("generation", "pipelines", "processors", "renormalization", "flan", "growth", "cached_prefix")
+WITH_KEPT_HEAP = (
+    "generation",
+    "pipelines",
+    "processors",
+    "renormalization",
+    "flan",
+    "growth",
+    "cached_prefix",
+    "pictures",
+)
 
 
 def main():

@@ -50,8 +50,8 @@ class Outcome:
 class Recorder:
     """The outcomes of a program's calls on one side. An error ends the program, and is its last outcome."""
 
-    def __init__(self, hits):
-        self.outcomes = []
+    def __init__(self, hits, seed=0):
+        self.outcomes, self._seed = [], seed
         self._hits, self._before = hits, hits()
 
     def run(self, program):
@@ -66,7 +66,7 @@ class Recorder:
         return self.outcomes
 
     def call(self, function, costs=dict):
-        torch.manual_seed(len(self.outcomes))
+        torch.manual_seed(self._seed + len(self.outcomes))
         value = function()
         self._note(value=value, random_state=torch.get_rng_state().numpy().tobytes(), costs=costs())
         return value

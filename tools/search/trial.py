@@ -132,10 +132,10 @@ class Trial:
             return [chosen]
         return [name for name in self._patches if patches[name].subject == patches[chosen].subject]
 
-    def _run(self, genfix, only):
+    def _run(self, genfix, only, seed=0):
         foreign = self._foreign
         with nullcontext() if only is None else genfix.patched(only), foreign.on_the_other_classes():
-            recorder = Recorder(genfix.hits)
+            recorder = Recorder(genfix.hits, seed)
             return recorder.run(partial(self._kind.run, self._program, recorder, foreign))
 
     def _grade(self, outcome):
@@ -176,6 +176,8 @@ class Trial:
 
         A fault of stock then shows that a crash, an edit or a lack of scores had hidden, and no patch has caused it.
         """
+        if harm is Harm.RAISES and self._stock_raises_it_with_other_draws(outcomes[-1]):
+            return True
         style = (self._program["override"] or [None])[0]
         program = getattr(self._kind, "respelled", dict)(self._program)
         if style == "calls twice" or (style, harm) == ("edits", Harm.RAISES):
@@ -195,6 +197,14 @@ class Trial:
             return True  # Stock itself passes that override more keywords, once it obeys the options.
         pairs = zip(plain.patched, outcomes, strict=False)
         return all(self._text_in(plainly) == self._text_in(drawn) for plainly, drawn in pairs)
+
+    def _stock_raises_it_with_other_draws(self, outcome):
+        """Where a patch corrects the random draws, they may meet a crash that stock's own avoided by chance."""
+        if self._program["kind"] != "generate" or not self._program["options"].get("do_sample"):
+            return False
+        errors = (self._run(self._genfix, None, seed)[-1] for seed in range(10, 90, 10))
+        place = str(outcome).rpartition(" in ")[2]
+        return any(type(other.error) is type(outcome.error) and str(other).endswith(f" in {place}") for other in errors)
 
     def _text_in(self, outcome):
         if outcome.error:

@@ -35,7 +35,9 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
         if grade(stock) > max(grade(patched), Grade.UNLIKE_THE_PLAIN_LOOP):
             return Harm.WRONG
         is_determined = grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program)
-        if is_determined and not _differs_only_by_its_passes(stock, patched):
+        if is_determined and not (
+            _differs_only_by_its_passes(stock, patched) or _only_genfix_is_exact(kind, program, stock, patched)
+        ):
             return Harm.WRONG
     is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
     # Other tokens take other drafts, and so have a cost of their own.
@@ -48,6 +50,11 @@ def _differs_only_by_its_passes(stock, patched):
     if stock.costs.get("tokens") == patched.costs.get("tokens") or stock.random_state != patched.random_state:
         return False
     return stock.value["sequences"].equal(patched.value["sequences"])
+
+
+def _only_genfix_is_exact(kind, program, stock, patched):
+    is_exact = getattr(kind, "is_exact", None)
+    return bool(is_exact) and is_exact(program, patched.value) and not is_exact(program, stock.value)
 
 
 def has_regressed(earlier, patched, grade):

@@ -19,6 +19,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from tools.search.models.architectures import ARCHITECTURES
+from tools.search.models.media_architectures import SHRUNK, is_runnable
 from tools.search.outcomes import NotRunnable
 from tools.search.trial import KINDS, Trial, run_together
 
@@ -44,11 +45,13 @@ class Search:
     def rounds(self):
         chance = random.Random(f"{self._job['seed']} {transformers.__version__}")
         architectures = itertools.cycle(chance.sample(ARCHITECTURES, len(ARCHITECTURES)))
+        with_media = itertools.cycle(chance.sample(list(SHRUNK), len(SHRUNK)))
         kinds = [kind for kind in self._job["kinds"] or _SHARES for _ in range(_SHARES[kind])]
         while not self._is_over():
             gc.collect()
             gc.freeze()  # Or each collection would walk through all the models that have been imported.
             chosen = list(itertools.islice(architectures, _ARCHITECTURES_IN_A_ROUND))
+            chosen += filter(is_runnable, itertools.islice(with_media, _ARCHITECTURES_IN_A_ROUND))
             self._round(kinds, chosen, chance.getrandbits(64))
             yield
 

@@ -27,10 +27,11 @@ from genfix.support.model_state import (
     owner_of_rope_deltas,
     text_config_of,
 )
-from genfix.support.multimodal_inputs import is_placeholder
+from genfix.support.multimodal.inputs import is_placeholder
 from genfix.support.targets import CACHES
 
 _TOKENS_AT_EACH_END = 32
+_POSITIONS_PER_PASS = 1024
 # A relative error of the values below the first bound means the same token, and one above the second another token. In
 # between, it may come from coarse quantisation or from a change of adapter.
 _SAME_TOKEN_ERROR, _OTHER_TOKEN_ERROR = 0.15, 0.4
@@ -40,7 +41,9 @@ class _StoppedAtFirstWrite(Exception):
     """Ends a probe's pass. Its arguments are the layer's number, and the keys and values."""
 
 
-def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool | None:
+def begins_with_the_cached_tokens(
+    model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, at_each_end: int = _TOKENS_AT_EACH_END
+) -> bool | None:
     """Whether the call's prompt starts with the `cached` tokens that its cache holds. None if the probe cannot tell."""
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
@@ -56,7 +59,7 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
     if holds_only_attention(cache) and has_rotary_positions(text_config_of(model)):
         # The first layer's values then depend on their own token alone, so any tokens can be checked.
         checked = checked[is_text]
-        checked = torch.cat([checked[:_TOKENS_AT_EACH_END], checked[_TOKENS_AT_EACH_END:][-_TOKENS_AT_EACH_END:]])
+        checked = torch.cat([checked[:at_each_end], checked[at_each_end:][-at_each_end:]])
     else:
         # The values may depend on earlier tokens, so the probe needs an unbroken run of text.
         checked = checked[is_text.cumprod(dim=0).bool()]
@@ -90,7 +93,9 @@ def begins_with_the_cached_tokens(model: Any, input_ids: Tensor, call: Mapping[s
         error = float(((seen - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-12)).max())
         return True if error < _SAME_TOKEN_ERROR else False if error > _OTHER_TOKEN_ERROR else None
     except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
-        return None
+        if embeds is None or input_ids.shape[1] != length:
+            return None
+        return begins_with_the_cached_tokens(model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end)
 
 
 def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:
@@ -99,25 +104,46 @@ def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str
     It computes the key of the last cached token at the position that this call gives it, and compares it with the
     cache.
     """
-    if not _may_probe(model, call):
-        return False
     try:
         if (positions := call.get("position_ids")) is None:
             deltas = owner_of_rope_deltas(model).rope_deltas
             positions = deltas.repeat_interleave(len(input_ids) // len(deltas), dim=0) + cached - 1
         else:
             positions = positions[..., cached - 1 : cached]
-        name = "input_ids" if call.get("inputs_embeds") is None else "inputs_embeds"
-        inputs = {name: call.get(name, input_ids)[:, cached - 1 : cached], "position_ids": positions}
-        layer, keys, _ = _first_write(model, call, inputs, "update")
-        cached_states = layer_tensors(cache_in(call), "keys")[layer][:, :, -1:].float()
-        seen = keys[:: len(keys) // len(cached_states)].to(cached_states)
+        return _may_probe(model, call) and bool(_has_the_cached_key(model, input_ids, call, cached, positions).all())
     except Exception:  # The offset is missing, or is that of a batch of another size.
         return False
+
+
+def position_of_last_cached_token(
+    model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, candidates: Tensor
+) -> list[int] | None:
+    """For each row, the one of its candidate positions at which that token has the key that the cache holds."""
+    if not _may_probe(model, call):
+        return None
+    try:
+        parts = torch.split(candidates, _POSITIONS_PER_PASS, dim=1)
+        fits = torch.cat([_has_the_cached_key(model, input_ids, call, cached, part) for part in parts], dim=1).cpu()
+    except Exception:  # This model lays its cache out in another way.
+        return None
+    return candidates[fits].tolist() if fits.sum(dim=1).eq(1).all() else None
+
+
+def _has_the_cached_key(
+    model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, positions: Tensor
+) -> Tensor:
+    """For each row and each of these positions, whether the last cached token would get the cached key there."""
+    name = "input_ids" if call.get("inputs_embeds") is None else "inputs_embeds"
+    token = call.get(name, input_ids)[:, cached - 1 : cached].repeat_interleave(positions.shape[-1], dim=1)
+    layer, keys, _ = _first_write(model, call, {name: token, "position_ids": positions}, "update")
+    held = layer_tensors(cache_in(call), "keys")[layer]
+    held = held[:: max(len(held) // len(keys), 1), :, min(cached, held.shape[2]) - 1, None].float()
+    seen = keys[:: len(keys) // len(held)].to(held)
     # A few large components that rotate slowly would dominate a norm, so each rotary pair is compared on its own.
     # The bounds allow for half precision. A position that is off by one turns the fastest pair by a whole radian.
-    radius = torch.hypot(cached_states, cached_states.roll(cached_states.shape[-1] // 2, dims=-1))
-    return bool(((seen - cached_states).abs() <= 0.2 * radius + 0.05 * radius.median()).all())
+    radius = torch.hypot(held, held.roll(held.shape[-1] // 2, dims=-1))
+    is_close: Tensor = (seen - held).abs() <= 0.2 * radius + 0.05 * radius.median()
+    return is_close.all(dim=-1).all(dim=1)
 
 
 def _may_probe(model: Any, call: Mapping[str, Any]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.versions import passes_next_sequence_length
+from genfix.support.versions import is_before, passes_next_sequence_length
 
 # The inputs that have an entry for each token, and their sequence axis.
 _BY_TOKEN = {
@@ -79,3 +79,16 @@ def kwargs_for_first_tokens(input_ids: Tensor, model_kwargs: Mapping[str, Any], 
     if "attention_mask" not in cut:  # 5.x drops a mask of ones, and would fall back on the whole prompt's length.
         cut["attention_mask"] = input_ids.new_ones(len(input_ids), count)
     return {**model_kwargs, **cut}
+
+
+def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> int | None:
+    """The place of the first id that stock feeds after a filled cache. None if those are not just the uncached ones."""
+    cache, length = cache_in(arguments), prompt_length(input_ids, arguments)
+    if not hasattr(cache, "get_seq_length") or not (cached := int(cache.get_seq_length() or 0)):
+        return None
+    total = mask_length(arguments, config) or length
+    if total == length:
+        return cached if cached < length and not positions_follow_the_cache(input_ids, arguments, cached) else None
+    # Before 5.3, only `cache_position` tells stock that the ids are new, and before 4.52 stock overwrites it.
+    is_told = not is_before("5.3") or (arguments.get("cache_position") is not None and not is_before("4.52"))
+    return 0 if total == cached + length and is_told else None

@@ -5,12 +5,17 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.support.cache.cache_state import cache_in, cache_key_in, empty_dynamic_cache
+from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import mask_length, prompt_length
 from genfix.support.model_state import owner_of_rope_deltas
-from genfix.support.multimodal_faults import mixes_up_the_rows
-from genfix.support.multimodal_inputs import is_placeholder, lacks_media_inputs, media_in
+from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs, media_in
+from genfix.support.multimodal.second_faults import mixes_up_the_rows
+from genfix.support.ownership import Stock
+from genfix.support.targets import CACHES
 
 ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
+_OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
 
 def disable_chunked_prefill(call: dict[str, Any]) -> bool:
@@ -54,6 +59,37 @@ def prepare_or_raise(model: Any, input_ids: Tensor, call: dict[str, Any], cause:
     call.pop("cache_position", None)
     if owner_of_rope_deltas(model) is not None and call.get("position_ids") is not None:
         _restart_positions(model, input_ids, call, cause)
+
+
+def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    """Runs the loop from an empty cache, and leaves the result in the caller's cache object."""
+    from transformers import DynamicCache
+
+    call = {name: value for name, value in call.items() if name != "cache_position"}
+    key = cache_key_in(call)
+    cache, config = call[key], call["generation_config"]
+    if type(cache) is DynamicCache:
+        held, empty = dict(vars(cache)), vars(empty_dynamic_cache(model))
+        vars(cache).update({"layers": empty["layers"]} if "layers" in empty else empty)
+        try:
+            return stock(model, input_ids, **call)
+        except Exception:  # An error, as for images that do not match their placeholders, must not empty the cache.
+            vars(cache).update(held)
+            raise
+    if type(cache).__module__ == CACHES and type(cache).__name__ in ("StaticCache", "HybridCache"):
+        cache.reset()
+        return stock(model, input_ids, **call)
+
+    # Only the model can create a cache of its own class. Its contents are then copied into the caller's.
+    del call[key]
+    if not config.return_dict_in_generate:
+        call["generation_config"] = copy.copy(config)
+        vars(call["generation_config"]).update(dict.fromkeys(_OUTPUTS, False), return_dict_in_generate=True)
+    output = stock(model, input_ids, **call)
+    if type(filled := cache_in(output)) is type(cache):
+        vars(cache).update(vars(filled))
+        output[CACHE_KEYS[0]] = cache
+    return output if config.return_dict_in_generate else output.sequences
 
 
 def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:

@@ -42,6 +42,8 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
     if any(options.get(name) is not None for name in ("past_key_values", "cache")):
         yield "cache_implementation"
 
+    if 0 < (options.get("max_length") or 0) <= width:  # From 5.20, it beats the pipeline's default `max_new_tokens`.
+        yield "max_length"
     new_tokens = option("max_new_tokens")
     longest = option("max_length") if new_tokens is None else width + new_tokens
     has_learned_positions = not has_rotary_positions(_decoders_config(pipeline))

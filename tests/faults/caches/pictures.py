@@ -3,9 +3,9 @@
 import pytest
 import torch
 
+from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.calls import CACHE
 from tests.support import SCORED, close
-from tools.search.models.inputs import encoded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 

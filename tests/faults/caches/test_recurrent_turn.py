@@ -5,7 +5,7 @@ import torch
 
 import genfix
 from genfix import toys
-from genfix.faults.caches.recurrent_turn.models import ignores_cached_state
+from genfix.support.recurrent_models import ignores_cached_state
 from tests.faults.caches.calls import (
     CACHE,
     LONG,

@@ -7,6 +7,7 @@ from genfix import toys
 from genfix.faults.caches.sliding_window_cache import fix
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat, families
+from tests.faults.multimodal.talks import Talk
 from tests.support import SCORED, assert_same_as_stock, hits_of, mends, needs, only_where_needed, since, within
 
 PATCH = "sliding-window-cache"
@@ -118,3 +119,10 @@ def test_chunks_that_are_not_used_count_a_hit():
 def test_only_the_last_step_reaches_the_window():
     model = gemma(len(LONG) + 4)
     assert_as_in_one_pass(model, LONG)
+
+
+@pytest.mark.skipif(not within("4.52.0", "4.53.0"), reason="only there has Gemma 3 a HybridCache and takes positions")
+@mends(PATCH)
+def test_a_turn_past_the_window_that_lacks_its_picture_goes_token_by_token():
+    talk, first = Talk("gemma3"), [5, 9, -1, *range(10, 18)]
+    talk.check([*first, 15, 22, 7], after=first, **talk.cache_of(first))

@@ -9,9 +9,10 @@ from transformers import (
 
 import genfix
 from genfix import toys
+from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.pictures import families
+from tests.faults.multimodal.talks import FIRST, Talk
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
-from tools.search.models.inputs import encoded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -234,3 +235,12 @@ def test_stocks_error_stays_where_chunks_would_lose_a_picture(family):
     options = {"do_sample": True, "num_return_sequences": 2, "prefill_chunk_size": 30}
     with genfix.patched(only=PATCH), pytest.raises((RuntimeError, ValueError)):
         guided(toy(family), inputs, None, negative_prompt_ids=torch.tensor([[11]]), **options)
+
+
+@since("4.49.0")
+@mends(PATCH)
+def test_a_negative_prompt_that_attends_both_ways_does_not_see_the_answer():
+    talk, guided = Talk("paligemma"), {"guidance_scale": 2.0, "negative_prompt_ids": torch.tensor([[9, 4]])}
+    both = talk.generate(FIRST, FIRST, **guided)
+    with genfix.patched(only=[]):
+        close(torch.stack(both.scores)[:, :1], torch.stack(talk.generate(FIRST, **guided).scores), 1e-3)

@@ -140,5 +140,5 @@ def test_near_miss_a_factor_below_one_at_any_length_and_eos_ids_in_a_list_or_fro
 def test_stocks_error_stays_where_a_picture_would_be_lost():
     chat = Chat("llava", first=TURN)
     options = {"exponential_decay_length_penalty": (0, 1.5), "min_new_tokens": 2, "eos_token_id": 2, "do_sample": True}
-    with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
+    with genfix.patched(skip=["picture-after-cache"]), pytest.raises(RuntimeError, match="probability tensor"):
         chat.go_on(FIRST, **options)

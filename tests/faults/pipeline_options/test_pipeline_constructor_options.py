@@ -1,6 +1,7 @@
 import pytest
 import transformers
 
+import genfix
 from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import texts
@@ -105,3 +106,9 @@ def test_a_call_replaces_only_the_processors_options_that_it_gives(task):
     pipe = task.build(processor_kwargs={"do_rescale": False})
     merged = pipe._sanitize_parameters(processor_kwargs={"do_normalize": False})[0]
     assert merged["processor_kwargs"] == {"do_rescale": False, "do_normalize": False}
+
+
+@each(*MULTIMODAL_CHATS)
+def test_near_miss_the_constructors_length_leaves_a_long_prompt_no_room(task):
+    with genfix.patched(only=[PATCH]):
+        assert len(task.call(task.build(generate_kwargs={"max_length": 4}), task.items(2), {"max_time": 0.01})) == 2

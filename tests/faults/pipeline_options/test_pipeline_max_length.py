@@ -93,7 +93,7 @@ def test_a_later_assignment_holds_unless_the_users_own_minimum_is_above_it():
     assert word_counts(pipes[1], max_length=4) == [4]
 
 
-@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only explicit-config can see an assignment")
+@only_where_needed(PATCH)
 @mends(PATCH, helped_by=["explicit-config"])
 def test_an_assigned_limit_is_no_default():
     pipes = endless(), endless()

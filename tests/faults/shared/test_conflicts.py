@@ -54,7 +54,8 @@ def pipe():
         (ONE, {"max_new_tokens": 124}, None),
         (ONE, {"max_new_tokens": 125}, "max_new_tokens"),
         (ONE, {"max_new_tokens": None, "max_length": 5}, None),
-        (ONE, {"max_new_tokens": None, "max_length": 4}, "max_new_tokens"),
+        (ONE, {"max_new_tokens": None, "max_length": 4}, "max_length"),
+        (ONE, {"max_new_tokens": 0}, "max_new_tokens"),
     ],
 )
 def test_each_group_and_the_nearest_call_that_is_in_order(pipe, inputs, options, first):

@@ -4,10 +4,10 @@ import torch
 from genfix import toys
 from genfix.support.cache.cache_state import layer_tensors
 from genfix.support.cache.probe import begins_with_the_cached_tokens, positions_match_cached_keys
+from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
 from tests.faults.caches.pictures import FIRST, Chat, families
 from tests.support import SCORED, since
-from tools.search.models.inputs import encoded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 

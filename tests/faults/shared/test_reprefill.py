@@ -5,9 +5,9 @@ import torch
 import transformers
 
 from genfix.support.cache import reprefill
+from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.pictures import FIRST, families
 from tests.support import since
-from tools.search.models.inputs import encoded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 

@@ -42,23 +42,30 @@ def shrunk(architecture):
     model_type, family = architecture.split(" as ")
     auto_class = FAMILIES[family]
     config = transformers.AutoConfig.for_model(model_type)
-    _shrink(config)
+    shrink(config)
     if hasattr(config, "is_decoder") and auto_class == FAMILIES["CAUSAL_LM"]:
         config.is_decoder = True
-    build = getattr(transformers, auto_class).from_config
+    return within_budget(getattr(transformers, auto_class).from_config, config)
+
+
+def within_budget(build, config, most_parameters=_MOST_PARAMETERS):
     with torch.device("meta"):
-        if (count := build(config).num_parameters()) > _MOST_PARAMETERS:
+        if (count := build(config).num_parameters()) > most_parameters:
             raise MemoryError(f"{count} parameters")
     torch.manual_seed(0)
     return build(config)
 
 
-def _shrink(config):
+def shrink(config, sizes=(), lists=()):
+    """`sizes` and `lists` are further values, by name."""
+    small = _SMALL | dict(sizes)
     for name, value in list(vars(config).items()):
         with contextlib.suppress(Exception):  # Some configs validate each assignment.
             if isinstance(value, transformers.PretrainedConfig):
-                _shrink(value)
-            elif name in _SMALL and (isinstance(value, int) or name.endswith("_id")):
-                setattr(config, name, _SMALL[name])
+                shrink(value, sizes, lists)
+            elif name in small and (isinstance(value, int) or name.endswith(("_id", "_index"))):
+                setattr(config, name, small[name])
+            elif name in lists and isinstance(value, list | tuple):
+                setattr(config, name, lists[name])
             elif name in _BY_LAYER and value:
                 setattr(config, name, [value[0], next((kind for kind in value if kind != value[0]), value[0])])

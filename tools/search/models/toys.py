@@ -6,16 +6,16 @@ import torch
 import transformers
 
 from genfix import toys
-from genfix.toys.caches import without_compilation
+from genfix.toys.caches import made_decisive, without_compilation
 from tests.support import within
 from tools.search.models.architectures import shrunk
 from tools.search.models.layouts import TEXT, text_config
 from tools.search.models.media import FAMILIES
+from tools.search.models.media_architectures import SHRUNK
 from tools.search.outcomes import NotRunnable
 
 ENCODER_DECODERS = ("t5", "bart")
 ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
-FIRST_SPECIAL = 56  # The toys never write the ids from here on, which mark pictures.
 
 
 @lru_cache(64)
@@ -23,34 +23,17 @@ def _built(name, seed):
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            return _made_decisive(_build(name, seed))
+            return made_decisive(_build(name, seed))
     except Exception as error:
         return NotRunnable(f"{name}: {error!r}")
 
 
 def _build(name, seed):
-    if name in FAMILIES:
-        return FAMILIES[name].model()
+    if family := (FAMILIES | SHRUNK).get(name):
+        return family.model()
     if name in TEXT:
         return transformers.AutoModelForCausalLM.from_config(text_config(name), attn_implementation="eager")
     return toys.random_model(name, seed=seed) if name in ENCODER_DECODERS else shrunk(name)
-
-
-def _made_decisive(model):
-    """With weights so large that a lost state or a wrong position shows in the scores."""
-    model.float().eval().requires_grad_(False)
-    for name, weight in model.named_parameters():
-        if weight.dim() > 1:
-            weight.normal_(std=1.5 / weight[0].numel() ** 0.5)
-        elif weight.numel() == 1 and "gate" in name:
-            weight.fill_(1)
-    if (head := model.get_output_embeddings()) is not None:
-        head.weight = torch.nn.Parameter(torch.randn_like(head.weight) * 0.4, requires_grad=False)
-        head.weight[FIRST_SPECIAL:] = head.weight[0] = 0
-    kept = {"cache_implementation": model.generation_config.cache_implementation}
-    start = {"decoder_start_token_id": 1} if model.config.is_encoder_decoder else {}
-    model.generation_config = transformers.GenerationConfig(pad_token_id=0, bos_token_id=1, **kept, **start)
-    return model
 
 
 def twin_of(model):

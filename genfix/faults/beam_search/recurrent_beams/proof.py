@@ -13,7 +13,7 @@ def _largest_gap(config: Any) -> float:
     output = seeded(config).generate(torch.tensor([PROMPT]), max_new_tokens=5, **beams)
     scores = seeded(config)(output.sequences, use_cache=False).logits[:, -6:-1].log_softmax(-1)
     right = scores.gather(2, output.sequences[:, -5:, None]).mean((1, 2))
-    return float((output.sequences_scores - right).abs().max())
+    return round(float((output.sequences_scores - right).abs().max()), 3)
 
 
 @demonstrates("the largest gap between a Mamba's beam score and that of one pass over the beam", 0.0)

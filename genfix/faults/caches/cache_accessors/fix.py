@@ -15,27 +15,44 @@ class _Missing(AttributeError, ValueError):
     """An `AttributeError`, so that `hasattr` is false. COMPATIBILITY: callers of 0.2.0 catch a `ValueError`."""
 
 
-class _Accessor:
-    """An added attribute that stays missing, as in stock, on a cache where it could only raise.
+class _Attribute:
+    """An added attribute that stays missing, as in stock, on a cache where reading it raises.
 
     It is not a property, because a custom cache may store a value under the same name.
     """
 
-    def __init__(self, function: Callable[..., Any], check: Callable[[Any], Any] | None = None) -> None:
-        """Without `check`, the attribute is the function's value. With it, the attribute is a method."""
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._check = check
 
     def __get__(self, cache: Any, owner: type | None = None) -> Any:
-        if cache is None:
-            return self._function if self._check else self
+        return self if cache is None else self._value_of(self._function, cache)
+
+    def _value_of(self, read: Callable[[Any], Any], cache: Any) -> Any:
         try:
-            value = (self._check or self._function)(cache)
+            value = read(cache)
         except Exception as error:
             name = self._function.__name__.lstrip("_")
             raise _Missing(f"{type(cache).__name__!r} object has no attribute {name!r}: {error}") from error
         hit(__name__)
-        return MethodType(self._function, cache) if self._check else value
+        return value
+
+
+class _Method(_Attribute):
+    """An added method that stays missing on a cache for which `check` raises."""
+
+    def __init__(self, function: Callable[..., Any], check: Callable[[Any], Any]) -> None:
+        super().__init__(function)
+        self._check = check
+
+    def __get__(self, cache: Any, owner: type | None = None) -> Any:
+        if cache is None:
+            return self._function
+        self._value_of(self._check, cache)
+        return MethodType(self._function, cache)
+
+    def __call__(self, cache: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A tracer that takes it from the class's `__dict__` calls it as a function."""
+        return self.__get__(cache)(*args, **kwargs)
 
 
 def get_max_length(self: Any) -> int | None:
@@ -80,6 +97,6 @@ def _sliding_layers(cache: Any) -> dict[int, Any]:
     return {index: layer for index, layer in layers if type(layer).__name__ == "DynamicSlidingWindowLayer"}
 
 
-GET_MAX_LENGTH = _Accessor(get_max_length, check=get_max_length)
-GET_USABLE_LENGTH = _Accessor(get_usable_length, check=_check_the_past)
-SEEN_TOKENS = _Accessor(_seen_tokens)
+GET_MAX_LENGTH = _Method(get_max_length, check=get_max_length)
+GET_USABLE_LENGTH = _Method(get_usable_length, check=_check_the_past)
+SEEN_TOKENS = _Attribute(_seen_tokens)

@@ -27,7 +27,7 @@ from genfix.support.cache.prompt import (
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
-from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.proxies import ModelProxy
 from genfix.support.versions import passes_next_sequence_length
@@ -41,6 +41,8 @@ def prefill_chunking(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
     # Stock's chunks overwrite a static cache from its start, so only a dynamic cache gets tokens twice.
     is_filled = is_dynamic(past) and past.get_seq_length()
     can_be_chunked = input_ids.shape[1] > 1 and call.get("inputs_embeds") is None and not is_filled
+    if not is_dynamic(past) and not can_be_chunked and past.get_seq_length() >= prompt_length(input_ids, call):
+        return stock(self, input_ids, **call)  # The first step would have nothing to read.
     # Beside only the new tokens, the first step would not read them all either, unless the caller said where they go.
     if gives_only_new_tokens(input_ids, call, config) and len(call.get("cache_position", ())) != input_ids.shape[1]:
         return stock(self, input_ids, **call)
@@ -65,7 +67,9 @@ def prefill(
     size = generation_config.prefill_chunk_size
     if size is None or not is_decoder_only_main_model(self, generation_config) or not _stock_fails(self, model_kwargs):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
-    if _has_a_second_fault(self, input_ids, model_kwargs, generation_config):
+    is_whole = has_whole_prompt(input_ids, model_kwargs, generation_config)
+    has_nothing_new = is_whole and _cached(model_kwargs) >= prompt_length(input_ids, model_kwargs)
+    if has_nothing_new or _has_a_second_fault(self, input_ids, model_kwargs, generation_config):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
     hit(__name__)
@@ -73,11 +77,7 @@ def prefill(
     unchunked.prefill_chunk_size = None
     past = cache_in(model_kwargs)
     is_known = self._supports_default_dynamic_cache() and (past is None or holds_only_attention(past))
-    if (
-        is_known
-        and not has_non_token_inputs(model_kwargs)
-        and has_whole_prompt(input_ids, model_kwargs, generation_config)
-    ):
+    if is_known and is_whole and not has_non_token_inputs(model_kwargs):
         if has_no_foreign_wrapper(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):
             self = ModelProxy(self, self.get_compiled_call(generation_config.compile_config))  # Stock compiles chunks.
         for end in range(_cached(model_kwargs) + size, prompt_length(input_ids, model_kwargs), size):

@@ -7,7 +7,6 @@ The patch wraps the decoding loops. It turns off chunks and drafts, and takes a 
 a short turn token by token, and for a long one it empties the cache and prefills the whole prompt again.
 """
 
-import copy
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,40 +14,34 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.recurrent_turn.models import (
-    ignores_cached_state,
-    is_recurrent,
-    keeps_rejected_drafts,
-    model_type_has_the_fault,
-)
-from genfix.support.cache import reprefill
+from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
-    cache_key_in,
-    empty_dynamic_cache,
     holds_only_attention,
     layer_tensors,
 )
-from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
-    has_non_token_inputs,
-    kwargs_for_first_tokens,
     positions_follow_the_cache,
     prompt_length,
     stock_takes_all_ids_as_new,
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
-from genfix.support.multimodal_inputs import lacks_media_inputs
+from genfix.support.multimodal.inputs import lacks_media_inputs
 from genfix.support.ownership import Stock
-from genfix.support.versions import has_prefill_method, is_before, passes_next_sequence_length
+from genfix.support.recurrent_models import (
+    ignores_cached_state,
+    is_recurrent,
+    keeps_rejected_drafts,
+    model_type_has_the_fault,
+)
+from genfix.support.versions import is_before, passes_next_sequence_length
 
 # Each token that is fed alone takes a whole forward pass, so for a long turn one new prefill is quicker.
 _MIN_CACHED_PER_NEW_TOKEN = 32
 _DRAFT_ARGUMENTS = ("candidate_generator", "inputs_tensor", "assistant_model", "assistant_tokenizer", "tokenizer")
-_OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 # For each cache without `get_seq_length` that generate() has returned, the cached tokens of its first row.
 _cached_tokens: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
 
@@ -127,7 +120,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             return stock(model, input_ids, **call)
         if id_count + soft_prompt > cached:
             hit(__name__)
-            return _decode_with_reprefill(stock, model, input_ids, call, cache_key_in(call))
+            return reprefill.decode_from_the_start(stock, model, input_ids, call)
     can_continue = cached < length and _seq_length(cache) == cached and rows_match
     # Stock is right for one new token, and for a model that keeps its state.
     if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
@@ -135,7 +128,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     hit(__name__)
     if can_continue and _should_feed_token_by_token(model, input_ids, call, cached, length):
         call.pop("cache_position", None)
-        _feed_all_but_the_last(model, input_ids, call, cached)
+        token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
         return stock(model, input_ids, **call)
 
     cause = f"on this release, the cache of a {model.config.model_type} model cannot take these tokens as they come"
@@ -159,7 +152,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             "cached tokens, or no cache"
         )
     reprefill.prepare_or_raise(model, input_ids, call, cause)
-    return _decode_with_reprefill(stock, model, input_ids, call, cache_key_in(call))
+    return reprefill.decode_from_the_start(stock, model, input_ids, call)
 
 
 def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> None:
@@ -211,53 +204,7 @@ def _batch_size(cache: Any) -> int | None:
 
 def _should_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:
     """True if the new tokens are at most 1/32 of the cached ones, or if a new prefill would lack its images."""
-    mask = call.get("attention_mask")
-    # Sharded ranks must make the same number of passes. A state on the modules may be from another call.
-    if call.get("synced_gpus") or keeps_state_in_modules(model):
-        return False
-    if input_ids.shape[1] != length or call.get("inputs_embeds") is not None:
-        return False
-    if has_non_token_inputs(reprefill.model_kwargs_in(call)) or not (mask is None or mask[:, cached:].all()):
-        return False
+    if keeps_state_in_modules(model) or not token_by_token.is_possible(input_ids, call, cached, length):
+        return False  # A state on the modules may be from another call.
     # The previous answer's last token is not cached either, and does not count as new.
     return (length - cached - 1) * _MIN_CACHED_PER_NEW_TOKEN <= cached or lacks_media_inputs(model, input_ids, call)
-
-
-def _feed_all_but_the_last(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> None:
-    for end in range(cached + 1, input_ids.shape[1]):
-        inputs = kwargs_for_first_tokens(input_ids, reprefill.model_kwargs_in(call), end)
-        if has_prefill_method(model):
-            # With `is_first_iteration`, a pure Mamba multiplies its one token by the whole attention mask.
-            later = {} if is_before("5.25") else {"is_first_iteration": False}
-            model._prefill(input_ids[:, :end], call["generation_config"], inputs, **later)
-        else:
-            inputs["cache_position"] = torch.arange(end - 1, end, device=input_ids.device)
-            model(**model.prepare_inputs_for_generation(input_ids[:, :end], **inputs), return_dict=True)
-
-
-def _decode_with_reprefill(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], key: str) -> Any:
-    """Runs the loop from an empty cache, and leaves the result in the caller's cache object, `call[key]`."""
-    from transformers import DynamicCache, StaticCache
-
-    cache, config = call[key], call["generation_config"]
-    if type(cache) is DynamicCache and hasattr(cache, "layers"):
-        layers, cache.layers = cache.layers, empty_dynamic_cache(model).layers
-        try:
-            return stock(model, input_ids, **call)
-        except Exception:  # An error, as for images that do not match their placeholders, must not empty the cache.
-            cache.layers = layers
-            raise
-    if type(cache) is StaticCache:
-        cache.reset()
-        return stock(model, input_ids, **call)
-
-    # Only the model can create a cache of its own class. Its contents are then copied into the caller's.
-    del call[key]
-    if not config.return_dict_in_generate:
-        call["generation_config"] = copy.copy(config)
-        vars(call["generation_config"]).update(dict.fromkeys(_OUTPUTS, False), return_dict_in_generate=True)
-    output = stock(model, input_ids, **call)
-    if type(filled := cache_in(output)) is type(cache):
-        vars(cache).update(vars(filled))
-        output[CACHE_KEYS[0]] = cache
-    return output if config.return_dict_in_generate else output.sequences

@@ -12,8 +12,9 @@ It cannot check with `synced_gpus` or in training mode, and there takes them for
 
 Stock's error stands where a second fault lies behind it:
 
-- a picture or a sound after the cached tokens, on 4.x, and for Qwen-VL and Gemma 3 before 5.21;
-- a Qwen-VL whose position offset is by now that of another call;
+- a picture after the cached tokens, or a Qwen-VL cache after another call, if `picture-after-cache` or
+  `picture-positions` is off;
+- several new tokens on PaliGemma, and on GIT before 5.3;
 - a soft prompt, with more than one new token;
 - before 4.53, a call that can pass the window of Gemma 2 or a model like it.
 
@@ -49,6 +50,10 @@ PATCH = Patch(
         "beam-sample-order",
         "chunked-prefill",
         "guidance-rows",
+        "picture-after-cache",
+        "picture-history",
+        "picture-positions",
+        "picture-rows",
         "recurrent-beams",
         "sliding-window-drafts",
     ),

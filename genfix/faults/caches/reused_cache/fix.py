@@ -182,10 +182,12 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return not computes_cache_position(model)
     if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
         return False  # The chunks write the whole cache again, which is right.
-    if not stock_takes_all_ids_as_new(model, input_ids, call, cached):
-        return True
-    if limits.exceeds_receptive_field(model, prompt_length(input_ids, call)):
+    takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
+    # Otherwise stock skips as many ids as the cache is too long.
+    if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
+    if not takes_all:
+        return True
     # Stock then gives the ids positions from 0. With rotary positions that is wrong even if they are new tokens.
     if any(getattr(module, "rotary_emb", None) is not None for module in model.modules()):
         return True

@@ -16,9 +16,15 @@ from genfix.support.cache.cache_state import (
     layer_tensors,
 )
 from genfix.support.cache.prompt import has_whole_prompt, mask_length, positions_follow_the_cache, prompt_length
-from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length, text_config_of
-from genfix.support.multimodal_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
-from genfix.support.multimodal_inputs import is_placeholder, media_in
+from genfix.support.model_state import (
+    cross_attention_layers,
+    keeps_state_in_modules,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+    text_config_of,
+)
+from genfix.support.multimodal.inputs import is_placeholder, media_in
+from genfix.support.multimodal.second_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
 from genfix.support.versions import is_before, passes_next_sequence_length
 
 # These layers hold more than keys and values, and `batch_repeat_interleave` repeats all of it.
@@ -89,6 +95,8 @@ def repeats_cached_media(model: Any, input_ids: Tensor, call: dict[str, Any], ca
 def _feeds_all_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """False for a model whose `prepare_inputs_for_generation` keeps only the last token beside a cache, like GIT."""
     count, prepare = input_ids.shape[1] - cached, model.prepare_inputs_for_generation
+    if count > 1 and takes_one_token_at_a_time(model) and not passes_next_sequence_length(model):
+        return False
     if (
         count <= 1
         or getattr(prepare, "__qualname__", "").startswith("GenerationMixin.")
@@ -104,7 +112,5 @@ def _feeds_all_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], c
 
 def _holds_cross_attention(model: Any, cache: Any) -> bool:
     """Whether the cache holds cross-attention states, such as Mllama's image. `crop` would cut those too."""
-    keys, text = layer_tensors(cache, "keys"), text_config_of(model)
-    return any(
-        held is not None for layer, held in enumerate(keys) if layer in getattr(text, "cross_attention_layers", ())
-    )
+    layers = cross_attention_layers(model)
+    return any(keys is not None for layer, keys in enumerate(layer_tensors(cache, "keys")) if layer in layers)

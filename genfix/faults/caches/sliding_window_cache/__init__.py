@@ -4,7 +4,8 @@
 the model writes what it does without a cache.
 
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
-tokens. Such chunks are not used. Before 4.48, these models also misread left padding past the window, which stays.
+tokens. From 4.52, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used. Before
+4.48, these models also misread left padding past the window, which stays.
 
 Symptom: Gemma 2 or 3 goes wrong once the text is as long as its window.
 """

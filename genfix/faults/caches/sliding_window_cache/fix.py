@@ -6,12 +6,14 @@ Several tokens past the window therefore overwrite cached ones. The patch prefil
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache import reprefill, token_by_token
+from genfix.support.cache.cache_state import cache_in, layer_tensors
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model
+from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
 from genfix.support.ownership import Stock
 from genfix.support.targets import CACHES
 from genfix.support.versions import is_before
@@ -29,6 +31,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             hit(__name__)
         if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
             hit(__name__)
+            if lacks_media_inputs(self, input_ids, call) and _feeds_token_by_token(self, input_ids, call, length):
+                return stock(self, input_ids, **call)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
             reprefill.prepare_or_raise(self, input_ids, call, cause)
             cache.reset()
@@ -44,6 +48,22 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     finally:
         cancel_shift.undo_if_unused()
+
+
+def _feeds_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:
+    """For a prompt that cannot be read again without its pictures. It leaves the last token to stock's loop."""
+    # Only a layer without a window has all the tokens. Before 4.52, stock would overwrite `cache_position`.
+    keys = max(filter(torch.is_tensor, layer_tensors(cache_in(call), "keys")), key=lambda keys: keys.shape[2])
+    cached = int(keys[0, 0].any(dim=-1).nonzero().max()) + 1
+    if is_before("4.52") or len(keys) != len(input_ids) or not cached < length <= keys.shape[2]:
+        return False
+    if is_placeholder(model, input_ids[:, cached:]).any() or not token_by_token.is_possible(
+        input_ids, call, cached, length
+    ):
+        return False
+    token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
+    call["cache_position"] = torch.arange(length - 1, length, device=input_ids.device)
+    return True
 
 
 class _CancelEarlyShift:

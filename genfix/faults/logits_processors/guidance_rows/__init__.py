@@ -2,8 +2,7 @@
 prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
 history. Give one negative prompt, or one for each input; another number raises a `ValueError`.
 
-Encoder-decoders and RecurrentGemma stay as stock has them, and so does a call whose pictures meet one of the
-[known faults](#known-faults-with-no-patch).
+Encoder-decoders and RecurrentGemma stay as stock has them, and so does a call whose pictures need a patch that is off.
 
 Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a batch.
 """

@@ -18,17 +18,20 @@ from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
 from genfix.support.model_state import (
+    attends_to_the_whole_prompt,
     has_rotary_positions,
     keeps_state_in_modules,
     owner_of_rope_deltas,
     soft_prompt_length,
     text_config_of,
 )
-from genfix.support.multimodal_inputs import media_in
+from genfix.support.multimodal.inputs import media_in
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
 from genfix.support.prompt_faults import misreads_the_prompt
 from genfix.support.proxies import shallow_replace
+from genfix.support.recurrent_models import is_recurrent
+from genfix.support.switched_on import is_on
 from genfix.support.versions import hooks_take_kwargs
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
@@ -88,7 +91,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         and len(context["attention_mask"]) == len(input_ids)
     )
     has_a_history = not context["use_cache"] or any(
-        _is_usable(context.get(key), history, input_ids) for key in CACHE_KEYS
+        _is_usable(self.model, context.get(key), history, input_ids) for key in CACHE_KEYS
     )
     if (
         history["takes_turns"]
@@ -97,7 +100,13 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     ):
         # At the first step, stock broadcasts the logits of a lone negative prompt. That is right, and cheaper.
         is_broadcast = previous is None and history["negative_ids"] is not None and len(history["negative_ids"]) == 1
-        _start_over(context, history, input_ids[:1] if is_broadcast else input_ids)
+        if hasattr(self.model, "config") and attends_to_the_whole_prompt(self.model) and not is_broadcast:
+            # One pass would let the negative prompt see what was generated.
+            _start_over(context, history, input_ids[:, : history["prompt_length"]])
+            for end in range(history["prompt_length"], input_ids.shape[1]):
+                stock(self, input_ids[:, :end])
+        else:
+            _start_over(context, history, input_ids[:1] if is_broadcast else input_ids)
     history["previous"] = input_ids
 
     if not history["needs_positions"]:
@@ -117,7 +126,9 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
     config = call["generation_config"]
     each = rows_per_input(config)
     stock_raises = negatives is not None and len(negatives) != len(prompts) * each
-    chunks_lose_media = getattr(config, "prefill_chunk_size", None) and media_in(model_kwargs)
+    chunks_lose_media = (
+        getattr(config, "prefill_chunk_size", None) and media_in(model_kwargs) and not is_on("picture-chunks")
+    )
     if stock_raises and (chunks_lose_media or runs_past_stop_strings(model, config)):
         return True
     if len(prompts) * each == 1 and soft_prompt_length(model):  # A lone row may have drafts, which then go wrong.
@@ -154,7 +165,7 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 
-def _is_usable(cache: Any, history: _History, input_ids: Tensor) -> bool:
+def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> bool:
     """Whether the negative prompt's cache can take another step.
 
     Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
@@ -167,7 +178,7 @@ def _is_usable(cache: Any, history: _History, input_ids: Tensor) -> bool:
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
     negatives = history["negative_ids"]
     stock_may_be_right = (history["beams"] or 1) == 1 and (negatives is None or len(negatives) == len(input_ids))
-    return stock_may_be_right or not any(are_linear)
+    return stock_may_be_right or not (any(are_linear) or (hasattr(model, "config") and is_recurrent(model)))
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

@@ -11,8 +11,8 @@ Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """
 
 from genfix.support.pipelines.targets import WITH_GENERATION_CONFIG, on
-from genfix.support.record import Example, Patch, Releases
-from genfix.support.targets import PIPELINE_CONSTRUCTOR
+from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.targets import CONFIG, PIPELINE_CONSTRUCTOR
 
 PATCH = Patch(
     __name__,
@@ -20,6 +20,7 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         PIPELINE_CONSTRUCTOR,
+        Target(CONFIG, "GenerationConfig.max_new_tokens", "max_new_tokens", releases=Releases("5.0.0"), adds=True),
         *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
     ),
     effect="outputs",

@@ -46,6 +46,23 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
         construction.record(__name__, self)
 
 
+def _read_limit(config: Any) -> Any:
+    try:
+        return config.__dict__["max_new_tokens"]
+    except KeyError:
+        raise AttributeError(f"{type(config).__name__!r} object has no attribute 'max_new_tokens'") from None
+
+
+def _assign_limit(config: Any, value: Any) -> None:
+    config.__dict__["max_new_tokens"] = value
+    if is_explicit(config, _WAS_THE_DEFAULT):
+        mark_explicit(config, "max_new_tokens")
+
+
+# It notes when a user assigns the limit that a pipeline has by default. Before 5.0, `explicit-config` does that.
+max_new_tokens = property(_read_limit, _assign_limit, lambda config: config.__dict__.pop("max_new_tokens"))
+
+
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
     options, config = options_in(self, params), vars(self).get("generation_config")
     if "max_new_tokens" in options or "generation_config" in options or config is None:

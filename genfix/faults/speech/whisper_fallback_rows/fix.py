@@ -89,7 +89,7 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     # Newer releases select `num_frames` by `batch_idx_map`. Older ones read it from the config, by row.
     if "batch_idx_map" in call:
         call["batch_idx_map"] = files
-    elif hasattr(frames, "__len__") and max(files) < len(frames) and files != list(range(len(frames))):
+    elif hasattr(frames, "__len__") and files and max(files) < len(frames) and files != list(range(len(frames))):
         hit(__name__)
         call["generation_config"] = config = copy.copy(call["generation_config"])
         config.num_frames = [int(frames[file]) for file in files]

@@ -3,10 +3,10 @@
 import torch
 
 from tools.search.programs.generation.drawing import MODULES, drawn
-from tools.search.programs.generation.oracle import grade
+from tools.search.programs.generation.oracle import grade, is_exact
 from tools.search.programs.generation.running import run, tokenizer
 
-__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "obeyed", "respelled", "run", "text_in"]
+__all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "is_exact", "obeyed", "respelled", "run", "text_in"]
 _MARK = 4
 
 

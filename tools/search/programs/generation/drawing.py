@@ -4,10 +4,12 @@ from tests.support import within
 from tools.search.foreign import override
 from tools.search.models.layouts import TEXT
 from tools.search.models.media import FAMILIES
+from tools.search.models.media_architectures import SHRUNK
 from tools.search.models.toys import ADAPTERS, ENCODER_DECODERS
 
 MODULES = ("transformers.generation.", "transformers.cache_utils")
 _COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2", "gemma2 wide") if name in TEXT]
+_WITH_MEDIA = {*FAMILIES, *SHRUNK}
 _SAMPLING = {"do_sample": True, "top_k": 0}
 _DRAFTS = [{"prompt_lookup_num_tokens": 3}, {"assistant_model": "twin"}, {"assistant_model": "other"}]
 _MODES = [
@@ -50,7 +52,10 @@ def _rarely(one_in):
 
 
 def drawn(draw, architectures):
+    with_media = [name for name in architectures if name in SHRUNK]
+    architectures = [name for name in architectures if name not in SHRUNK]
     groups = [_COMMON, _COMMON, list(TEXT), list(TEXT), list(TEXT), list(FAMILIES), list(FAMILIES)]
+    groups += [with_media, with_media]
     groups += [architectures, architectures, ENCODER_DECODERS]
     model = draw(draw([group for group in groups if group]))
     options = {"max_new_tokens": draw([3, 3, 4, 7]), **draw(_MODES)}
@@ -66,8 +71,8 @@ def drawn(draw, architectures):
     if options.keys() & {"num_beams", "num_return_sequences"}:
         options.pop("streamer", None)
     rows = [_row(draw, model, first) for first in range(1 if has_drafts or "streamer" in options else draw([1, 1, 2]))]
-    is_text = model not in FAMILIES and model not in ENCODER_DECODERS and "SEQ_TO_SEQ" not in model
-    is_seq2seq = not is_text and model not in FAMILIES
+    is_text = model not in _WITH_MEDIA and model not in ENCODER_DECODERS and "SEQ_TO_SEQ" not in model
+    is_seq2seq = not is_text and model not in _WITH_MEDIA
     has_a_cache = not is_seq2seq and not options.keys() & {"use_cache", "cache_implementation"} and not draw(_rarely(3))
     return {
         "model": model,
@@ -89,7 +94,7 @@ def _row(draw, model, first):
     row = [5 + (7 * (place % period) + 3 * first) % 25 for place in range(length)]
     if model == "mllama":
         return [-1 - first, *row]
-    for picture in range(draw([1, 1, 0, 2]) if model in FAMILIES else 0):
+    for picture in range(draw([1, 1, 0, 2]) if model in _WITH_MEDIA else 0):
         row.insert(draw([0, length - 1, length // 2]), -1 - first - 2 * picture)
     return row
 
@@ -104,6 +109,6 @@ def _cache(draw):
         "given": draw(_WAYS_TO_GIVE) if filled_by else "whole",
         "old_pictures": draw(_rarely(3)),
         "other_call_between": draw(_rarely(3)),
-        "next_turn": draw([None, "plain", "plain", "alike"]),
+        "next_turn": draw([None, "plain", "with a picture", "alike"]),
         "asks_for_attributes": draw(_rarely(8)),
     }

@@ -7,13 +7,14 @@ from functools import lru_cache, partial
 import torch
 
 from genfix import toys
+from genfix.toys.multimodal_calls import encoded
 from tests.support import within
-from tools.search.models.inputs import as_text, encoded, family_of
+from tools.search.models.inputs import as_text, family_of
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import Grade
 from tools.search.programs.generation.running import allowed_tokens
 
-_TOLERANCE = 1e-3
+_TOLERANCE, _ROUNDING = 1e-3, 3e-5
 
 
 def grade(program, value):
@@ -29,6 +30,13 @@ def grade(program, value):
             holds = _Check(program, value, _by_the_plain_loop).holds()
             return Grade.AS_THE_PLAIN_LOOP if holds else Grade.UNLIKE_THE_PLAIN_LOOP
         return None
+
+
+def is_exact(program, value):
+    """Whether the scores are right but for rounding. A fault can stay within the usual tolerance for a step or two."""
+    with suppress(_NoAnswer):
+        return _Check(program, value, _by_one_pass, tolerance=_ROUNDING).holds()
+    return False
 
 
 class _NoAnswer(Exception):
@@ -53,6 +61,7 @@ def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=Fals
     else:
         inputs = encoded(family_of(program), [row + as_text(written[:-1])])
         inputs["attention_mask"].fill_(1)
+        inputs = family_of(program).for_the_oracle(inputs, len(written) - 1)
     for part in (model, model.base_model):
         if vars(part).get("rope_deltas") is not None:
             part.rope_deltas = None
@@ -80,7 +89,8 @@ def _by_the_plain_loop(program, row, written, *, is_negative=False):
 
 
 class _Check:
-    def __init__(self, program, value, logits_along, for_negatives=None):
+    def __init__(self, program, value, logits_along, for_negatives=None, tolerance=_TOLERANCE):
+        self._tolerance = tolerance
         self._program, self._value, self._options = program, value, value["options"]
         self._logits_along, self._for_negatives = logits_along, for_negatives or logits_along
         self._eos = torch.tensor(self._options.get("eos_token_id", [])).flatten().long().tolist()
@@ -139,7 +149,7 @@ class _Check:
         if len(value["scores"]) < len(written) or len(origins) < len(written):
             return False
         seen = torch.stack([value["scores"][step][origins[step]] for step in range(len(written))])
-        return torch.allclose(seen.log_softmax(-1), right.log_softmax(-1), atol=_TOLERANCE, rtol=0)
+        return torch.allclose(seen.log_softmax(-1), right.log_softmax(-1), atol=self._tolerance, rtol=0)
 
     def _scores(self, index, written):
         """What the options make of each step's logits."""

@@ -7,11 +7,12 @@ import torch
 import transformers
 
 from genfix import toys
+from genfix.toys.caches import FIRST_SPECIAL
+from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
 from tests.support import within
 from tools.search.foreign import use_added_attributes
-from tools.search.models.inputs import as_text, encoded, family_of, padded, spelled
-from tools.search.models.media import PLACEHOLDER
+from tools.search.models.inputs import as_text, family_of
 from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import NotRunnable
 
@@ -85,9 +86,10 @@ def run(program, recorder, foreign):
     is_one_chat = len(sequences) == 1 and "num_beams" not in program["options"] and program["form"] == "ids"
     if cache and plan["next_turn"] and is_one_chat and plan["given"] == "whole" and program["source"] == "call":
         answer = sequences[0, len(rows[0]) :].tolist()
-        if all(0 < token < PLACEHOLDER for token in answer):
-            chat = [rows[0] + as_text([*answer, 11, 8])]
-            inputs = encoded(family, chat, pictures_from=len(chat[0]))
+        if all(0 < token < FIRST_SPECIAL for token in answer):
+            picture = [-7] * (family.has_media and plan["next_turn"] == "with a picture")
+            chat = [rows[0] + spelled(family, [*answer, 11, *picture, 8])]
+            inputs = encoded(family, chat, pictures_from=0 if plan["old_pictures"] else len(rows[0]))
             options = program["options"] if plan["next_turn"] == "alike" else _NEXT_TURN
             judged(inputs, options, chat, inputs["input_ids"])
 
@@ -117,7 +119,9 @@ def _with_a_cache(model, base, family, rows, plan):
     if not plan["filled_by"]:
         return encoded(family, rows), {name: cache}, rows
     if plan["other_call_between"]:
-        model.generate(**encoded(family, [spelled(family, [-9, -8, 7][2 * (not family.tokens) :])]), max_new_tokens=1)
+        model.generate(
+            **encoded(family, [spelled(family, [-9, -8, 7][2 * (not family.has_media) :])]), max_new_tokens=1
+        )
 
     is_whole = plan["given"] == "whole" or cached >= width
     pictures_from = 0 if plan["old_pictures"] and is_whole else cached
@@ -130,7 +134,7 @@ def _with_a_cache(model, base, family, rows, plan):
         inputs["attention_mask"] = mask
     if plan["given"] == "new with both" and hasattr(base, "_get_initial_cache_position"):
         inputs["cache_position"] = torch.arange(cached, width)
-    elif plan["given"] in ("new with positions", "new with both") and not family.tokens:
+    elif plan["given"] in ("new with positions", "new with both") and not family.has_media:
         inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, cached:]
     elif plan["given"] != "new with a full mask" and (width > 2 * cached or is_a_repeat):
         raise NotRunnable("ids that are longer than the cache, or that repeat it, are the whole prompt to anyone")
@@ -138,8 +142,8 @@ def _with_a_cache(model, base, family, rows, plan):
 
 
 def _is_inside_a_picture(family, row, place):
-    return (
-        any(picture for _, picture in row[max(place - len(family.tokens) + 1, 0) : place]) if family.tokens else False
+    return any(
+        picture and start + len(family.tokens_of(picture)) > place for start, (_, picture) in enumerate(row[:place])
     )
 
 
@@ -170,6 +174,7 @@ def _filled_by_forward(model, inputs, name, cache):
         and not inputs["attention_mask"].all()
     ):
         inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
+        inputs["position_ids"] += model.config.model_type == "paligemma"  # Its generate() counts from 1.
     return model(**inputs, **{name: cache}, use_cache=True).get(name, cache)
 
 
@@ -213,7 +218,7 @@ def _count_tokens(model):
         states = output if isinstance(output, torch.Tensor) else output[0]
         counts.append(states.shape[:-1].numel())
 
-    model.base_model.register_forward_hook(count)
+    (getattr(model, "model", model) if model.base_model is model else model.base_model).register_forward_hook(count)
     return counts
 
 

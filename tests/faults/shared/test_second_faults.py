@@ -4,11 +4,11 @@ import pytest
 import torch
 import transformers
 
-from genfix.support.multimodal_faults import has_multimodal_fault
+from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
 from tests.faults.caches.pictures import FIRST, TURN, Chat, families
 from tests.support import SCORED, close, fails, since, within
-from tools.search.models.inputs import encoded, padded, spelled
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -82,6 +82,8 @@ def test_which_models_see_a_picture_after_the_cache(family, gives_the_cached_ids
     chat, row = Chat(family, TURN), spelled(FAMILIES[family], [*TURN, -1, 5, -2, 9])
     inputs = {**encoded(FAMILIES[family], [row], pictures_from=3), CACHE: chat.cache}
     ids = inputs.pop("input_ids")[:, 0 if gives_the_cached_ids else 3 :]
+    if family == "qwen2-vl" and within("5.21.0"):  # generate() makes positions on several axes.
+        inputs["position_ids"] = torch.arange(ids.shape[1]).expand(3, 1, -1)
     is_seen = within("5.0.0" if family == "llava" else "5.21.0") and (gives_the_cached_ids or family != "qwen2-vl")
     assert has_multimodal_fault(chat.model, ids, inputs, transformers.GenerationConfig()) is not is_seen
 

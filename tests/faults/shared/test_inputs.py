@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from genfix.support.multimodal_inputs import is_placeholder, lacks_media_inputs, media_in
+from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs, media_in
 
 MODEL = SimpleNamespace(
     config=SimpleNamespace(image_token_index=1, video_token_id=2, audio_token_id=3, image_token_id=None)

@@ -1,0 +1,70 @@
+"""Qwen2-Audio passes its `input_features` to every forward pass, which ignores them only for a single token.
+
+So a second turn and a draft raise. `_validate_model_kwargs` also refuses the very cache that the model has returned.
+The patch lets that cache pass, and gives the sounds only to a first pass that has their placeholders.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.cache.prompt import first_uncached
+from genfix.support.forward_hooks import Inputs, changing_passes
+from genfix.support.hits import hit
+from genfix.support.multimodal.inputs import is_placeholder
+from genfix.support.ownership import Stock
+
+
+def validate_model_kwargs(stock: Stock, self: Any, /, model_kwargs: dict[str, Any]) -> Any:
+    is_refused = hasattr(cache_in(model_kwargs), "get_seq_length") and not getattr(self, "_supports_cache_class", True)
+    if is_refused and _keeps_passing_its_sounds(self) and self.language_model._supports_cache_class:
+        hit(__name__)
+        model_kwargs = {name: value for name, value in model_kwargs.items() if name not in CACHE_KEYS}
+    return stock(self, model_kwargs)
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    sounds = call.get("input_features")
+    if not _keeps_passing_its_sounds(self) or call.get("use_cache") is False:
+        return stock(self, input_ids, **call)
+    first_new = first_uncached(input_ids, call, call["generation_config"])
+    if first_new is None and "candidate_generator" not in call:
+        return stock(self, input_ids, **call)
+    marks = is_placeholder(self, input_ids)
+    if marks.any() and not (marks[:, 1:] & marks[:, :-1]).any():  # The model expands a lone placeholder by itself.
+        if first_new is not None:
+            hit(__name__)
+            raise ValueError("a cache needs the placeholders of a sound as the processor has expanded them")
+        return stock(self, input_ids, **call)
+    if sounds is None or not marks.any():  # Stock reports a sound that has no place in the prompt.
+        return stock(self, input_ids, **call)
+    cached = _length_of(cache_in(call))
+    has_new = bool(marks[:, first_new or 0 :].any())
+
+    def without_read_sounds(inputs: Inputs) -> Inputs:
+        is_first = _length_of(cache_in(inputs)) == cached
+        if (is_first and has_new) or inputs["input_ids"] is None or inputs["input_ids"].shape[1] == 1:
+            return {}
+        hit(__name__)
+        return {"input_features": None}
+
+    cache = cache_in(call)  # Where it is None, the first pass makes it.
+    call["input_features"] = own = sounds.view_as(sounds)  # Another call may have the same tensor, but not this view.
+
+    def is_ours(inputs: Inputs) -> bool:
+        return inputs.get("input_features") is own or (cache is not None and cache_in(inputs) is cache)
+
+    with changing_passes(self, is_ours, without_read_sounds):
+        return stock(self, input_ids, **call)
+
+
+def _length_of(cache: Any) -> int:
+    if isinstance(cache, tuple):
+        return int(cache[0][0].shape[2]) if cache else 0
+    return 0 if cache is None else int(cache.get_seq_length())
+
+
+def _keeps_passing_its_sounds(model: Any) -> bool:
+    return hasattr(model, "_merge_input_ids_with_audio_features")

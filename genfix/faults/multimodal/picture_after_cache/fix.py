@@ -1,0 +1,68 @@
+"""A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (4.x).
+
+The patch puts those that are not cached back into the first forward pass. Up to 5.20, Gemma 3 also gets only the token
+types of the new tokens, though it reads them by their place in the whole text. The patch pads them.
+"""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+from torch.nn.functional import pad
+
+from genfix.support.cache import reprefill
+from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic
+from genfix.support.cache.prompt import has_whole_prompt
+from genfix.support.forward_hooks import Inputs, changing_the_first_pass
+from genfix.support.hits import hit
+from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
+from genfix.support.multimodal.items import merges_tiles_itself
+from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
+from genfix.support.multimodal.uncached import decode_with_new_media
+from genfix.support.ownership import Stock
+from genfix.support.versions import is_before
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    turn = turn_of(self, input_ids, call, call["generation_config"])
+    if turn is None or not turn.with_new:
+        return stock(self, input_ids, **call)
+    if must_read_again(self, call):
+        return _read_again(stock, self, input_ids, call, turn)
+    cache = cache_in(call)
+    with ExitStack() as hooks:
+        if is_before("5.21") and (types := block_types_in(self, call)):
+            padded = partial(_with_padded_types, types, int(cache.get_seq_length()))
+            hooks.enter_context(changing_the_first_pass(self, cache, padded))
+        if not is_before("5.0"):
+            return stock(self, input_ids, **call)
+        media = raw_media_by_modality(call)
+        restored = {name: value for modality in turn.with_new for name, value in media[modality].items()}
+        if merges_tiles_itself(self) and is_before("4.54"):
+            # Its forward pass skips the pictures if `use_cache` finds a filled cache. The layers fill it all the same.
+            restored["use_cache"] = False
+        return decode_with_new_media(stock, self, input_ids, call, turn, restored, partial(hit, __name__))
+
+
+def _with_padded_types(name: str, cached: int, inputs: Inputs) -> Inputs:
+    types = inputs.get(name)
+    if types is None or types.shape != inputs["input_ids"].shape or not types.any():
+        return {}
+    hit(__name__)
+    return {name: pad(types, (cached, 0))}
+
+
+def _read_again(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], turn: Turn) -> Any:
+    cache = cache_in(call)
+    if not holds_only_attention(cache):
+        return stock(model, input_ids, **call)
+    hit(__name__)
+    cause = f"a {model.config.model_type} model cannot take a picture after this cache"
+    if not has_whole_prompt(input_ids, call, call["generation_config"]):
+        raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")
+    # A static cache could not be put back if the reading failed.
+    lacking = (Given.NEW_ONLY,) if is_dynamic(cache) else (Given.NEW_ONLY, Given.UNKNOWN)
+    if any(given in lacking for given in turn.given.values()):
+        raise ValueError(f"{cause}; pass the earlier pictures too, so that the prompt can be read again")
+    return reprefill.decode_from_the_start(stock, model, input_ids, call)

@@ -1,0 +1,59 @@
+"""The loop for `prefill_chunk_size` cuts the ids into chunks, and not the pictures, videos or sounds.
+
+4.x passes them with the first chunk, and 5.0 to 5.22 with none. Later releases cut only what they have encoded before
+the loop, and also cut through tokens that must attend to each other. The patch reads such a prompt in one pass.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache import reprefill
+from genfix.support.cache.prompt import first_uncached
+from genfix.support.hits import hit
+from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, owner_of_rope_deltas
+from genfix.support.multimodal.inputs import (
+    block_types_in,
+    encoded_media_by_modality,
+    is_placeholder,
+    raw_media_by_modality,
+)
+from genfix.support.ownership import Stock
+from genfix.support.versions import is_before
+
+
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    config = call["generation_config"]
+    if (
+        config.prefill_chunk_size
+        and is_decoder_only_main_model(self, config)
+        and _chunks_go_wrong(self, input_ids, call)
+    ):
+        hit(__name__)
+        reprefill.disable_chunked_prefill(call)
+    return stock(self, input_ids, **call)
+
+
+def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    config, is_raw = call["generation_config"], bool(raw_media_by_modality(call))
+    size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config) or 0
+    if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):  # Each chunk would read them all.
+        return bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
+    if not (is_raw or encoded_media_by_modality(call)):
+        return False
+    marks = is_placeholder(model, input_ids[:, first_new:])
+    if not marks.any():
+        return False
+    types = block_types_in(model, call)
+    if is_before("5.0"):  # The last token is in no chunk.
+        if call.get("cross_attention_mask") is not None:  # The first chunk puts the pictures into the cache.
+            return bool(first_new)
+        is_in_the_first_chunk = not first_new and not marks[:, min(size, marks.shape[1] - 1) :].any()
+        loses_positions = owner_of_rope_deltas(model) is not None and not is_before("4.54")
+        return bool(not is_in_the_first_chunk or types or loses_positions or attends_to_the_whole_prompt(model))
+    if is_before("5.23"):
+        return True
+    if marks.shape[1] <= size:
+        return False
+    splits_a_picture = (marks[:, size - 1 : -1 : size] & marks[:, size::size]).any()
+    return bool(is_raw or attends_to_the_whole_prompt(model) or (types and splits_a_picture))

@@ -1,0 +1,1 @@
+"""What the fixes for pictures, videos and sounds share."""

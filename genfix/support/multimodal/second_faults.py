@@ -1,0 +1,122 @@
+"""Tells whether a call would be silently wrong about its pictures, videos or sounds, with the patches that are on.
+
+No other patch may then remove an error that keeps the call from getting there.
+"""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.probe import positions_match_cached_keys
+from genfix.support.cache.prompt import has_whole_prompt
+from genfix.support.default_processors import rows_per_input
+from genfix.support.model_state import attends_to_the_whole_prompt, owner_of_rope_deltas
+from genfix.support.multimodal.encoded import feature_counts
+from genfix.support.multimodal.inputs import (
+    block_types_in,
+    encoded_media_by_modality,
+    is_placeholder,
+    media_in,
+    placeholder_ids,
+)
+from genfix.support.multimodal.rows import regrouped
+from genfix.support.multimodal.turns import turn_of
+from genfix.support.switched_on import is_on
+from genfix.support.versions import is_before
+
+# `picture-positions` sets it once it has given the call the positions of its own conversation.
+HAS_RIGHT_POSITIONS: ContextVar[bool] = ContextVar("genfix_right_positions", default=False)
+
+
+def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
+    """`input_ids` and `model_kwargs` are as generate() has repeated them for the beams."""
+    if not placeholder_ids(model) or input_ids.dim() != 2:
+        return False
+    cache = cache_in(model_kwargs)
+    if not (cached := int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0):
+        return mixes_up_the_rows(model, input_ids, model_kwargs, config, 0)
+    is_whole = has_whole_prompt(input_ids, model_kwargs, config)
+    return has_multimodal_fault_after_cache(model, input_ids, model_kwargs, config, cached if is_whole else 0)
+
+
+def has_multimodal_fault_after_cache(
+    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
+) -> bool:
+    """`first_new` is the place in `input_ids` of the first token that is not cached."""
+    if misreads_the_turn(model, input_ids, model_kwargs, config, first_new):
+        return True
+    has_new_media = _has_new_media(model, input_ids, model_kwargs, first_new)
+    return has_new_media and mixes_up_the_rows(model, input_ids, model_kwargs, config, first_new)
+
+
+def misreads_the_turn(
+    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
+) -> bool:
+    """Whether the tokens after the cache would be wrong even with one beam."""
+    has_new_media = _has_new_media(model, input_ids, model_kwargs, first_new)
+    if attends_to_the_whole_prompt(model):  # The cached tokens have not seen the new ones.
+        is_read_again = has_new_media and is_on("picture-after-cache")
+        return input_ids.shape[1] > first_new + 1 and not is_read_again
+    if has_new_media:
+        return not _sees_new_media(model, input_ids, model_kwargs, config, first_new)
+    return not has_valid_rope_deltas(model, input_ids, model_kwargs, first_new)
+
+
+def _has_new_media(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], first_new: int) -> bool:
+    return bool(media_in(model_kwargs) and is_placeholder(model, input_ids[:, first_new:]).any())
+
+
+def has_valid_rope_deltas(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], cached: int) -> bool:
+    if owner_of_rope_deltas(model) is None or HAS_RIGHT_POSITIONS.get():
+        return True
+    mask = model_kwargs.get("attention_mask")
+    if model_kwargs.get("position_ids") is None and mask is not None and not mask[:, cached:].all():
+        return False  # The model would count the padding between the turns.
+    return cached > 0 and positions_match_cached_keys(model, input_ids, model_kwargs, cached)
+
+
+def _sees_new_media(
+    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
+) -> bool:
+    """Whether the model gets the media after a filled cache.
+
+    4.x passes them only beside an empty cache. Up to 5.20, they also get the wrong positions or attention mask.
+    """
+    is_followed = turn_of(model, input_ids, model_kwargs, config) is not None
+    is_restored, is_trimmed = (is_followed and is_on(patch) for patch in ("picture-after-cache", "picture-history"))
+    if (is_before("5.0") and not is_restored) or model_kwargs.get("cross_attention_mask") is not None:
+        return False
+    if owner_of_rope_deltas(model) is not None:
+        return HAS_RIGHT_POSITIONS.get() or (
+            not is_before("5.21") and first_new > 0 and _has_3d_positions(model_kwargs)
+        )
+    if is_before("5.0") or not is_before("5.21"):
+        return True
+    # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
+    has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()
+    takes_those = model_kwargs.get("pixel_attention_mask") is not None and has_earlier and not is_trimmed
+    has_types = block_types_in(model, model_kwargs) is not None
+    return not takes_those and (is_restored or not has_types)
+
+
+def _has_3d_positions(model_kwargs: Mapping[str, Any]) -> bool:
+    """Some models still give a picture after the cache only the positions of text, on one axis."""
+    positions = model_kwargs.get("position_ids")
+    return positions is not None and positions.dim() == 3 and len(positions) > 1
+
+
+def mixes_up_the_rows(
+    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
+) -> bool:
+    """For beams and samples, stock repeats each image or sound, where it should repeat each row's group of them."""
+    if rows_per_input(config) == 1:
+        return False
+    changes = regrouped(model, input_ids, model_kwargs, config)
+    if is_on("picture-rows"):
+        return changes is None
+    is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
+    outputs = encoded_media_by_modality(model_kwargs).values() if is_before("5.19") else ()
+    return changes != {} or any(not is_in_each_row or len(feature_counts(one)) != len(input_ids) for one in outputs)

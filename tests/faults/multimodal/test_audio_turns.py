@@ -1,0 +1,47 @@
+import pytest
+
+import genfix
+from tests.faults.multimodal.talks import BEAMS, FIRST, SYSTEM, TEXT_TURN, Talk
+from tests.support import assert_stands_aside, mends, only_where_needed
+from tools.search.models.media import FAMILIES
+from tools.search.models.toys import toy
+
+PATCH = "audio-turns"
+pytestmark = pytest.mark.skipif("qwen2-audio" not in FAMILIES, reason="this release cannot run the toy")
+NAME = "qwen2-audio"
+
+
+@pytest.mark.parametrize("options", [{}, BEAMS, {"use_cache": False}])
+def test_near_miss_a_first_turn(options):
+    assert_stands_aside(lambda: Talk(NAME).generate(FIRST, **options), PATCH)
+
+
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_a_second_turn_that_passes_the_sound_again():
+    talk = Talk(NAME)
+    talk.check(FIRST + TEXT_TURN, **talk.cache_of(FIRST))
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("first", "is_left_out"), [(SYSTEM, False), (FIRST, False), (FIRST, True)])
+def test_a_new_sound(first, is_left_out):
+    genfix.apply()
+    talk = Talk("qwen2_audio with media")
+    talk.check([*first, -3, -2, 7], after=first * is_left_out, **talk.cache_of(first))
+
+
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_drafts():
+    Talk(NAME).check(FIRST, assistant_model=toy(NAME, seed=1), max_new_tokens=6)
+
+
+@only_where_needed(PATCH)
+def test_a_sound_without_its_expanded_placeholders_keeps_an_error():
+    genfix.apply()
+    talk = Talk(NAME)
+    sound = {name: value for name, value in talk.inputs(FIRST).items() if "feature" in name}
+    with pytest.raises(ValueError, match="as the processor has expanded them"):
+        talk.generate([5, 60, 9, 14, 8], **sound, **talk.cache_of([5, 60]))
+    with pytest.raises((ValueError, RuntimeError)):
+        talk.generate(SYSTEM + TEXT_TURN, **sound, **talk.cache_of(SYSTEM))

@@ -1,0 +1,58 @@
+import pytest
+import torch
+
+from tests.faults.caches.calls import LONG, assert_as_in_one_pass, model_of
+from tests.faults.multimodal.talks import Talk
+from tests.support import SCORED, assert_stands_aside, close, mends, since, within
+from tools.search.models.toys import toy
+
+PATCH = "embeds-drafts"
+pytestmark = since("4.49.0")
+LOOKUP, HELP = {"prompt_lookup_num_tokens": 3}, ["assisted-stop"]
+
+
+def with_embeddings(model, prompt):
+    return {"inputs_embeds": model.get_input_embeddings()(torch.tensor([prompt]))}
+
+
+def test_near_miss_ids_alone_and_a_prompt_without_a_draft():
+    model, prompt = model_of("llama"), LONG[:7]
+    options = {"max_new_tokens": 2, "eos_token_id": 99, **LOOKUP, **SCORED}
+    assert_stands_aside(lambda: model.generate(torch.tensor([LONG]), **options), PATCH)
+    assert_stands_aside(
+        lambda: model.generate(torch.tensor([prompt]), **with_embeddings(model, prompt), **options), PATCH
+    )
+    assert_stands_aside(lambda: Talk("llava").generate([-1, *LONG], **LOOKUP), PATCH)
+
+
+@pytest.mark.skipif(within("5.0.0"), reason="stock then reads the embeddings without the draft")
+def test_near_miss_embeddings_that_are_those_of_the_ids():
+    model = model_of("llama")
+    assert_stands_aside(lambda: assert_as_in_one_pass(model, LONG, **with_embeddings(model, LONG), **LOOKUP), PATCH)
+
+
+@pytest.mark.parametrize("prompt", [LONG, [5, 9, 14, 5]])
+@pytest.mark.parametrize("has_an_assistant", [False, True])
+@mends(PATCH, helped_by=HELP)
+def test_ids_beside_embeddings(prompt, has_an_assistant):
+    model = model_of("llama")
+    drafts = {"assistant_model": model_of("llama")} if has_an_assistant else LOOKUP
+    # The ids have a stand-in where the embeddings have a token of their own, as BLIP-2's have for the picture.
+    ids, meant = torch.tensor([[20, *prompt]]), [21, *prompt]
+    output = model.generate(ids, **with_embeddings(model, meant), **drafts, max_new_tokens=6, eos_token_id=99, **SCORED)
+    right = model(torch.tensor([meant + output.sequences[0, -6:-1].tolist()])).logits[0, -6:]
+    close(torch.cat(output.scores), right, 1e-3)
+
+
+@pytest.mark.parametrize("has_an_assistant", [False, True])
+@mends(PATCH, helped_by=HELP)
+def test_a_prompt_that_attends_both_ways(has_an_assistant):
+    drafts = {"assistant_model": toy("paligemma")} if has_an_assistant else LOOKUP
+    Talk("paligemma").check([-1, *LONG], max_new_tokens=8, **drafts)
+
+
+@pytest.mark.parametrize("has_an_assistant", [False, True])
+@mends(PATCH, helped_by=HELP)
+def test_a_picture_in_the_cache_is_not_cropped(has_an_assistant):
+    drafts = {"assistant_model": toy("mllama", seed=1)} if has_an_assistant else LOOKUP
+    Talk("mllama").check([-1, 5, 5], max_new_tokens=8, **drafts)

@@ -1,0 +1,154 @@
+import copy
+import pickle
+import threading
+
+import pytest
+import torch
+import transformers
+
+import genfix
+from tests.faults.caches.calls import CACHE
+from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
+from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, mends, since, within
+
+PATCH = "picture-positions"
+pytestmark = since("4.49.0")
+# Qwen2.5-VL computes a picture's positions wrongly on 5.3, and Qwen2-VL its `rope_deltas` on 5.2.
+QWEN = "qwen2-vl" if within("5.3.0", "5.5.0") else "qwen2.5-vl"
+OTHER, HELP = [-2, 7, -5, 8], ["picture-after-cache", "picture-history"]
+
+
+def test_near_miss_a_plain_call_and_its_next_turn():
+    def chat():
+        talk = Talk(QWEN)
+        return talk.generate(FIRST, OTHER), talk.generate(FIRST + TEXT_TURN, after=FIRST, **talk.cache_of(FIRST))
+
+    assert_stands_aside(chat, PATCH)
+
+
+def test_near_miss_the_model_has_the_last_calls_offset_and_revert_leaves_nothing():
+    def offset():
+        talk.generate(OTHER)
+        return owner.rope_deltas
+
+    talk = Talk(QWEN)
+    owner = owner_in(talk)
+    assert_same_as_stock(offset, PATCH)
+    assert not hasattr(type(owner), "rope_deltas")
+
+
+@models("qwen2-vl", "qwen2.5-vl", "qwen3_vl", "glm4v")
+@pytest.mark.parametrize(("first", "between"), [(FIRST, [OTHER]), (FIRST, [OTHER, FIRST]), (SYSTEM, [OTHER, FIRST])])
+@mends(PATCH)
+def test_a_turn_after_another_call(name, first, between):
+    talk = Talk(name)
+    cache = talk.cache_of(first)
+    talk.generate(*between)
+    talk.check(first + TEXT_TURN, after=first, **cache)
+
+
+@pytest.mark.parametrize("change", ["by a forward pass", "cropped", "copied"])
+@mends(PATCH)
+def test_a_cache_that_generate_did_not_leave_so(change):
+    talk = Talk(QWEN)
+    cache = (
+        talk.forward_cache_of(FIRST)
+        if change == "by a forward pass"
+        else talk.cache_of([*FIRST, 15, -5, 8] if change == "cropped" else FIRST)
+    )
+    if change == "cropped":
+        cache[CACHE].crop(-8)
+    talk.generate([-2, -5, -6, 8])
+    talk.check(FIRST + TEXT_TURN, after=FIRST, **copy.deepcopy(cache))
+
+
+@mends(PATCH)
+def test_a_pickled_cache_names_no_genfix_and_serves_another_model():
+    stored = pickle.dumps(Talk(QWEN).cache_of(FIRST))
+    assert b"genfix" not in stored
+    Talk(QWEN).check(FIRST + TEXT_TURN, after=FIRST, **pickle.loads(stored))
+
+
+@models(QWEN, "qwen3_vl")
+@mends(PATCH, helped_by=HELP)
+def test_a_new_picture_alone_and_the_turn_after_it(name):
+    talk, second = Talk(name), FIRST + PICTURE_TURN
+    cache = talk.cache_of(FIRST)
+    answer = talk.check(second, after=FIRST, **cache).sequences[0, -3:].tolist()
+    talk.generate(OTHER)
+    talk.check(second + answer + TEXT_TURN, after=second, **cache)
+
+
+@since("5.3.0")
+@mends(PATCH)
+def test_only_the_new_tokens_with_a_picture():
+    talk, row = Talk(QWEN), FIRST + PICTURE_TURN
+    new = {**talk.inputs(PICTURE_TURN), "attention_mask": talk.inputs(row)["attention_mask"]}
+    talk.judge([row], talk.generate(PICTURE_TURN, output_logits=True, **new, **talk.cache_of(FIRST)))
+
+
+@pytest.mark.skipif(within("4.54.0", "4.57.0"), reason="there stock subtracts the padding twice in any batch")
+@mends(PATCH)
+def test_a_padded_batch_with_padding_between_its_turns():
+    talk, rows, more = Talk(QWEN), [FIRST, OTHER], torch.tensor([[15, 22, 7], [0, 16, 8]])
+    cache, ids = talk.cache_of(*rows), torch.cat([talk.inputs(*rows)["input_ids"], more], dim=1)
+    talk.generate(*rows[::-1])
+    inputs = {"input_ids": ids, "attention_mask": (ids != 0).long(), **talk.family.by_token(ids)}
+    output = talk.model.generate(**inputs, **cache, max_new_tokens=3, output_logits=True, **SCORED)
+    talk.judge([FIRST + TEXT_TURN, [*OTHER, 16, 8]], output)
+
+
+@pytest.mark.skipif(within("5.2.0"), reason="the positions are then made before the loop")
+@mends(PATCH)
+def test_another_thread_between_two_steps():
+    def meanwhile(_, scores):
+        thread = threading.Thread(target=talk.generate, args=(OTHER,))
+        thread.start()
+        thread.join()
+        return scores
+
+    talk = Talk(QWEN)
+    talk.check(FIRST, logits_processor=transformers.LogitsProcessorList([meanwhile]))
+
+
+@mends(PATCH, helped_by=["reused-cache"])
+def test_reused_cache_acts_after_another_call():
+    talk = Talk(QWEN)
+    cache = talk.cache_of(FIRST)
+    talk.generate(OTHER)
+    talk.check(FIRST + TEXT_TURN, after=FIRST, **cache, **BEAMS)
+
+
+def owner_in(talk):
+    return next(part for part in talk.model.modules() if "rope_deltas" in vars(part))
+
+
+@pytest.mark.skipif(within("4.54.0", "4.57.0"), reason="stock's own offsets are wrong there")
+def test_near_miss_rows_and_offsets_that_the_caller_has_reordered():
+    def swapped():
+        talk, rows = Talk(QWEN), [[-1, 5, -2, 7], [5, 9, 8, 8, 8, 8, 8, -5, 7]]
+        cache, order = talk.cache_of(*rows), torch.tensor([1, 0])
+        cache[CACHE].batch_select_indices(order)
+        owner_in(talk).rope_deltas = owner_in(talk).rope_deltas[order]
+        return talk.check(*(row + TEXT_TURN for row in rows[::-1]), after=rows[0], **cache)
+
+    assert_stands_aside(swapped, PATCH)
+
+
+@since("5.3.0")
+def test_a_cropped_cache_does_not_keep_the_offset_of_a_picture_that_it_has_lost():
+    genfix.apply()
+    talk, row = Talk(QWEN), SYSTEM + PICTURE_TURN
+    cache = talk.cache_of(SYSTEM + FIRST)
+    cache[CACHE].crop(len(SYSTEM) - cache[CACHE].get_seq_length())
+    talk.check(row, **cache)
+
+
+@pytest.mark.parametrize("eos", [0, *[99] * (not within("4.54.0", "4.57.0"))])
+@mends(PATCH)
+def test_a_call_without_a_mask_whose_prompt_has_the_pad_token(eos):
+    talk, start = Talk(QWEN), {"attention_mask": None, "eos_token_id": eos}
+    cache = talk.generate([0, *FIRST], max_new_tokens=1, **start)[CACHE]
+    talk.generate(OTHER)
+    turn = talk.generate([0, *FIRST, *TEXT_TURN], after=[0, *FIRST], **{CACHE: cache}, **start)
+    close(turn.scores[0], Talk(QWEN).generate([0, *FIRST, *TEXT_TURN], **start).scores[0], 1e-3)

@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from tests.faults.multimodal.talks import BEAMS, FIRST, SAMPLES, TWO, Talk, models
+from tests.support import as_subclass, assert_stands_aside, mends, since, within
+
+PATCH = "picture-rows"
+pytestmark = since("4.49.0")
+PICTURES_ARE_MIXED = not within("5.19.0")
+
+
+@models("llava", "qwen2-audio")
+@pytest.mark.parametrize(("rows", "options"), [([FIRST, [-2, 8]], BEAMS), ([TWO], {})])
+def test_near_miss_one_in_each_row_or_one_beam(name, rows, options):
+    assert_stands_aside(lambda: Talk(name).generate(*rows, **options), PATCH)
+
+
+@pytest.mark.skipif(within("5.18.0", "5.19.0"), reason="that release mixes these up too")
+@models("qwen2-vl", "idefics3")
+def test_near_miss_a_model_that_repeats_by_row(name):
+    assert_stands_aside(lambda: Talk(name).generate(TWO, FIRST, **BEAMS), PATCH)
+
+
+@pytest.mark.skipif(within("5.18.0"), reason="pictures are encoded by then")
+def test_near_miss_a_subclass_that_repeats_by_row():
+    def expand(self, expand_size=1, pixel_values=None, **call):
+        ids, kwargs = type(self).__base__._expand_inputs_for_generation(expand_size=expand_size, **call)
+        return ids, {**kwargs, "pixel_values": pixel_values.repeat(expand_size, 1, 1, 1)}
+
+    def beams():
+        talk = Talk("llava")
+        as_subclass(talk.model, _expand_inputs_for_generation=expand)
+        return talk.check(TWO, **BEAMS)
+
+    assert_stands_aside(beams, PATCH)
+
+
+@models(
+    *["qwen2_audio"] * (not within("4.54.0", "4.55.0")),
+    *["llava", "llava_next", "internvl", "mistral3"] * PICTURES_ARE_MIXED,
+)
+@pytest.mark.parametrize("rows", [[TWO], [TWO, FIRST], [[8, 9], TWO]])
+@pytest.mark.parametrize("options", [BEAMS, SAMPLES])
+@mends(PATCH)
+def test_each_beam_and_sample_has_its_rows_own(name, rows, options):
+    Talk(name).check(*rows, **options)
+
+
+@since("5.18.0")
+@models("glm4v")
+@mends(PATCH)
+def test_a_model_with_its_own_copy_of_the_fault(name):
+    Talk(name).check(TWO, FIRST, **BEAMS)
+
+
+@since("5.0.0")
+@mends(PATCH, helped_by=["reused-cache"])
+def test_only_the_new_pictures_beside_a_cache():
+    talk = Talk("llava")
+    talk.check([*FIRST, -2, 8, -5, 7], after=FIRST, **talk.cache_of(FIRST), **BEAMS)
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.0.0"), reason="only there does Qwen3-VL count frames as videos")
+@mends(PATCH)
+def test_a_video_of_two_frames():
+    talk = Talk("qwen3_vl with media")
+    frames = talk.inputs([5, -4, 8, -4, 9])
+    video = {"video_grid_thw": torch.tensor([[2, 4, 4]]), "pixel_values_videos": frames["pixel_values_videos"]}
+    talk.check([5, -4, 8, -4, 9], **video, **SAMPLES)
