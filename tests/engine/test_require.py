@@ -1,4 +1,5 @@
 import copy
+import gc
 
 import pytest
 import transformers
@@ -8,6 +9,13 @@ from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
 from tests.processes import python
 from tests.support import needs
+
+
+@pytest.fixture(autouse=True)
+def _without_the_objects_of_other_tests():
+    gc.freeze()  # `gc.get_objects` then leaves them out.
+    yield
+    gc.unfreeze()
 
 
 def test_it_names_what_is_needed_and_off_and_switches_nothing():

@@ -3,7 +3,6 @@ from typing import Any
 import torch
 import transformers
 
-from genfix.support.versions import is_before
 from genfix.toys.caches import PROMPT, seeded
 from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
@@ -24,7 +23,10 @@ def mamba() -> float:
 
 @demonstrates("the same for RecurrentGemma", 0.0)
 def recurrent_gemma() -> float:
-    if is_before("4.44") and not is_before("4.43"):
-        raise NotInThisRelease("this release's RecurrentGemma cannot generate")
     sizes = {"hidden_size": 16, "lru_width": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    return _largest_gap(transformers.RecurrentGemmaConfig(vocab_size=24, num_hidden_layers=3, **sizes))
+    config = transformers.RecurrentGemmaConfig(vocab_size=24, num_hidden_layers=3, **sizes)
+    try:
+        seeded(config).generate(torch.tensor([PROMPT]), max_new_tokens=2)
+    except (TypeError, ValueError) as error:
+        raise NotInThisRelease("this release's RecurrentGemma cannot generate") from error
+    return _largest_gap(config)
