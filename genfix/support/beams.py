@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.switched_on import is_on
 from genfix.support.versions import has_vectorized_beam_search
 
 PLACEHOLDER_SCORE = -1e9  # Stock gives this score to an empty slot, and adds it to a beam that must not continue.
+DEAD_BELOW = PLACEHOLDER_SCORE / 2
 
 
 class BeamParents:
@@ -37,14 +39,17 @@ def uses_beam_scorer(model: Any, option: Callable[[str], Any]) -> bool:
 
     Group and constrained beam search still do so after plain beam search was rewritten in 4.50.
     """
-    return (option("num_beams") or 1) > 1 and bool(
-        not has_vectorized_beam_search(model)
-        or (option("num_beam_groups") or 1) > 1
-        or option("force_words_ids")
-        or option("constraints")
-    )
+    has_beams = (option("num_beams") or 1) > 1
+    return has_beams and (not has_vectorized_beam_search(model) or _has_groups_or_constraints(option))
 
 
 def runs_past_stop_strings(model: Any, config: Any) -> bool:
-    """`BeamSearchScorer` ends no single beam at a stop string. No patch corrects that, so none may expose it."""
-    return bool(getattr(config, "stop_strings", None)) and uses_beam_scorer(model, vars(config).get)
+    """`BeamSearchScorer` ends no single beam at a stop string. Where no patch corrects that, none may expose it."""
+    if not (getattr(config, "stop_strings", None) and uses_beam_scorer(model, vars(config).get)):
+        return False
+    is_plain = not has_vectorized_beam_search(model) and not _has_groups_or_constraints(vars(config).get)
+    return not (is_plain and config.pad_token_id is not None and is_on("scorer-stop-strings"))
+
+
+def _has_groups_or_constraints(option: Callable[[str], Any]) -> bool:
+    return bool((option("num_beam_groups") or 1) > 1 or option("force_words_ids") or option("constraints"))

@@ -8,6 +8,7 @@ import transformers
 
 from genfix import toys
 from genfix.support.cache.keys import CACHE_KEYS
+from genfix.toys.demonstration import NotInThisRelease
 
 FIRST_SPECIAL = 56  # A decisive toy never writes the ids from here on, which mark pictures.
 PROMPT = [5, 9, 14, 3, 11, 7, 20, 5, 9]
@@ -63,3 +64,21 @@ def made_decisive(model: Any) -> Any:
     start = {"decoder_start_token_id": 1} if model.config.is_encoder_decoder else {}
     model.generation_config = transformers.GenerationConfig(pad_token_id=0, bos_token_id=1, **kept, **start)
     return model
+
+
+def lossless_quantized_cache(layers: int, residual_length: int) -> Any:
+    """A real quantized cache with a backend that only copies, so that it must give the default cache's scores."""
+    caches = transformers.cache_utils
+    backend = {"_quantize": lambda _, states, axis: states.clone(), "_dequantize": lambda _, states: states}
+    if hasattr(caches, "QuantizedLayer"):
+        layer = type("Lossless", (caches.QuantizedLayer,), backend)
+        return caches.Cache(layers=[layer(residual_length=residual_length) for _ in range(layers)])
+    if hasattr(caches, "QuantizedCacheProcessor"):
+        cache = caches.DynamicCache()
+        processor = type("Lossless", (caches.QuantizedCacheProcessor,), backend)
+        cache.cache_processor = processor(cache, residual_length=residual_length)
+        return cache
+    if not hasattr(caches, "QuantizedCache"):
+        raise NotInThisRelease("this release has no quantized cache")
+    config = caches.QuantizedCacheConfig(residual_length=residual_length)
+    return type("Lossless", (caches.QuantizedCache,), backend)(config)

@@ -87,7 +87,8 @@ def tokenizer() -> Any:
         )
 
 
-def whisper() -> Any:
+def whisper(encoder_layers: int = 0) -> Any:
+    """Before 4.43, the word times of a long file need an encoder layer for each file of the batch."""
     ids = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), _END)
     ids["decoder_start_token_id"] = _ID["startoftranscript"]
     sizes = {f"{side}_{name}": 1 for side in ("encoder", "decoder") for name in ("attention_heads", "ffn_dim")}
@@ -95,7 +96,7 @@ def whisper() -> Any:
         "vocab_size": _FIRST_STAMP + 1501,
         "num_mel_bins": 8,
         "d_model": 4,
-        "encoder_layers": 0,
+        "encoder_layers": encoder_layers,
         "decoder_layers": 1,
     }
     config = transformers.WhisperConfig(begin_suppress_tokens=None, **sizes, **ids)
@@ -167,3 +168,12 @@ def _script(bands: Tensor, is_timed: bool) -> dict[int | None, int]:
         _ID["startoftranscript"]: _ID[language],
         _ID["very"]: _ID["very"],
     }
+
+
+def random_whisper() -> Any:
+    """A Whisper with random weights and no hooks, whose beams differ."""
+    scripted = whisper()
+    model = seeded_model(transformers.WhisperForConditionalGeneration, scripted.config, spread=1.0)
+    model.generation_config = scripted.generation_config
+    model.generation_config.suppress_tokens = list(range(_END, scripted.config.vocab_size))
+    return model

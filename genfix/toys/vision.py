@@ -116,3 +116,16 @@ def visual_questions(checkpoint_options: Any = (), **options: Any) -> Any:
         "image_processor": transformers.BlipImageProcessor(**_SQUARE),
     }
     return make("visual-question-answering", model, **parts, **options)
+
+
+def with_a_record_of_videos(pipeline: Any) -> list[Any]:
+    """Makes the pipeline's processor one that takes `videos`, and returns the list to which it adds them."""
+    seen: list[Any] = []
+    plain: Any = type(pipeline.processor)
+
+    def process(self: Any, videos: Any = None, **inputs: Any) -> Any:
+        seen.append(videos)
+        return plain.__call__(self, text=inputs["text"], images=inputs.get("images"), return_tensors="pt")
+
+    pipeline.processor.__class__ = type(plain.__name__, (plain,), {"__call__": process})
+    return seen

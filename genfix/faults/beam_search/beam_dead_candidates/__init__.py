@@ -1,7 +1,7 @@
 """When few tokens are allowed, placeholder beams reach EOS and count as finished, so `early_stopping=True` ends the
 search before the best answer is complete. Patched, they count only once no live beam is left.
 
-The beam scorer of 4.49 and earlier has the fault too. There, use `early_stopping=False`.
+`scorer-dead-candidates` does the same for the beam scorer of 4.49 and earlier.
 
 Symptom: Constrained beam search with `early_stopping=True` misses the best answer.
 """
@@ -14,9 +14,7 @@ PATCH = Patch(
     "Placeholder beams do not count as finished under early_stopping=True.",
     Releases("4.50.0"),
     (UPDATE_FINISHED_BEAMS,),
-    not_covered=Gap(
-        Releases("4.40.0", "4.50.0"), "The beam scorer of 4.49 and earlier has no step that a wrapper can correct."
-    ),
+    not_covered=Gap(Releases("4.40.0", "4.50.0"), "On 4.49 and earlier, scorer-dead-candidates corrects it."),
     effect="outputs",
     added_in="0.1.0",
     example=Example(

@@ -8,11 +8,9 @@ from typing import Any
 
 import torch
 
-from genfix.support.beams import PLACEHOLDER_SCORE
+from genfix.support.beams import DEAD_BELOW, PLACEHOLDER_SCORE
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
-
-_DEAD_BELOW = PLACEHOLDER_SCORE / 2
 
 
 def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -22,8 +20,8 @@ def update_finished_beams(stock: Stock, self: Any, /, **call: Any) -> Any:
     hit(__name__)
     sequences, scores, beam_indices, finished = result
     step = call["cur_len"] - call["decoder_prompt_len"]
-    just_ended_dead = (beam_indices[:, :, step] >= 0) & (scores < _DEAD_BELOW / (step + 1) ** call["length_penalty"])
-    runs_on = (call["topk_log_probs"] > _DEAD_BELOW) & ~call["next_token_hits_stopping_criteria"]
+    just_ended_dead = (beam_indices[:, :, step] >= 0) & (scores < DEAD_BELOW / (step + 1) ** call["length_penalty"])
+    runs_on = (call["topk_log_probs"] > DEAD_BELOW) & ~call["next_token_hits_stopping_criteria"]
     # Once no real beam is left, placeholders count again. Otherwise the search would run until `max_length`.
     finished = torch.where(
         runs_on.any(dim=1, keepdim=True), finished & ~just_ended_dead, finished | (scores > PLACEHOLDER_SCORE)

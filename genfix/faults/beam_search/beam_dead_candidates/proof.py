@@ -1,18 +1,7 @@
-import torch
-
-from genfix.toys import EOS, answers, scripted_model, tokens
+from genfix.toys.beams import best_allowed_answer
 from genfix.toys.demonstration import demonstrates
 
 
 @demonstrates("the likeliest of three allowed answers", "one two three four five </s>")
 def constrained_search() -> str:
-    allowed = [tokens(f"{text} </s>") for text in ("one", "one two", "one two three four five")]
-
-    def continuations(_: int, sequence: torch.Tensor) -> list[int]:
-        new = sequence[1:].tolist()
-        return [answer[len(new)] for answer in allowed if answer[:-1][: len(new)] == new] or [EOS]
-
-    choices = {"one": {"two": 3.0, "</s>": 0.0}, "two": {"three": 3.0, "</s>": 0.0}}
-    model = scripted_model(": one", "three four five </s>", choices=choices)
-    options = {"num_beams": 4, "early_stopping": True, "prefix_allowed_tokens_fn": continuations}
-    return answers(model, ":", max_new_tokens=7, **options)[0]
+    return best_allowed_answer()

@@ -1,7 +1,8 @@
 """With `pad_token_id=0`, as in T5, short rows are filled with EOS. On a model without EOS they are filled with -1.
 Patched, they are filled with the pad token.
 
-The beam scorer of 4.49 and earlier pads correctly after EOS, but ends no single beam at a stop string.
+The beam scorer of 4.49 and earlier pads correctly after EOS, but ends no single beam at a stop string:
+`scorer-stop-strings` corrects that.
 
 Symptom: Short rows of a beam search end in repeated EOS, or in -1.
 """
@@ -22,9 +23,7 @@ PATCH = Patch(
             beside=("_update_finished_beams",),
         ),
     ),
-    not_covered=Gap(
-        Releases("4.41.0", "4.50.0"), "The beam scorer of 4.49 and earlier cannot end one row at a stop string."
-    ),
+    not_covered=Gap(Releases("4.41.0", "4.50.0"), "On 4.49 and earlier, scorer-stop-strings ends and pads such a row."),
     effect="outputs",
     added_in="0.1.0",
     upstream=(47286,),

@@ -1,7 +1,7 @@
 """Beam sampling does not rank its candidates, so a finished best one can be dropped. Patched, they are ranked by
 score. The draws are the same.
 
-4.40 ranks them, but draws from duplicate beams and so can miss the best one too.
+4.40 ranks them, but draws from duplicate beams and so can miss the best one too: see `beam-sample-start`.
 
 Symptom: Beam sampling drops its best finished candidate.
 """
@@ -14,9 +14,7 @@ PATCH = Patch(
     "Beam sampling ranks its candidates by score.",
     Releases("4.50.0", "5.24.0"),
     (Target(GENERATION, "GenerationMixin._get_top_k_continuations", "get_top_k_continuations", uses=("do_sample",)),),
-    not_covered=Gap(
-        Releases("4.40.0", "4.41.0"), "The loop of 4.40 draws from duplicate beams, and so can miss the best."
-    ),
+    not_covered=Gap(Releases("4.40.0", "4.41.0"), "On 4.40 it has another cause, which beam-sample-start corrects."),
     effect="outputs",
     added_in="0.1.0",
     keywords=("num_beams do_sample",),

@@ -1,0 +1,28 @@
+"""`_beam_sample` starts every beam at a score of 0, where beam search starts all but one as placeholders."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.beams import PLACEHOLDER_SCORE
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+
+
+def beam_sample(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if (warpers := call.get("logits_warper")) is not None:
+        hit(__name__)
+        call["logits_warper"] = type(warpers)([*warpers, _OneBeamAtFirst(call["beam_scorer"].num_beams, input_ids)])
+    return stock(self, input_ids, **call)
+
+
+class _OneBeamAtFirst:
+    def __init__(self, beams: int, prompts: Tensor) -> None:
+        self._beams, self._prompt_length = beams, prompts.shape[1]
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        if input_ids.shape[1] > self._prompt_length:
+            return scores
+        is_a_copy = torch.arange(len(scores), device=scores.device) % self._beams != 0
+        return scores + (PLACEHOLDER_SCORE * is_a_copy[:, None]).to(scores.dtype)

@@ -1,0 +1,75 @@
+"""`Cache.reorder_cache` reorders the few newest tokens of a quantized cache, and not the quantized ones before them.
+
+A quantized tensor cannot be indexed by row, and quantizing it again would lose more at each step. So the patch keeps
+the order, and applies it whenever `update` has dequantized. The order is dropped once `update` quantizes afresh.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+
+_ORDERS = "_beam_orders"  # By layer, which quantized row each beam has. It is on the object that dequantizes.
+
+
+def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
+    layers = getattr(self, "layers", None)
+    if layers is None and hasattr(self, "_quantized_key_cache"):  # Up to 4.53.
+        hit(__name__)
+        for states in (self.key_cache, self.value_cache):
+            states[:] = [_reordered(one, beam_idx) for one in states]
+        _note_order(self, len(self._quantized_key_cache), beam_idx)
+    elif layers and hasattr(layers[0], "_quantized_keys") and all(type(one) is type(layers[0]) for one in layers):
+        hit(__name__)
+        for layer in layers:
+            if hasattr(layer, "_quantized_keys"):
+                layer.keys, layer.values = _reordered(layer.keys, beam_idx), _reordered(layer.values, beam_idx)
+                _note_order(layer, 1, beam_idx)
+    else:
+        if hasattr(processor := vars(self).get("cache_processor"), "_quantized_keys"):  # 4.54 and 4.55.
+            hit(__name__)
+            _note_order(processor, len(processor._quantized_keys), beam_idx)
+        return stock(self, beam_idx)
+    return None
+
+
+def update_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
+    index = call["layer_idx"]
+    return _in_order(self, index, partial(stock, self, **call), lambda: self._quantized_key_cache[index])
+
+
+def update_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
+    index = call["layer_idx"]
+    return _in_order(self, index, partial(stock, self, **call), lambda: self._quantized_keys[index])
+
+
+def update_layer(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _in_order(self, 0, partial(stock, self, *args, **kwargs), lambda: self._quantized_keys)
+
+
+def _reordered(states: Tensor, order: Tensor) -> Tensor:
+    return states.index_select(0, order.to(states.device)) if states.numel() else states
+
+
+def _note_order(owner: Any, layer_count: int, beam_idx: Tensor) -> None:
+    orders = vars(owner).setdefault(_ORDERS, {})
+    for index in range(layer_count):
+        orders[index] = _reordered(orders[index], beam_idx) if index in orders else beam_idx.clone()
+
+
+def _in_order(owner: Any, index: int, update: Callable[[], Any], quantized: Callable[[], Any]) -> Any:
+    order = vars(owner).get(_ORDERS, {}).get(index)
+    if order is None:
+        return update()
+    before, dequantize = quantized(), owner._dequantize
+    owner._dequantize = lambda states: _reordered(dequantize(states), order)
+    try:
+        return update()
+    finally:
+        del owner._dequantize
+        if quantized() is not before:
+            del vars(owner)[_ORDERS][index]

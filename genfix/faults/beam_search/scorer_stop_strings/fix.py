@@ -1,0 +1,69 @@
+"""`BeamSearchScorer` finishes a beam only at EOS. `_beam_search` asks the stopping criteria only whether all beams
+stop.
+
+The patch shows the scorer a candidate that completes a stop string as an EOS of its own. The scorer keeps a hypothesis
+without its last token, so the patch writes that token back at the end.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from genfix.support.beams import PLACEHOLDER_SCORE
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+
+_STOP = -1  # It is no token.
+
+
+def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    stops = [one for one in call["stopping_criteria"] if type(one).__name__ == "StopStringCriteria"]
+    config, scorer = call["generation_config"], call["beam_scorer"]
+    if stops and config.pad_token_id is not None and type(scorer).__name__ == "BeamSearchScorer":
+        hit(__name__)
+        call["beam_scorer"] = _StoppingScorer(scorer, stops, int(config.pad_token_id))
+    return stock(self, input_ids, **call)
+
+
+class _StoppingScorer:
+    def __init__(self, scorer: Any, stops: list[Any], pad_token_id: int) -> None:
+        self._scorer, self._stops, self._pad_token_id = scorer, stops, pad_token_id
+        # By the length of the beams, the candidates' scores, their last tokens, and which of them end.
+        self._steps: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._scorer, name)
+
+    def process(self, input_ids: Tensor, scores: Tensor, tokens: Tensor, indices: Tensor, **call: Any) -> Any:
+        beams = self._scorer.num_beams
+        parents = indices + beams * torch.arange(len(indices), device=indices.device)[:, None]
+        candidates = torch.cat([input_ids[parents.flatten()], tokens.reshape(-1, 1)], dim=1)
+        ends = torch.stack([stop(candidates, None) for stop in self._stops]).any(dim=0).view_as(tokens)
+        if call["eos_token_id"] is not None:
+            ends |= torch.isin(tokens, torch.as_tensor(call["eos_token_id"], device=tokens.device))
+        self._steps[input_ids.shape[1]] = (scores, tokens, ends)
+        # The scorer raises if too few candidates go on, so placeholders follow them.
+        return self._scorer.process(
+            input_ids,
+            pad(scores, (0, beams), value=PLACEHOLDER_SCORE),
+            pad(tokens.masked_fill(ends, _STOP), (0, beams), value=self._pad_token_id),
+            pad(indices, (0, beams)),
+            **{**call, "eos_token_id": [_STOP]},
+        )
+
+    def finalize(self, *args: Any, **call: Any) -> Any:
+        result = self._scorer.finalize(*args, **{**call, "eos_token_id": [_STOP]})
+        sequences, returned = result["sequences"], self._scorer.num_beam_hyps_to_keep
+        length_penalty = self._scorer.length_penalty
+        for row, length in (sequences == _STOP).nonzero().tolist():
+            sequences[row, length] = self._pad_token_id
+            if length in self._steps:
+                # Of that step's candidates that ended, it is the one with the hypothesis's score.
+                scores, tokens, ends = (part[row // returned] for part in self._steps[length])
+                total = result["sequence_scores"][row] * (length + 1 - call["decoder_prompt_len"]) ** length_penalty
+                sequences[row, length] = tokens[(scores - total).abs().masked_fill(~ends, math.inf).argmin()]
+        # The scorer adds a column for EOS even where the search was cut off before it.
+        return {**result, "sequences": sequences[:, : max(self._steps) + 1]}

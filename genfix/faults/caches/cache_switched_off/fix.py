@@ -1,0 +1,30 @@
+"""With `use_cache=False`, the loops feed the whole text at each step, but still pass on a cache that the caller gave.
+
+The attention layers append to any cache that they get. The patch switches `use_cache` on in the call's own config.
+"""
+
+from typing import Any
+
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.hits import hit
+from genfix.support.model_state import has_rotary_positions
+from genfix.support.multimodal.inputs import placeholder_ids
+from genfix.support.ownership import Stock
+from genfix.support.recurrent_models import is_recurrent
+
+
+def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
+    config = call["generation_config"]
+    if config.use_cache is False and _would_be_filled_twice(self, config, cache_in(call["model_kwargs"])):
+        hit(__name__)
+        config.use_cache = True
+    return stock(self, **call)
+
+
+def _would_be_filled_twice(model: Any, config: Any, cache: Any) -> bool:
+    if type(cache).__name__ != "DynamicCache" or config.max_new_tokens == 1:
+        return False
+    if model.config.is_encoder_decoder or placeholder_ids(model) or is_recurrent(model):
+        return False
+    # Older models, which have no rotary positions, may ignore the cache, and are then right.
+    return has_rotary_positions(model.config) and not getattr(config, "prefill_chunk_size", 0)

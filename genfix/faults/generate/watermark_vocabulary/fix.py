@@ -1,0 +1,22 @@
+"""`_get_logits_processor` reads a watermark's vocabulary size from the model's config, and not from its text config."""
+
+from typing import Any
+
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock, runs_only_transformers
+from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.proxies import shallow_replace
+
+
+def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
+    options = call["generation_config"]
+    if options.watermarking_config is None or hasattr(self.config, "vocab_size"):
+        return stock(self, **call)
+    # The processor for guidance would keep the copy as its model.
+    if options.guidance_scale not in (None, 1) or not runs_only_transformers(stock, self):
+        return stock(self, **call)
+    if misreads_the_prompt(self, call):
+        return stock(self, **call)
+    hit(__name__)
+    config = shallow_replace(self.config, vocab_size=self.config.get_text_config().vocab_size)
+    return stock(shallow_replace(self, config=config), **call)

@@ -1,0 +1,15 @@
+"""Without `prev_sot_token_id`, Whisper's `_prepare_decoder_input_ids` takes the last but one of `suppress_tokens`."""
+
+from typing import Any
+
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock
+
+
+def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
+    suppressed = call["suppress_tokens"]
+    is_read = getattr(call["generation_config"], "prev_sot_token_id", None) is None
+    if is_read and suppressed is not None and len(suppressed) < 2:
+        hit(__name__)
+        call["suppress_tokens"] = None
+    return stock(**call)

@@ -1,0 +1,24 @@
+import pytest
+
+from genfix import toys
+from tests.support import (
+    assert_stands_aside,
+    mends,
+)
+
+PATCH = "beam-sample-start"
+
+
+def answers(**options):
+    return toys.answers(toys.random_model(eos=None), *["one two"] * 10, max_new_tokens=2, **options)
+
+
+@pytest.mark.parametrize("options", [{"num_beams": 3}, {"do_sample": True}])
+def test_near_miss_beams_or_sampling_alone(options):
+    assert_stands_aside(lambda: answers(**options), PATCH)
+
+
+@mends(PATCH)
+def test_the_beams_of_one_input_all_differ():
+    found = answers(num_beams=3, num_return_sequences=3, do_sample=True)
+    assert all(len(set(found[start : start + 3])) == 3 for start in range(0, 30, 3))

@@ -1,0 +1,44 @@
+import pytest
+import torch
+
+from genfix import toys
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    mends,
+    only_where_needed,
+)
+
+PATCH = "scorer-stop-strings"
+pytestmark = only_where_needed(PATCH)
+WORDS = ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]
+
+
+def generate(model, **options):
+    inputs = toys.batch(model, toys.tokens("the"), toys.tokens("very blue"))
+    return model.generate(**inputs, num_beams=3, num_return_sequences=2, max_new_tokens=7, **options, **SCORED)
+
+
+def test_near_miss_no_stop_string():
+    assert_stands_aside(lambda: generate(toys.random_model()), PATCH)
+
+
+def test_near_miss_a_stop_string_that_never_comes():
+    assert_same_as_stock(lambda: generate(toys.random_model(), **toys.stop_string("no no no no no no no no")), PATCH)
+
+
+@pytest.mark.parametrize("eos", [None, 2])
+@pytest.mark.parametrize("seed", [0, 1])
+@mends(PATCH)
+def test_each_row_ends_at_its_first_stop_and_has_the_score_of_its_tokens(seed, eos):
+    model = toys.random_model("llama", seed=seed, eos=eos)
+    output = generate(model, stop_strings=WORDS, tokenizer=toys.tokenizer())
+    ends = {*map(toys.token, WORDS), eos}
+    for row, score in zip(output.sequences.tolist(), output.sequences_scores, strict=True):
+        prompt, new = [token for token in row[:2] if token], row[2:]
+        length = next((place + 1 for place, token in enumerate(new) if token in ends), len(new))
+        assert not any(new[length:])
+        scores = model(torch.tensor([prompt + new[: length - 1]])).logits[0, -length:].log_softmax(-1)
+        close(score, scores[range(length), new[:length]].mean())

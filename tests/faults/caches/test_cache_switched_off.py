@@ -1,0 +1,36 @@
+import torch
+import transformers
+
+from genfix import toys
+from genfix.toys.caches import PROMPT, cache_name, cache_of
+from tests.support import since, (
+    SCORED,
+    assert_stands_aside,
+    close,
+    mends,
+)
+
+PATCH = "cache-switched-off"
+pytestmark = since("4.49.0")
+
+
+def scores(model, steps=4, **options):
+    return torch.stack(model.generate(**toys.batch(model, PROMPT), max_new_tokens=steps, **options, **SCORED).scores)
+
+
+def test_near_miss_no_cache_is_passed():
+    assert_stands_aside(lambda: scores(toys.random_model("llama"), use_cache=False), PATCH)
+
+
+def test_near_miss_one_step():
+    model = toys.random_model("llama")
+    name = cache_name(model)
+    assert_stands_aside(lambda: scores(model, 1, use_cache=False, **{name: transformers.DynamicCache()}), PATCH)
+
+
+@mends(PATCH)
+def test_a_cached_prefix_is_right_on_a_checkpoint_that_has_use_cache_off():
+    model = toys.random_model("llama", eos=None, layers=2)
+    model.generation_config.use_cache = False
+    close(scores(model, **cache_of(model, PROMPT[:4])), scores(model))
+    assert model.generation_config.use_cache is False

@@ -1,0 +1,30 @@
+import pytest
+import torch
+
+from genfix import toys
+from genfix.toys.caches import PROMPT, cache_of
+from tests.support import (
+    SCORED,
+    assert_stands_aside,
+    close,
+    embedded,
+    mends,
+)
+
+PATCH = "embeds-after-cache"
+
+
+def scores(model, **cache):
+    output = model.generate(**embedded(model, toys.batch(model, PROMPT)), **cache, max_new_tokens=4, **SCORED)
+    return torch.stack(output.scores)
+
+
+def test_near_miss_embeddings_with_no_cache():
+    assert_stands_aside(lambda: scores(toys.random_model("llama")), PATCH)
+
+
+@pytest.mark.parametrize("cached", [1, 4, len(PROMPT) - 1])
+@mends(PATCH)
+def test_the_scores_are_those_with_no_cache(cached):
+    model = toys.random_model("llama", eos=None)
+    close(scores(model, **cache_of(model, PROMPT[:cached])), scores(model))

@@ -1,0 +1,31 @@
+import torch
+import transformers
+
+from genfix import toys
+from genfix.toys import vision
+from tests.support import (
+    SCORED,
+    assert_stands_aside,
+    close,
+    mends,
+    since,
+)
+
+PATCH = "watermark-vocabulary"
+pytestmark = since("4.45.0")
+
+
+def test_near_miss_a_model_with_a_size_of_its_own():
+    model, watermark = toys.random_model(), transformers.WatermarkingConfig()
+    assert_stands_aside(lambda: toys.answers(model, "one", watermarking_config=watermark, max_new_tokens=3), PATCH)
+
+
+@mends(PATCH)
+def test_the_scores_are_those_of_a_processor_made_by_hand():
+    pipeline = vision.documents()
+    model, pixels = pipeline.model, pipeline.image_processor(vision.picture(0), return_tensors="pt").pixel_values
+    call = {"decoder_input_ids": torch.tensor([[5]]), "max_new_tokens": 4, **SCORED}
+    by_hand = transformers.WatermarkLogitsProcessor(model.config.decoder.vocab_size, "cpu", bias=3.0)
+    output = model.generate(pixels, watermarking_config=transformers.WatermarkingConfig(bias=3.0), **call)
+    close(torch.stack(output.scores), torch.stack(model.generate(pixels, logits_processor=[by_hand], **call).scores))
+    assert not hasattr(model.config, "vocab_size")

@@ -1,0 +1,27 @@
+import pytest
+from transformers.models.whisper import tokenization_whisper
+
+from tests.support import (
+    assert_stands_aside,
+    mends,
+)
+
+PATCH = "asr-repeated-words"
+
+
+def merged(*chunks):
+    """Each chunk has a token for each start."""
+    spans = [[(start, start + 0.5) for start in chunk] for chunk in chunks]
+    return tokenization_whisper._find_longest_common_sequence([list(chunk.values()) for chunk in chunks], spans)[0]
+
+
+@pytest.mark.parametrize("lag", [-0.2, 0.2, -3, 3])
+def test_near_miss_the_second_chunk_times_the_overlap_differently(lag):
+    second = {start + lag: token for start, token in {21: 1, 22: 2, 23: 3, 40: 8}.items()}
+    assert_stands_aside(lambda: merged({10: 7, 21: 1, 22: 2, 23: 3}, second), PATCH)
+
+
+@mends(PATCH)
+def test_a_phrase_that_is_said_twice_is_there_twice():
+    overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
+    assert merged({10: 7, **overlap, 21: 9}, {**overlap, 40: 8})[2:] == [2, 3, 1, 2, 3, 8]
