@@ -37,7 +37,9 @@ def has_draft_fault(
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
-        if not is_corrected:
+        if not is_corrected or (
+            cached and is_before("4.57")
+        ):  # Beside a filled cache, stock cuts the embeddings wrongly.
             return True
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True

@@ -7,8 +7,10 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.default_processors import rows_per_input
+from genfix.support.model_state import needs_a_hybrid_cache
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.versions import is_before, passes_next_sequence_length
@@ -22,6 +24,8 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
+    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache_in(model_kwargs)):
+        return True
     # Before 5.3, stock takes the ids for the whole prompt, unless `cache_position` says otherwise.
     # A lone id is fed in any case.
     is_told = passes_next_sequence_length(model) or (

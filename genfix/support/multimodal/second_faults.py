@@ -58,8 +58,7 @@ def misreads_the_turn(
     """Whether the tokens after the cache would be wrong even with one beam."""
     has_new_media = _has_new_media(model, input_ids, model_kwargs, first_new)
     if attends_to_the_whole_prompt(model):  # The cached tokens have not seen the new ones.
-        is_read_again = has_new_media and is_on("picture-after-cache")
-        return input_ids.shape[1] > first_new + 1 and not is_read_again
+        return not (has_new_media and is_on("picture-after-cache"))  # That patch reads the prompt again.
     if has_new_media:
         return not _sees_new_media(model, input_ids, model_kwargs, config, first_new)
     return not has_valid_rope_deltas(model, input_ids, model_kwargs, first_new)

@@ -3,11 +3,12 @@ import transformers
 
 from genfix import toys
 from genfix.toys.caches import PROMPT, cache_name, cache_of
-from tests.support import since, (
+from tests.support import (
     SCORED,
     assert_stands_aside,
     close,
     mends,
+    since,
 )
 
 PATCH = "cache-switched-off"

@@ -19,7 +19,7 @@ from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTrack
 from genfix.support.cache.cache_state import cache_in
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import has_rotary_positions
+from genfix.support.model_state import has_rotary_positions, soft_prompt_length
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 
@@ -30,6 +30,9 @@ _is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", defau
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     # Stock raises its own error for a batch. A custom `StoppingCriteriaList` may combine its criteria in another way.
     if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
+        return stock(self, input_ids, **call)
+    # Prompt lookup then raises at its first match. Going on where stock stops too early would only meet that error.
+    if getattr(call.get("candidate_generator"), "eos_token_id", ()) is None and soft_prompt_length(self):
         return stock(self, input_ids, **call)
     hit(__name__)
     cache = CacheRewinder(cache_in(call))

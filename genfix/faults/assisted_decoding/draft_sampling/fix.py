@@ -10,17 +10,30 @@ import torch
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
+_READ_ONE_TOKEN_AT_A_TIME = (
+    "bigbird_pegasus",
+    "fsmt",
+    "git",
+    "led",
+    "prophetnet",
+    "seamless_m4t",
+    "seamless_m4t_v2",
+    "speech_to_text",
+    "udop",
+)
+
 
 def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     if call["generation_config"].do_sample and not self.generation_config.do_sample:
-        self._is_judged_by_sampling = True
+        # Such a model misreads an accepted draft, so other draws would only bring up that fault.
+        self._is_judged_by_sampling = self.assistant_model.config.model_type not in _READ_ONE_TOKEN_AT_A_TIME
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = stock(self, *args, **kwargs)
     # A subclass may have turned sampling back on.
-    if not hasattr(self, "_is_judged_by_sampling") or self.generation_config.do_sample or result[1] is None:
+    if not getattr(self, "_is_judged_by_sampling", False) or self.generation_config.do_sample or result[1] is None:
         return result
     hit(__name__)
     ids, logits = result

@@ -23,7 +23,12 @@ from genfix.support.cache.prompt import (
     stock_takes_all_ids_as_new,
 )
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, needs_a_hybrid_cache, soft_prompt_length
+from genfix.support.model_state import (
+    is_decoder_only_main_model,
+    needs_a_hybrid_cache,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+)
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.versions import computes_cache_position, passes_next_sequence_length
 
@@ -63,6 +68,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
     if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
+        return stock(self, input_ids, **call)
+    if takes_one_token_at_a_time(self) and not passes_next_sequence_length(self):
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
         if not _crop_last_token(self, input_ids, call, cached):

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.forward_hooks import Inputs, changing_passes
@@ -18,8 +18,8 @@ from genfix.support.ownership import Stock
 
 
 def validate_model_kwargs(stock: Stock, self: Any, /, model_kwargs: dict[str, Any]) -> Any:
-    is_refused = hasattr(cache_in(model_kwargs), "get_seq_length") and not getattr(self, "_supports_cache_class", True)
-    if is_refused and _keeps_passing_its_sounds(self) and self.language_model._supports_cache_class:
+    is_refused = not getattr(self, "_supports_cache_class", True) and _keeps_passing_its_sounds(self)
+    if is_refused and self.language_model._supports_cache_class and _lacks_some_of_the_prompt(model_kwargs):
         hit(__name__)
         model_kwargs = {name: value for name, value in model_kwargs.items() if name not in CACHE_KEYS}
     return stock(self, model_kwargs)
@@ -58,6 +58,12 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
     with changing_passes(self, is_ours, without_read_sounds):
         return stock(self, input_ids, **call)
+
+
+def _lacks_some_of_the_prompt(model_kwargs: dict[str, Any]) -> bool:
+    """With any other cache the model would be silently wrong, so stock's error stays."""
+    cache, mask = cache_in(model_kwargs), model_kwargs.get("attention_mask")
+    return is_dynamic(cache) and mask is not None and cache.get_seq_length() < mask.shape[-1]
 
 
 def _length_of(cache: Any) -> int:

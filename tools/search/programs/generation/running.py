@@ -87,7 +87,8 @@ def run(program, recorder, foreign):
     if cache and plan["next_turn"] and is_one_chat and plan["given"] == "whole" and program["source"] == "call":
         answer = sequences[0, len(rows[0]) :].tolist()
         if all(0 < token < FIRST_SPECIAL for token in answer):
-            picture = [-7] * (family.has_media and plan["next_turn"] == "with a picture")
+            takes_another = family.has_media and program["model"] != "mllama"  # Its toy has room for one picture.
+            picture = [-7] * (takes_another and plan["next_turn"] == "with a picture")
             chat = [rows[0] + spelled(family, [*answer, 11, *picture, 8])]
             inputs = encoded(family, chat, pictures_from=0 if plan["old_pictures"] else len(rows[0]))
             options = program["options"] if plan["next_turn"] == "alike" else _NEXT_TURN
