@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from genfix.support.record import Releases, Target
+from genfix.support.record import Gap, Releases, Target
 
 CACHES = "transformers.cache_utils"
 CONFIG = "transformers.generation.configuration_utils"
@@ -71,3 +71,11 @@ PAD_TO_MAX_LENGTH = Target(_WHISPER, "_pad_to_max_length", "pad_to_max_length")
 
 # For a patch that must know which pipelines were made while it was on.
 PIPELINE_CONSTRUCTOR = Target(PIPELINE, "Pipeline.__init__", "init_pipeline", only_observes=True)
+
+
+BATCHING = "transformers.generation.continuous_batching"
+BATCHING_API = f"{BATCHING}.continuous_api"
+GENERATE_BATCH = Target(BATCHING_API, "ContinuousMixin.generate_batch", "generate_batch")
+EARLY_BATCHING = Gap(
+    Releases("4.53.0", "4.57.0"), "Before 4.57, continuous batching cannot be tested without an accelerator."
+)

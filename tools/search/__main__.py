@@ -23,7 +23,7 @@ def parse():
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a fresh one")
     parser.add_argument("--minutes", type=float, help="for all releases together; default: 10, unless --programs")
     parser.add_argument("--programs", type=int, help="for all releases together")
-    parser.add_argument("--kinds", nargs="+", choices=["generate", "pipeline", "speech", "audio"])
+    parser.add_argument("--kinds", nargs="+", choices=["generate", "pipeline", "speech", "audio", "batching"])
     parser.add_argument("--commit", help="search that commit's genfix, and not the checkout's")
     parser.add_argument("--against", metavar="COMMIT", help="also fail where that commit is right and this is not")
     parser.add_argument("--shrink", type=float, default=10, metavar="SECONDS", help="for each kind of harm")

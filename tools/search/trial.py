@@ -8,11 +8,11 @@ import torch
 
 from tools.search.foreign import Foreign
 from tools.search.outcomes import Grade, NotRunnable, Recorder
-from tools.search.programs import audio, generation, pipelines, speech
+from tools.search.programs import audio, batching, generation, pipelines, speech
 from tools.search.verdicts import Harm, harm_in, has_regressed
 from tools.search.versions import genfix_at
 
-KINDS = {"generate": generation, "pipeline": pipelines, "speech": speech, "audio": audio}
+KINDS = {"generate": generation, "pipeline": pipelines, "speech": speech, "audio": audio, "batching": batching}
 
 
 @dataclass

@@ -23,7 +23,7 @@ from tools.search.models.media_architectures import SHRUNK, is_runnable
 from tools.search.outcomes import NotRunnable
 from tools.search.trial import KINDS, Trial, run_together
 
-_SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1}  # A transcript takes the longest.
+_SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1, "batching": 1}  # The slow kinds are rare.
 _SELECTIONS = ["all"] * 12 + ["one", "one", "its subject", "those without a hit"]
 _ROUND, _ARCHITECTURES_IN_A_ROUND = 60, 4
 

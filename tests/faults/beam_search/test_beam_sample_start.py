@@ -2,8 +2,10 @@ import pytest
 
 from genfix import toys
 from tests.support import (
+    assert_same_as_stock,
     assert_stands_aside,
     mends,
+    only_where_needed,
 )
 
 PATCH = "beam-sample-start"
@@ -22,3 +24,9 @@ def test_near_miss_beams_or_sampling_alone(options):
 def test_the_beams_of_one_input_all_differ():
     found = answers(num_beams=3, num_return_sequences=3, do_sample=True)
     assert all(len(set(found[start : start + 3])) == 3 for start in range(0, 30, 3))
+
+
+@only_where_needed(PATCH)
+def test_near_miss_too_few_tokens_are_allowed_for_one_beam():
+    few = {"prefix_allowed_tokens_fn": lambda *_: [14, 15], "num_return_sequences": 4}
+    assert_same_as_stock(lambda: answers(num_beams=4, do_sample=True, **few), PATCH)

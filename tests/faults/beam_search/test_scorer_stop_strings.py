@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import genfix
 from genfix import toys
 from tests.support import (
     SCORED,
@@ -42,3 +43,11 @@ def test_each_row_ends_at_its_first_stop_and_has_the_score_of_its_tokens(seed, e
         assert not any(new[length:])
         scores = model(torch.tensor([prompt + new[: length - 1]])).logits[0, -length:].log_softmax(-1)
         close(score, scores[range(length), new[:length]].mean())
+
+
+def test_where_every_candidate_stops_the_users_function_sees_only_texts_that_it_has_allowed():
+    following = {"the": "yes no", "the yes": ".", "the no": "."}
+    options = {"num_beams": 2, "max_new_tokens": 2, "stop_strings": ["yes", "no"], "tokenizer": toys.tokenizer()}
+    options["prefix_allowed_tokens_fn"] = lambda _, ids: toys.tokens(following[toys.spell(ids)])
+    with genfix.patched(only=[PATCH]):
+        assert toys.answers(toys.random_model("llama"), "the", **options)[0] in ("yes", "no")

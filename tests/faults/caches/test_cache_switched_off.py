@@ -7,6 +7,8 @@ from tests.support import (
     SCORED,
     assert_stands_aside,
     close,
+    fails,
+    hits_of,
     mends,
     since,
 )
@@ -35,3 +37,16 @@ def test_a_cached_prefix_is_right_on_a_checkpoint_that_has_use_cache_off():
     model.generation_config.use_cache = False
     close(scores(model, **cache_of(model, PROMPT[:4])), scores(model))
     assert model.generation_config.use_cache is False
+
+
+def test_near_miss_gradient_checkpointing_drops_the_cache():
+    model = toys.random_model("llama").train()
+    model.gradient_checkpointing_enable()
+    name = cache_name(model)
+    assert_stands_aside(lambda: scores(model, use_cache=False, **{name: transformers.DynamicCache()}), PATCH)
+
+
+def test_near_miss_only_the_new_tokens():
+    model = toys.random_model("llama")
+    inputs = toys.batch(model, PROMPT) | {"input_ids": torch.tensor([PROMPT[3:]]), **cache_of(model, PROMPT[:3])}
+    assert not hits_of(PATCH, lambda: fails(model.generate, **inputs, use_cache=False, max_new_tokens=3))

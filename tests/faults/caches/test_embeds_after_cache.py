@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import genfix
 from genfix import toys
 from genfix.toys.caches import PROMPT, cache_of
 from tests.support import (
@@ -9,6 +10,7 @@ from tests.support import (
     close,
     embedded,
     mends,
+    only_where_needed,
 )
 
 PATCH = "embeds-after-cache"
@@ -28,3 +30,11 @@ def test_near_miss_embeddings_with_no_cache():
 def test_the_scores_are_those_with_no_cache(cached):
     model = toys.random_model("llama", eos=None)
     close(scores(model, **cache_of(model, PROMPT[:cached])), scores(model))
+
+
+@only_where_needed(PATCH)
+def test_only_the_new_embeddings_keep_stocks_error():
+    model = toys.random_model("llama")
+    inputs = embedded(model, toys.batch(model, PROMPT)) | cache_of(model, PROMPT[:3])
+    with genfix.patched(), pytest.raises(RuntimeError):
+        model.generate(**inputs | {"inputs_embeds": inputs["inputs_embeds"][:, 3:]}, max_new_tokens=2)

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import genfix
 from genfix.toys import speech
 from tests.faults.speech.listening import ENGLISH, LONG
 from tests.support import (
@@ -38,3 +39,8 @@ def test_a_long_file_has_the_tokens_that_one_id_gives(eos):
 @mends(PATCH)
 def test_an_empty_transcript():
     assert tokens([END], speech.recording(3), is_mute=True) == tokens(END, speech.recording(3), is_mute=True)
+
+
+def test_several_ids_beside_a_threshold_keep_stocks_error():
+    with genfix.patched(), pytest.raises(TypeError, match="slice indices"):
+        tokens([4, END], speech.recording(40, **LONG), return_timestamps=True, **speech.SILENCE_THRESHOLDS)

@@ -14,7 +14,8 @@ from tools.search.models.media import FAMILIES
 from tools.search.models.media_architectures import SHRUNK
 from tools.search.outcomes import NotRunnable
 
-ENCODER_DECODERS = ("t5", "bart")
+ENCODER_DECODERS = ("t5", "bart", "t5 with a deeper decoder")
+NARROW_HEAD = "llama with a narrow head"
 ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
 
 
@@ -31,6 +32,14 @@ def _built(name, seed):
 def _build(name, seed):
     if family := (FAMILIES | SHRUNK).get(name):
         return family.model()
+    if name == NARROW_HEAD:
+        model = _build("llama", seed)
+        model.lm_head = torch.nn.Linear(model.lm_head.in_features, 24, bias=False)
+        return model
+    if name == ENCODER_DECODERS[2]:
+        config = toys.random_model("t5").config
+        config.num_decoder_layers = 2
+        return transformers.T5ForConditionalGeneration(config)
     if name in TEXT:
         return transformers.AutoModelForCausalLM.from_config(text_config(name), attn_implementation="eager")
     return toys.random_model(name, seed=seed) if name in ENCODER_DECODERS else shrunk(name)

@@ -56,6 +56,7 @@ def drawn(draw, _):
     }
     return {
         "model": draw(["whisper", "whisper", "whisper for English"]),
+        "checkpoint": draw([{}, {}, {}, {"eos in a list": True}, {"suppress_tokens": [], "prev_sot_token_id": None}]),
         "is_static": draw([False, False, True]),
         "files": files,
         "form": draw(_FORMS),
@@ -83,6 +84,10 @@ def _audio(seconds, words, key=None, rate=RATE, dtype="float32", margins=None):
 
 def _whisper(program):
     model = speech_toys.whisper()
+    config, changes = model.generation_config, dict(program["checkpoint"])
+    if changes.pop("eos in a list", False):
+        config.eos_token_id = [config.eos_token_id]
+    vars(config).update(changes)
     model = static(model) if program["is_static"] else model
     return for_english(model) if program["model"] == "whisper for English" else model
 

@@ -24,6 +24,8 @@ def assisted_decoding(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> 
 def update_model_kwargs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     model_kwargs = stock(self, *args, **kwargs)
     if _checks_drafts.get() is self and (cache := cache_in(model_kwargs)) and "cache_position" in model_kwargs:
-        hit(__name__)
-        model_kwargs["cache_position"] = torch.full_like(model_kwargs["cache_position"], cache[0][0].shape[2])
+        keys = cache[0][0]
+        if keys.dim() == 4 and keys.numel():  # A hybrid's first layer may have no keys.
+            hit(__name__)
+            model_kwargs["cache_position"] = torch.full_like(model_kwargs["cache_position"], keys.shape[2])
     return model_kwargs

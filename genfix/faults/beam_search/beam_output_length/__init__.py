@@ -11,7 +11,7 @@ PATCH = Patch(
     __name__,
     "The output of a beam search ends with its longest row.",
     Releases("4.50.0", "4.50.3"),
-    (Target(GENERATION, "GenerationMixin._beam_search", "beam_search", uses=("generation_config",)),),
+    (Target(GENERATION, "GenerationMixin._beam_search", "beam_search", uses=("stopping_criteria",)),),
     effect="outputs",
     added_in="0.2.1",
     upstream=(37080,),

@@ -11,10 +11,14 @@ from genfix.support.ownership import Stock
 
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    output, eos = stock(self, input_ids, **call), call["generation_config"]._eos_token_tensor
+    output = stock(self, input_ids, **call)
+    # The caller may have replaced the criterion that the config's EOS makes.
+    eos = next(
+        (one.eos_token_id for one in call["stopping_criteria"] if type(one).__name__ == "EosTokenCriteria"), None
+    )
     if eos is None:
         return output
-    ends = torch.isin(sequences_in(output)[:, input_ids.shape[1] :], eos)
+    ends = torch.isin(sequences_in(output)[:, input_ids.shape[1] :], eos.to(input_ids.device))
     spare = int((ends.cumsum(dim=1) > ends).all(dim=0).sum())  # The columns that come after an EOS in every row.
     if not spare:
         return output

@@ -25,4 +25,6 @@ class _OneBeamAtFirst:
         if input_ids.shape[1] > self._prompt_length:
             return scores
         is_a_copy = torch.arange(len(scores), device=scores.device) % self._beams != 0
-        return scores + (PLACEHOLDER_SCORE * is_a_copy[:, None]).to(scores.dtype)
+        # Stock draws twice as many candidates as there are beams, and takes banned ones if it runs out of others.
+        has_enough = (scores.softmax(dim=1) > 0).sum(dim=1) >= 2 * self._beams
+        return scores + (PLACEHOLDER_SCORE * (is_a_copy & has_enough)[:, None]).to(scores.dtype)

@@ -10,13 +10,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from genfix.support.beams import PLACEHOLDER_SCORE
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
-_STOP = -1  # It is no token.
+_STOP = -(2**30)  # It is no token, and nobody pads with it.
 
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -41,16 +40,16 @@ class _StoppingScorer:
         beams = self._scorer.num_beams
         parents = indices + beams * torch.arange(len(indices), device=indices.device)[:, None]
         candidates = torch.cat([input_ids[parents.flatten()], tokens.reshape(-1, 1)], dim=1)
-        ends = torch.stack([stop(candidates, None) for stop in self._stops]).any(dim=0).view_as(tokens)
-        if call["eos_token_id"] is not None:
-            ends |= torch.isin(tokens, torch.as_tensor(call["eos_token_id"], device=tokens.device))
+        eos = torch.as_tensor([] if call["eos_token_id"] is None else call["eos_token_id"]).to(tokens)
+        is_eos = torch.isin(tokens, eos)
+        ends = torch.stack([stop(candidates, None) for stop in self._stops]).any(dim=0).view_as(tokens) | is_eos
         self._steps[input_ids.shape[1]] = (scores, tokens, ends)
-        # The scorer raises if too few candidates go on, so placeholders follow them.
+        # The scorer raises if too few candidates go on. So those that stock would keep follow, as placeholders.
         return self._scorer.process(
             input_ids,
-            pad(scores, (0, beams), value=PLACEHOLDER_SCORE),
-            pad(tokens.masked_fill(ends, _STOP), (0, beams), value=self._pad_token_id),
-            pad(indices, (0, beams)),
+            torch.cat([scores, scores + PLACEHOLDER_SCORE], dim=1),
+            torch.cat([tokens.masked_fill(ends, _STOP), tokens.masked_fill(is_eos, _STOP)], dim=1),
+            indices.repeat(1, 2),
             **{**call, "eos_token_id": [_STOP]},
         )
 

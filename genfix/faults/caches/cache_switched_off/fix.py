@@ -15,16 +15,27 @@ from genfix.support.recurrent_models import is_recurrent
 
 def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
     config = call["generation_config"]
-    if config.use_cache is False and _would_be_filled_twice(self, config, cache_in(call["model_kwargs"])):
+    if config.use_cache is False and _would_be_filled_twice(self, config, call["model_kwargs"]):
         hit(__name__)
         config.use_cache = True
     return stock(self, **call)
 
 
-def _would_be_filled_twice(model: Any, config: Any, cache: Any) -> bool:
+def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]) -> bool:
+    cache = cache_in(model_kwargs)
     if type(cache).__name__ != "DynamicCache" or config.max_new_tokens == 1:
         return False
     if model.config.is_encoder_decoder or placeholder_ids(model) or is_recurrent(model):
         return False
+    if model.training and model.is_gradient_checkpointing:  # Its layers then drop any cache.
+        return False
+    if (cached := cache.get_seq_length()) and not _is_the_whole_prompt(config, model_kwargs, cached):
+        return False
     # Older models, which have no rotary positions, may ignore the cache, and are then right.
     return has_rotary_positions(model.config) and not getattr(config, "prefill_chunk_size", 0)
+
+
+def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:
+    """The method does not get the ids. Stock has added their number to `max_new_tokens` by now."""
+    mask, length = model_kwargs.get("attention_mask"), config.max_length - (config.max_new_tokens or config.max_length)
+    return bool(cached < length and (mask is None or mask.shape[-1] == length))

@@ -15,6 +15,8 @@ def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -
     embeds, positions = call.get("inputs_embeds"), call.get("cache_position")
     if embeds is None or positions is None or input_ids.shape[1] or not 0 < len(positions) < embeds.shape[1]:
         return stock(self, input_ids, **call)
+    if (mask := call.get("attention_mask")) is not None and mask.shape[-1] != embeds.shape[1]:
+        return stock(self, input_ids, **call)  # They are only the new ones, which stock has counted wrongly.
     hit(__name__)
     inputs = stock(self, input_ids.new_zeros(len(embeds), len(positions)), **{**call, "inputs_embeds": None})
     return {**inputs, "input_ids": None, "inputs_embeds": embeds[:, -len(positions) :]}

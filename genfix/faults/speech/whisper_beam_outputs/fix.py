@@ -33,7 +33,9 @@ def _along(steps: tuple[Any, ...], beam_indices: Tensor) -> tuple[Any, ...]:
     indices = torch.where(indices < 0, torch.arange(len(indices), device=indices.device)[:, None], indices)
 
     def rows_of(value: Any, rows: Tensor) -> Any:
-        return value[rows.to(value.device)] if isinstance(value, Tensor) else tuple(rows_of(one, rows) for one in value)
+        if isinstance(value, tuple):
+            return tuple(rows_of(one, rows) for one in value)
+        return None if value is None else value[rows.to(value.device)]
 
     return tuple(rows_of(step, indices[:, number]) for number, step in enumerate(steps))
 

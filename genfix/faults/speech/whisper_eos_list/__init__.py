@@ -1,7 +1,8 @@
 """With `eos_token_id` as a list, as the Trainer can leave it, Whisper raises on any timestamps and on an empty
 transcript. Patched, a list of one token is that token.
 
-With several different tokens, timestamps work, but an empty transcript still raises from 4.47.
+With several different tokens, timestamps work, but not beside `logprob_threshold`, and an empty transcript may still
+raise.
 
 Symptom: Whisper raises `slice indices must be integers` after fine-tuning.
 """

@@ -20,6 +20,12 @@ def set_thresholds_and_condition(stock: Stock, /, **call: Any) -> Any:
 def init_processor(stock: Stock, self: Any, /, generate_config: Any, **call: Any) -> None:
     stock(self, generate_config, **call)
     # The processor wants the id at which the tokens of text end. Whisper pads with that one.
-    if isinstance(self.eos_token_id, list | tuple) and generate_config.pad_token_id in self.eos_token_id:
+    # With several ids, stock would leave EOS out of the mean that `logprob_threshold` judges, so its error stays.
+    is_judged = getattr(generate_config, "logprob_threshold", None) is not None
+    if (
+        isinstance(self.eos_token_id, list | tuple)
+        and not is_judged
+        and generate_config.pad_token_id in self.eos_token_id
+    ):
         hit(__name__)
         self.eos_token_id = generate_config.pad_token_id

@@ -11,7 +11,7 @@ PATCH = Patch(
     __name__,
     "Whisper takes an empty suppress_tokens.",
     Releases("4.40.0", "4.50.0"),
-    (in_whisper("_prepare_decoder_input_ids", "suppress_tokens", "generation_config"),),
+    (in_whisper("_prepare_decoder_input_ids", "suppress_tokens", "generation_config", "do_condition_on_prev_tokens"),),
     effect="crashes",
     added_in="0.2.1",
     upstream=(36336,),

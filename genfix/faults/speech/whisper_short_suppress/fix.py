@@ -9,7 +9,8 @@ from genfix.support.ownership import Stock
 def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
     suppressed = call["suppress_tokens"]
     is_read = getattr(call["generation_config"], "prev_sot_token_id", None) is None
-    if is_read and suppressed is not None and len(suppressed) < 2:
+    # A window that goes on from the earlier text needs that token, so the error stays for it.
+    if is_read and not any(call["do_condition_on_prev_tokens"]) and suppressed is not None and len(suppressed) < 2:
         hit(__name__)
         call["suppress_tokens"] = None
     return stock(**call)

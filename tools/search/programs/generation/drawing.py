@@ -5,7 +5,7 @@ from tools.search.foreign import override
 from tools.search.models.layouts import TEXT
 from tools.search.models.media import FAMILIES
 from tools.search.models.media_architectures import SHRUNK
-from tools.search.models.toys import ADAPTERS, ENCODER_DECODERS
+from tools.search.models.toys import ADAPTERS, ENCODER_DECODERS, NARROW_HEAD
 
 MODULES = ("transformers.generation.", "transformers.cache_utils")
 _COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2", "gemma2 wide") if name in TEXT]
@@ -41,6 +41,9 @@ _EXTRAS = [
     {"allowed": 3},
     {"output_hidden_states": True},
     {"use_cache": False},
+    {"early_stopping": True, "allowed": 9, "eos_token_id": 9},
+    {"inputs_embeds": None},
+    {"allowed": 14, "stop_strings": ["sky", "sea", "yes", "no", "maybe"]},  # Two tokens are allowed, and they may stop.
     {"cache_implementation": "static"},
     *[{"prefill_chunk_size": 3}] * 3 * within("4.51.0"),
 ]
@@ -54,7 +57,15 @@ def _rarely(one_in):
 def drawn(draw, architectures):
     with_media = [name for name in architectures if name in SHRUNK]
     architectures = [name for name in architectures if name not in SHRUNK]
-    groups = [_COMMON, _COMMON, list(TEXT), list(TEXT), list(TEXT), list(FAMILIES), list(FAMILIES)]
+    groups = [
+        _COMMON,
+        _COMMON,
+        list(TEXT),
+        list(TEXT),
+        [*TEXT, NARROW_HEAD, NARROW_HEAD],
+        list(FAMILIES),
+        list(FAMILIES),
+    ]
     groups += [with_media, with_media]
     groups += [architectures, architectures, ENCODER_DECODERS]
     model = draw(draw([group for group in groups if group]))
@@ -73,7 +84,7 @@ def drawn(draw, architectures):
     rows = [_row(draw, model, first) for first in range(1 if has_drafts or "streamer" in options else draw([1, 1, 2]))]
     is_text = model not in _WITH_MEDIA and model not in ENCODER_DECODERS and "SEQ_TO_SEQ" not in model
     is_seq2seq = not is_text and model not in _WITH_MEDIA
-    has_a_cache = not is_seq2seq and not options.keys() & {"use_cache", "cache_implementation"} and not draw(_rarely(3))
+    has_a_cache = not is_seq2seq and "cache_implementation" not in options and not draw(_rarely(3))
     return {
         "model": model,
         "adapter": draw([None] * 5 + list(ADAPTERS)) if model in ("llama", "gpt2", "lfm2", "jamba") else None,
@@ -102,7 +113,7 @@ def _row(draw, model, first):
 def _cache(draw):
     filled_by = draw(["generate", "generate", "generate", "forward", "forward", None])
     return {
-        "class": draw(["the model's", "the model's", "the model's", "dynamic", "plain", "static"]),
+        "class": draw(["the model's", "the model's", "the model's", "dynamic", "plain", "static", "quantized"]),
         "filled_by": filled_by,
         # How many of the prompt's positions it lacks. Below 0, it holds an earlier answer too.
         "lacks": draw([3, 1, 2, "half", "half", "all but one", 0, 0, -2]),

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from genfix import toys
-from genfix.toys.caches import FIRST_SPECIAL
+from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
 from tests.support import within
@@ -154,6 +154,9 @@ def _empty_cache(model, kind, rows):
     is_made_by_config = "config" in inspect.signature(transformers.DynamicCache).parameters
     if not (model._supports_default_dynamic_cache() and (is_made_by_config or not getattr(model, "_is_stateful", 0))):
         return None
+    if kind == "quantized":
+        is_plain = model.config.model_type in ("llama", "gpt2") and within("4.42.0")
+        return lossless_quantized_cache(model.config.num_hidden_layers, residual_length=3) if is_plain else None
     if kind == "static":
         sizes = {} if within("4.56.0") else {"max_batch_size": rows, "device": "cpu", "dtype": torch.float32}
         text = getattr(model.config, "text_config", model.config)
@@ -182,6 +185,8 @@ def _filled_by_forward(model, inputs, name, cache):
 def _arguments(program, model, options, prompt_length):
     """The call's arguments. Options that come from the checkpoint are set on the model."""
     options, arguments = dict(options), {}
+    if options.pop("inputs_embeds", ...) is None and program["form"] == "ids":
+        arguments["inputs_embeds"] = None
     if "stop_at" in options:
         stop = StopAt(prompt_length + options.pop("stop_at"))
         arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])

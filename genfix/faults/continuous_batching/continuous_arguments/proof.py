@@ -1,0 +1,23 @@
+from typing import Any
+from unittest import mock
+
+from genfix.toys import batching
+from genfix.toys.batching import PROMPTS, in_one_batch, model_with
+from genfix.toys.demonstration import demonstrates
+
+
+@demonstrates("the EOS of a config that had none, after a manager was made with it", None)
+def config_after() -> Any:
+    logger = batching.batching_module("continuous_api").logger
+    arguments = batching.settings(max_new_tokens=1)
+    with mock.patch.object(logger, "disabled", True):
+        model_with().init_continuous_batching(**arguments)
+    return arguments["generation_config"].eos_token_id
+
+
+@demonstrates("the attention, the mode and the top_p of a model after generate_batch", ["sdpa", True, 0.5])
+def model_after() -> list[Any]:
+    model = model_with().train()
+    model.generation_config.update(do_sample=True, top_p=0.5)
+    in_one_batch(model, PROMPTS[:1], max_new_tokens=1)
+    return [model.config._attn_implementation, model.training, model.generation_config.top_p]

@@ -1,0 +1,34 @@
+from genfix.toys.batching import PROMPTS, alone, in_one_batch, model_with, tokens_by_request
+from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
+from tests.support import (
+    assert_stands_aside,
+    mends,
+    within,
+)
+
+PATCH = "continuous-eos"
+pytestmark = on_the_cpu
+
+
+def test_near_miss_one_eos_within_the_limit():
+    eos = alone(model_with(), PROMPTS[:1], max_new_tokens=3)[0][2]
+    assert_stands_aside(
+        lambda: tokens_by_request(in_one_batch(model_with(), PROMPTS[:1], max_new_tokens=6, eos_token_id=eos)), PATCH
+    )
+
+
+@mends(PATCH)
+def test_streamed_and_late_requests_end_at_their_first_eos():
+    options = {
+        "max_new_tokens": 8,
+        "eos_token_id": [row[2] for row in alone(model_with(), PROMPTS[:2], max_new_tokens=3)],
+    }
+    assert through_a_manager(model_with(), PROMPTS, streaming=True, late=1, **options) == alone(
+        model_with(), PROMPTS, **options
+    )
+
+
+@mends(PATCH, faulty=not within("5.1.0"))
+def test_an_eos_past_the_limit_is_not_returned():
+    (answer,) = alone(model_with(), PROMPTS[:1], max_new_tokens=3)
+    assert through_a_manager(model_with(), PROMPTS[:1], max_new_tokens=2, eos_token_id=answer[2]) == [answer[:2]]

@@ -1,0 +1,30 @@
+import pytest
+
+from genfix import toys
+from genfix.toys import batching
+from genfix.toys.batching import PROMPTS, alone, in_one_batch, model_with, tokens_by_request
+from tests.faults.continuous_batching.runs import on_the_cpu
+from tests.support import (
+    assert_stands_aside,
+    mends,
+    since,
+)
+
+PATCH = "continuous-padding"
+pytestmark = [on_the_cpu, since("5.0.0")]
+
+
+def test_near_miss_generate_batch_itself():
+    assert_stands_aside(lambda: tokens_by_request(in_one_batch(model_with(), PROMPTS[:1], max_new_tokens=3)), PATCH)
+
+
+@pytest.mark.parametrize("prompts", [PROMPTS[:1], PROMPTS])
+@mends(PATCH, helped_by=["continuous-order"])
+def test_the_output_is_that_of_the_default_cache(prompts):
+    model = model_with()
+    options = {"max_new_tokens": 5, "eos_token_id": alone(model, PROMPTS[:1], max_new_tokens=3)[0][2]}
+    inputs = toys.batch(model, *prompts)
+    right = model.generate(**inputs, **options)
+    with batching.ready_for_batching(model):
+        output = model.generate(**inputs, cache_implementation="paged", **batching.settings(**options))
+    assert output.tolist() == right.tolist()
