@@ -15,6 +15,7 @@ RELEASES_BY_BENCHMARK = {
     "cached_prefix": BOTH,
     "recurrent_turn": BOTH,
     "pictures": BOTH,
+    "batching": BOTH,
     "pipelines": BOTH,
     "speech": ("4.57.6",),
     "long_stop": ("4.57.6",),
@@ -34,6 +35,7 @@ WITH_KEPT_HEAP = (
     "growth",
     "cached_prefix",
     "pictures",
+    "batching",
 )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from functools import partial
 
 import torch
 import transformers
@@ -9,6 +10,7 @@ import transformers
 import genfix
 from genfix.support.versions import is_before
 from genfix.toys.caches import cache_name
+from tools.benchmarks.calls import call_rows
 from tools.benchmarks.pairs import ratios, row, seconds_for
 
 PLACEHOLDER, OPENING, TOKENS_PER_PICTURE = 999, 998, 64
@@ -72,9 +74,9 @@ def misses(make):
     first, second = inputs(1), inputs(2)
     with genfix.patched():
         cache = model.eval().generate(**first, max_new_tokens=1, return_dict_in_generate=True)[cache_name(model)]
-    plain = ratios(lambda: seconds([], first), lambda: seconds(None, first), 15)
-    turn = ratios(lambda: seconds([], second), lambda: seconds(None, second, cache), 6)
-    return row(f"{make.__name__}, no trigger", plain, NO_TRIGGER) | row(
+    turn = ratios(lambda: seconds([], second), lambda: seconds(None, second, cache), 10)
+    plain = partial(model.generate, **first, min_new_tokens=8, max_new_tokens=8)
+    return call_rows(f"{make.__name__}, no trigger", model, plain, 10, NO_TRIGGER) | row(
         f"{make.__name__}, a cached turn against no cache", turn, CACHED_TURN
     )
 

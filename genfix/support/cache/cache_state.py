@@ -62,3 +62,7 @@ def holds_only_attention(cache: Any) -> bool:
 def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]) -> bool:
     is_known = type(cache).__module__ == CACHES and type(cache).__name__ in kinds
     return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))
+
+
+def has_a_past(cache: Any) -> bool:
+    return hasattr(cache, "get_seq_length") and bool(cache.get_seq_length())

@@ -43,7 +43,7 @@ def test_near_miss_gradient_checkpointing_drops_the_cache():
     model = toys.random_model("llama").train()
     model.gradient_checkpointing_enable()
     name = cache_name(model)
-    assert_stands_aside(lambda: scores(model, use_cache=False, **{name: transformers.DynamicCache()}), PATCH)
+    assert not hits_of(PATCH, lambda: fails(scores, model, use_cache=False, **{name: transformers.DynamicCache()}))
 
 
 def test_near_miss_only_the_new_tokens():

@@ -10,6 +10,7 @@ from tests.support import (
     close,
     mends,
     since,
+    within,
 )
 
 PATCH = "decoder-layers"
@@ -32,7 +33,7 @@ def test_near_miss_the_encoder_is_as_deep(encoder):
 
 
 @pytest.mark.parametrize("beams", [1, 2])
-@mends(PATCH)
+@mends(PATCH, faulty=not within("5.0.0", "5.1.0"))
 def test_the_scores_are_those_with_no_cache(beams):
     close(scores(t5(1, 3), num_beams=beams), scores(t5(1, 3), num_beams=beams, use_cache=False))
 

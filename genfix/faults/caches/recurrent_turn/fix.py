@@ -29,7 +29,7 @@ from genfix.support.cache.prompt import (
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
-from genfix.support.multimodal.inputs import lacks_media_inputs
+from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import (
     ignores_cached_state,
@@ -146,7 +146,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     ):
         # The ids are new tokens, stock feeds them all, and this model keeps its state. So stock is right.
         return stock(model, input_ids, **call)
-    if starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached):
+    # The placeholders of two pictures look alike, so they prove nothing.
+    is_proven = starts_with_the_cache and not media_in(call)
+    if starts_with_the_cache is False or (id_count < cached and not is_proven):
         raise ValueError(
             f"{cause}, and the {id_count} ids do not match its {cached} tokens; pass the whole prompt, with the "
             "cached tokens, or no cache"

@@ -30,7 +30,7 @@ from genfix.support.model_state import (
     takes_one_token_at_a_time,
 )
 from genfix.support.ownership import Stock, is_transformers_own
-from genfix.support.versions import computes_cache_position, passes_next_sequence_length
+from genfix.support.versions import cache_can_record_past, computes_cache_position, passes_next_sequence_length
 
 
 class _AssistedCall(NamedTuple):
@@ -70,6 +70,9 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
         return stock(self, input_ids, **call)
     if takes_one_token_at_a_time(self) and not passes_next_sequence_length(self):
+        return stock(self, input_ids, **call)
+    # On 5.3 to 5.13, the mask hides the surplus and the first round crops it. Without a draft, stock is then right.
+    if cached > prompt_length(input_ids, call) and _first_round_crops_to_the_prompt(self, cache_in(call)):
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
         if not _crop_last_token(self, input_ids, call, cached):
@@ -130,6 +133,10 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
         return 0
     # Before 5.3 stock raises on other caches, so the patch need not know their length.
     return int(cache.get_seq_length()) if is_dynamic(cache) or _has_a_seq_length(model, cache) else 0
+
+
+def _first_round_crops_to_the_prompt(model: Any, cache: Any) -> bool:
+    return passes_next_sequence_length(model) and is_dynamic(cache) and not cache_can_record_past(cache)
 
 
 def _has_a_seq_length(model: Any, cache: Any) -> bool:

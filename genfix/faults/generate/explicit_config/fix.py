@@ -60,10 +60,9 @@ def prepare_config(stock: Stock, self: Any, /, **call: Any) -> Any:
     # An assistant's config is the library's work, and other drafts would take other random draws.
     if getattr(config, "is_assistant", False) or not (values := explicit_defaults(config, models_config)):
         return stock(self, **call)
-    # The config's own number of sequences may need the checkpoint's sampling or beams. Stock then works.
-    if "num_return_sequences" not in call and not _can_return(
-        config.num_return_sequences, {**values, **call}, config, models_config
-    ):
+    # The number of sequences may need the checkpoint's sampling or beams. Stock then works.
+    count = call.get("num_return_sequences") or config.num_return_sequences
+    if not _can_return(count, {**values, **call}, config, models_config):
         return stock(self, **call)
     hit(__name__)
     # The copy gets the model's values, so that stock does not warn about replacing them. The arguments then win.

@@ -13,7 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, layer_tensors
+from genfix.support.cache.cache_state import cache_in, has_a_past, layer_tensors
+from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, cross_attention_layers
@@ -31,8 +32,10 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     has_both = embeds is not None and embeds.shape[1] == prompt_length and not self.config.is_encoder_decoder
     if not (has_both or attends_to_the_whole_prompt(self)):
         return generator
-    if attends_to_the_whole_prompt(self) and _has_a_past(cache_in(call["model_kwargs"])):
+    if attends_to_the_whole_prompt(self) and has_a_past(cache_in(call["model_kwargs"])):
         return generator  # The cached tokens have not seen the new ones, with drafts or without.
+    if has_both and gives_only_new_tokens(call["input_ids"], call["model_kwargs"], call["generation_config"]):
+        return generator  # Stock takes embeddings for the whole prompt.
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
     may_draft_at_once = has_both and is_before("5.0") and _embeds_only_the_ids(self, call["input_ids"], embeds)
@@ -51,10 +54,6 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
     shorten_drafts(__name__, generator, allowed)
     return generator
-
-
-def _has_a_past(cache: Any) -> bool:
-    return hasattr(cache, "get_seq_length") and bool(cache.get_seq_length())
 
 
 def _embeds_only_the_ids(model: Any, input_ids: Tensor, embeds: Tensor) -> bool:

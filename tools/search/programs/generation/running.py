@@ -84,6 +84,7 @@ def run(program, recorder, foreign):
 
     sequences = judged(inputs, program["options"], read, written_after)
     is_one_chat = len(sequences) == 1 and "num_beams" not in program["options"] and program["form"] == "ids"
+    is_one_chat &= (program["override"] or [None])[0] != "edits"  # An edited answer no longer matches the cache.
     if cache and plan["next_turn"] and is_one_chat and plan["given"] == "whole" and program["source"] == "call":
         answer = sequences[0, len(rows[0]) :].tolist()
         if all(0 < token < FIRST_SPECIAL for token in answer):
