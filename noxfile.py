@@ -93,6 +93,12 @@ def search(session):
 
 
 @shared_session
+def agree(session):
+    """The same programs on the last release of each series, against the newest one's answers."""
+    run_module(session, "tools.agree", *session.posargs)
+
+
+@shared_session
 def mutants(session):
     """Whether the tests fail on a seeded sample of small breakages of the fixes."""
     run_module(session, "tools.mutants", *session.posargs)
@@ -167,7 +173,7 @@ def latest(session):
 
 @shared_session
 def docs(session):
-    """Writes docs/patches.md, docs/symptoms.md and docs/support.md from the records and the matrix's results."""
+    """Writes the generated pages of docs/ from the records, the verdicts and the stored results."""
     run_module(session, "tools.manual")
 
 

@@ -3,6 +3,7 @@
 import sys
 
 from genfix.engine.catalog import PATCHES, by_subject
+from tools import upstream_page
 from tools.environments import ROOT, numbers
 from tools.matrix import results, support_page
 
@@ -13,7 +14,12 @@ _LAST_OF_4 = "4.57.6"
 
 
 def pages():
-    return {"patches.md": _entries(), "symptoms.md": _symptoms(), "support.md": support_page.render(results.load())}
+    return {
+        "patches.md": _entries(),
+        "symptoms.md": _symptoms(),
+        "support.md": support_page.render(results.load()),
+        "upstream.md": upstream_page.render(),
+    }
 
 
 def span(releases):

@@ -12,6 +12,7 @@ from genfix.cli.terminal import complain
 from genfix.engine import lookup
 from genfix.engine.catalog import PATCHES
 from genfix.engine.report import PatchStatus, Report, State
+from genfix.engine.upstream import MEANINGS, Change
 
 _MOST_IN_FULL = 3
 
@@ -19,6 +20,7 @@ _MOST_IN_FULL = 3
 def run(arguments: Namespace) -> int:
     query = " ".join(arguments.query)
     names, (release, report) = lookup.find(query), _state_here()
+    changes = lookup.find_changes(query)
     if arguments.json:
         patches = {
             name: {
@@ -30,16 +32,22 @@ def run(arguments: Namespace) -> int:
             }
             for name in names
         }
-        print(json.dumps({"query": query, "versions": {"transformers": release}, "patches": patches}, indent=2))
-    elif names:
+        found = {"patches": patches, "changes": [change._asdict() for change in changes]}
+        print(json.dumps({"query": query, "versions": {"transformers": release}, **found}, indent=2))
+    elif names or changes:
         here = f"transformers {release}" if release else "here"
         sections = [_in_full(name, report[name], here) for name in names[:_MOST_IN_FULL]]
         if others := [f"  {name} ({report[name].state}): {PATCHES[name].summary}" for name in names[_MOST_IN_FULL:]]:
             sections.append("\n".join(["These match too:", *others]))
-        print(*sections, sep="\n\n")
-    if not names:
+        print(*sections, *map(_verdict_on, changes), sep="\n\n")
+    if not (names or changes):
         complain(f"no entry matches {query!r:.200}; try fewer words, or a part of the error's text")
-    return 0 if names else 1
+    return 0 if names or changes else 1
+
+
+def _verdict_on(change: Change) -> str:
+    title = f"Upstream {change.number}, in" if change.number else "Upstream's change in"
+    return f"{title} {change.release}: {MEANINGS[change.verdict]}\n  {change.text}"
 
 
 def _state_here() -> tuple[str | None, Report]:

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 
+from genfix.engine import upstream
 from genfix.engine.catalog import PATCHES
 from genfix.engine.selection import GROUPS, normalize
 from genfix.support.record import Patch
@@ -29,9 +30,19 @@ def find(query: str) -> list[str]:
     if names and all(one in PATCHES or one in GROUPS for one in names):
         return [known for known in PATCHES if any(known in GROUPS.get(one, [one]) for one in names)]
     if number := _NUMBER.fullmatch(name):
-        return [known for known, patch in PATCHES.items() if int(number[1]) in patch.upstream]
+        named = {known for change in find_changes(query) for known in change.patches}
+        return [known for known, patch in PATCHES.items() if int(number[1]) in patch.upstream or known in named]
     words = _words(query)
     return (_by_phrase(words) or _by_words(words)) if set(words) - _FILLERS else []
+
+
+def find_changes(query: str) -> list[upstream.Change]:
+    """Upstream's change of that number. For words, the faults that are left and whose text has them all."""
+    if number := _NUMBER.fullmatch(normalize(query)):
+        return [change for change in upstream.changes() if change.number == number[1]]
+    words = set(_words(query)) - _FILLERS
+    left = (change for change in upstream.changes() if change.verdict == "left")
+    return [change for change in left if words and words <= set(_words(change.text))]
 
 
 def _by_phrase(words: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ import pytest
 from genfix.cli import main
 from genfix.engine.catalog import PATCHES
 from genfix.engine.lookup import find, manual_entry
+from genfix.engine.upstream import MEANINGS, changes
 from tests.processes import python
 
 
@@ -59,3 +60,26 @@ def test_the_state_is_that_of_the_installed_release_under_the_variable(tmp_path)
     text, brace, rest = python(code, path=[tmp_path], GENFIX="crashes").stdout.partition('{\n  "query"')
     assert text.startswith("beam-done-mask: off (transformers 4.52.4)")
     assert json.loads(brace + rest)["patches"]["asr-resample"]["state"] == "not-needed"
+
+
+def test_each_verdict_is_known_and_names_a_patch_exactly_if_one_corrects_it():
+    numbers = [change.number for change in changes() if change.number]
+    assert len(set(numbers)) == len(numbers)
+    for change in changes():
+        assert change.verdict in MEANINGS
+        assert bool(change.patches) == (change.verdict == "patched")
+        assert set(change.patches) <= PATCHES.keys()
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("37370", "Use 4.51.2"),
+        ("#40002", "never in a release"),
+        ("GPT-J static cache", "34799"),
+        ("46790", "assisted-stop"),
+    ],
+)
+def test_a_change_of_upstream_has_its_verdict(query, words, capsys):
+    assert main(["explain", query]) == 0
+    assert words in capsys.readouterr().out

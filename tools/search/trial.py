@@ -66,6 +66,12 @@ class Trial:
             found.harm = None
         return found
 
+    def answers(self):
+        """The text of the first call on each side, or None for an error, and the oracle's grade of the patched one."""
+        sides = {"stock": self._stock[0], "patched": self.patched[0]}
+        texts = {side: None if outcome.error else repr(self._text_in(outcome)) for side, outcome in sides.items()}
+        return {**texts, "grade": getattr(self._grade(self.patched[0]), "name", None)}
+
     def blame(self, found):
         """The patch that does the same harm alone, or else the one that completes a selection that does it."""
         if found.harm is Harm.REGRESSED:

@@ -16,6 +16,7 @@ from tools.search.outcomes import NotRunnable
 
 ENCODER_DECODERS = ("t5", "bart", "t5 with a deeper decoder")
 NARROW_HEAD = "llama with a narrow head"
+FINISHING_STEPS = [made_decisive]  # `nox -s agree` adds one.
 ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
 
 
@@ -24,7 +25,10 @@ def _built(name, seed):
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            return made_decisive(_build(name, seed))
+            model = _build(name, seed)
+            for step in FINISHING_STEPS:
+                model = step(model)
+            return model
     except Exception as error:
         return NotRunnable(f"{name}: {error!r}")
 

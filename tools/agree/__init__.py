@@ -1,0 +1,1 @@
+"""Compares the releases with each other, on programs of the search."""
