@@ -31,6 +31,7 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
     is_told = passes_next_sequence_length(model) or (
         model_kwargs.get("cache_position") is not None and not is_before("4.52")
     )
+    is_told = is_told and not getattr(config, "prefill_chunk_size", None)  # The chunks count from the text's start.
     if not is_told and prompts.shape[1] > 1 and gives_only_new_tokens(prompts, model_kwargs, config):
         return True
     if not placeholder_ids(model):

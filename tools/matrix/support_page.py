@@ -1,5 +1,6 @@
 """Writes docs/support.md from the results of the last full run."""
 
+import json
 import textwrap
 from itertools import groupby
 
@@ -8,6 +9,7 @@ from tools.environments import ROOT
 from tools.matrix.results import FAILED, TOGETHER
 
 PAGE = ROOT / "docs" / "support.md"
+_AGREEMENT = ROOT / "tools" / "agree" / "results.json"
 _COLUMNS = ("fixed", "not-covered", "not affected", FAILED)
 
 
@@ -41,6 +43,13 @@ merged. A release has failed if one of the patch's tests failed there, or if the
 The law suite, which runs all patches together, passed on {len(patches[TOGETHER].get("passed", ()))} releases.
 {f"These checks failed:{chr(10)}{failures}" if failures else "No check failed."}
 
+Continuous batching needs an accelerator on 5.3. There the whole was not run, but only the parts that genfix wraps. On
+4.57 and 5.0 it runs on the CPU once it is given a figure for the free memory.
+
+## Agreement between releases
+
+{_agreement(json.loads(_AGREEMENT.read_bytes()))}
+
 ## Forks and development builds
 
 On each release, every patch whose fault upstream has fixed was also forced on:
@@ -54,6 +63,20 @@ These are the last patch release of each minor series, and both sides of each en
 
 {listing}
 """
+
+
+def _agreement(run):
+    rows = (f"| {release} | {' | '.join(map(str, counts.values()))} |" for release, counts in run["counts"].items())
+    return f"""`nox -s agree -- --store` ran {run["programs"]} programs of the search, from seed {run["seed"]},
+with the same weights on each release. They call `generate()`, the pipelines and Whisper, with pictures too, and none
+samples. A program is compared if the newest release's patched answer is right by the oracle, and the release has its
+model. A call that raises is no silent difference. Where the release's own oracle finds a differing answer right, the
+releases may compute that model differently, or the oracle may not judge that choice, as among beams. Most of the other
+differences are [known faults with no patch](patches.md#known-faults-with-no-patch).
+
+| Release | Compared | Differ on stock | Differ with genfix | Of those, right by the release's own oracle |
+|---|---|---|---|---|
+{chr(10).join(rows)}"""
 
 
 def _names(names):
