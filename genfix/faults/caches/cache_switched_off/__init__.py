@@ -22,7 +22,7 @@ PATCH = Patch(
     ),
     effect="outputs",
     added_in="0.2.1",
-    keywords=("past_key_values, gradient checkpointing",),
+    keywords=("gradient checkpointing",),
     example=Example(
         "generate(prompt, past_key_values=DynamicCache(), use_cache=False)  # Is it the text with no cache?",
         release="4.57.6",

@@ -37,7 +37,7 @@ def generate_batch(stock: Stock, self: Any, /, inputs: Any, **call: Any) -> Any:
     results = stock(self, texts, **call)
     if any(result.error or result.prompt_ids not in texts for result in results.values()):
         return results
-    filler = _filler(call["generation_config"])
+    filler = _filler(call.get("generation_config") or self.generation_config)
     width = max((len(result.generated_tokens) for result in results.values()), default=0)
     return {
         name: replace(
