@@ -23,6 +23,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
+    has_whole_prompt,
     positions_follow_the_cache,
     prompt_length,
     stock_takes_all_ids_as_new,
@@ -67,6 +68,16 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     )
     if (is_one_token_beside_a_cache and call.get("cache_position") is None) or _is_overwritten_by_guidance(
         self, call["generation_config"]
+    ):
+        return stock(self, input_ids, **call)
+    # From 5.3, plain decoding raises on new tokens that have a mask of their own, where drafts take them all.
+    cached = _seq_length(cache_in(call))
+    if (
+        cached
+        and passes_next_sequence_length(self)
+        and positions_follow_the_cache(input_ids, call, cached)
+        and has_whole_prompt(input_ids, call, call["generation_config"])
+        and not ignores_cached_state(self)
     ):
         return stock(self, input_ids, **call)
     # Plain decoding would go on from the state on the modules, which another call may have overwritten.

@@ -32,7 +32,7 @@ from genfix.support.prompt_faults import misreads_the_prompt
 from genfix.support.proxies import shallow_replace
 from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
-from genfix.support.versions import hooks_take_kwargs
+from genfix.support.versions import hooks_take_kwargs, is_before
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
 _HISTORY, _STANDS_ASIDE = "history", "has_a_second_fault"
@@ -172,12 +172,13 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
 def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> bool:
     """Whether the negative prompt's cache can take another step.
 
-    Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
+    Some recurrent models return none under this name, and before 5.25 a pure Mamba would multiply one token by the
+    whole mask.
     """
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
-    if cache is None or all(are_linear):
+    if cache is None or (all(are_linear) and is_before("5.25")):
         return False
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
     negatives = history["negative_ids"]

@@ -16,7 +16,8 @@ def edit(tensor):
 
 def respelled(program):
     scored = {"return_dict_in_generate": True, "output_scores": True}
-    return {**program, "source": "call", "options": program["options"] | scored}
+    options = {name: value for name, value in program["options"].items() if value is not None}
+    return {**program, "source": "call", "options": options | scored}
 
 
 def text_in(program, value):

@@ -115,7 +115,10 @@ def _with_a_cache(model, base, family, rows, plan):
         # The limit leaves room in a cache of fixed size, and the criterion ends the call at once.
         ends = {"max_new_tokens": _ROOM - cached, "stopping_criteria": transformers.StoppingCriteriaList([StopAt(0)])}
         cache = model.generate(**encoded(family, start), **given, **ends, return_dict_in_generate=True).get(CACHE)
-    if cache is None or (plan["filled_by"] and not _size_of(cache)):  # Some models keep their past elsewhere.
+    is_unused = type(cache).__name__ == "StaticCache" and not cache.get_seq_length()
+    if cache is None or (
+        plan["filled_by"] and (is_unused or not _size_of(cache))
+    ):  # Some models keep their past elsewhere.
         return encoded(family, rows), {}, rows
     model.generation_config.cache_implementation = None
     if not plan["filled_by"]:
