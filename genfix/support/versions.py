@@ -98,3 +98,8 @@ def hooks_take_kwargs(module: Any) -> bool:
 def prepares_position_ids(model: Any) -> bool:
     """From 5.2, generate() makes `position_ids` once, before its loop."""
     return hasattr(model, "_prepare_position_ids_for_generation")
+
+
+def quantized_layer_follows_beams(layer: Any) -> bool:
+    """From 5.19, a quantized layer keeps the order of the beams itself."""
+    return hasattr(layer, "_pending_beam_idx")

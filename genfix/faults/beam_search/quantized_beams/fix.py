@@ -12,6 +12,7 @@ from torch import Tensor
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.versions import quantized_layer_follows_beams
 
 _ORDERS = "_beam_orders"  # By layer, which quantized row each beam has. It is on the object that dequantizes.
 
@@ -23,7 +24,7 @@ def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
         for states in (self.key_cache, self.value_cache):
             states[:] = [_reordered(one, beam_idx) for one in states]
         _note_order(self, len(self._quantized_key_cache), beam_idx)
-    elif layers and hasattr(layers[0], "_quantized_keys") and all(type(one) is type(layers[0]) for one in layers):
+    elif layers and _are_quantized(layers):
         hit(__name__)
         for layer in layers:
             if hasattr(layer, "_quantized_keys"):
@@ -49,6 +50,11 @@ def update_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def update_layer(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _in_order(self, 0, partial(stock, self, *args, **kwargs), lambda: self._quantized_keys)
+
+
+def _are_quantized(layers: list[Any]) -> bool:
+    has_the_fault = hasattr(layers[0], "_quantized_keys") and not quantized_layer_follows_beams(layers[0])
+    return has_the_fault and all(type(layer) is type(layers[0]) for layer in layers)
 
 
 def _reordered(states: Tensor, order: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ The attention layers append to any cache that they get. The patch switches `use_
 from typing import Any
 
 from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.prompt import mask_length
 from genfix.support.hits import hit
 from genfix.support.model_state import has_rotary_positions
 from genfix.support.multimodal.inputs import placeholder_ids
@@ -37,5 +38,5 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
 
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:
     """The method does not get the ids. Stock has added their number to `max_new_tokens` by now."""
-    mask, length = model_kwargs.get("attention_mask"), config.max_length - (config.max_new_tokens or config.max_length)
-    return bool(cached < length and (mask is None or mask.shape[-1] == length))
+    length = config.max_length - (config.max_new_tokens or config.max_length)
+    return bool(cached < length and mask_length(model_kwargs, config) in (None, length))

@@ -12,14 +12,22 @@ from genfix.support.ownership import Stock
 
 
 def get_read_indices(stock: Stock, self: Any, request_id: str, past_length: int, query_length: int) -> Any:
-    if past_length >= self.sliding_window:
-        hit(__name__)
-        past_length += 1
+    window = self.sliding_window
+    if past_length >= window:
+        if not hasattr(self, "_reads_too_early"):  # A fork may have the fix, so each allocator is asked once.
+            self._reads_too_early = stock(self, request_id, window, 1)[0] == stock(self, request_id, window - 1, 1)[0]
+        if self._reads_too_early:
+            hit(__name__)
+            past_length += 1
     return stock(self, request_id, past_length, query_length)
 
 
 def get_write_indices(stock: Stock, self: Any, request_id: str, past_length: int, query_length: int) -> Any:
-    if query_length > self.sliding_window:
-        hit(__name__)
-        past_length += query_length - self.sliding_window
+    window = self.sliding_window
+    if query_length > window:
+        if not hasattr(self, "_writes_too_early"):
+            self._writes_too_early = stock(self, request_id, 0, window + 1)[1] == stock(self, request_id, 0, window)[0]
+        if self._writes_too_early:
+            hit(__name__)
+            past_length += query_length - window
     return stock(self, request_id, past_length, query_length)

@@ -10,7 +10,7 @@ from genfix.support.targets import CONFIG
 PATCH = Patch(
     __name__,
     "generate() takes watermarking_config as a dict.",
-    Releases("4.41.0", "5.16.0"),
+    Releases("4.57.0", "5.16.0"),
     (Target(CONFIG, "GenerationConfig.update", "update"),),
     effect="crashes",
     added_in="0.2.1",
