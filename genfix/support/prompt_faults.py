@@ -24,6 +24,8 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
+    if config.use_cache is False and cache_in(model_kwargs) is not None:  # Each step would add the whole text to it.
+        return True
     if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache_in(model_kwargs)):
         return True
     # Before 5.3, stock takes the ids for the whole prompt, unless `cache_position` says otherwise.

@@ -16,6 +16,8 @@ from tests.harm.neighbours import replaced, traced
 STYLES = ("passes on", "edits", "names its parameters", "calls twice")
 _STAGES = ("forward", "_forward", "postprocess")
 _TOKEN_KEYS = ("tokens", "sequences", "generated_sequence", "output_ids", "audio")
+# A config's `update` takes any option by name, so no override can list its parameters.
+_NEVER_OVERRIDDEN = ("__setattr__", "__reduce_ex__", "update")
 _TARGETS = [target for patch in PATCHES.values() for target in patch.targets]
 
 
@@ -27,7 +29,7 @@ def _methods(modules):
         class_name, _, name = target.path.rpartition(".")
         if class_name and not target.adds and target.module.startswith(modules) and _exists(target.module):
             owner = getattr(importlib.import_module(target.module), class_name, None)
-            if inspect.isfunction(getattr(owner, name, None)) and name not in ("__setattr__", "__reduce_ex__"):
+            if inspect.isfunction(getattr(owner, name, None)) and name not in _NEVER_OVERRIDDEN:
                 found.setdefault(name, set()).add(owner)
     return found
 

@@ -1,6 +1,8 @@
+import pytest
 import torch
 import transformers
 
+import genfix
 from genfix import toys
 from genfix.toys.caches import PROMPT, cache_name, cache_of
 from tests.support import (
@@ -11,6 +13,7 @@ from tests.support import (
     hits_of,
     mends,
     since,
+    within,
 )
 
 PATCH = "cache-switched-off"
@@ -50,3 +53,10 @@ def test_near_miss_only_the_new_tokens():
     model = toys.random_model("llama")
     inputs = toys.batch(model, PROMPT) | {"input_ids": torch.tensor([PROMPT[3:]]), **cache_of(model, PROMPT[:3])}
     assert not hits_of(PATCH, lambda: fails(model.generate, **inputs, use_cache=False, max_new_tokens=3))
+
+
+@pytest.mark.skipif(within("5.0.0"), reason="5.x does not raise there")
+def test_stocks_error_stays_where_the_whole_prompt_is_cached():
+    model = toys.random_model("llama")
+    with genfix.patched(), pytest.raises((IndexError, RuntimeError)):
+        scores(model, **cache_of(model, PROMPT), use_cache=False)

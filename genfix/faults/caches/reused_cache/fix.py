@@ -129,6 +129,8 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
     cache = cache_in(call)
     if cache is None or not is_decoder_only_main_model(model, call["generation_config"]):
         return 0
+    if call.get("use_cache") is False:  # Each step would add the whole text to the cache.
+        return 0
     if needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
         return 0
     # Before 5.3 stock raises on other caches, so the patch need not know their length.
