@@ -29,7 +29,7 @@ PATCH = Patch(
         "# As with no cache?\n"
         'generate(inputs_embeds=embeds_of("the sky is very"), past_key_values=cache_of("the sky"))',
         release="4.46.3",
-        stock="raises RuntimeError: The size of tensor a (0) must match the size of tensor b (5) at ",
+        stock="raises RuntimeError: The size of tensor a (0) must match the size of tensor b (5) at",
         right=True,
     ),
 )
