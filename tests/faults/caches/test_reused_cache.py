@@ -402,7 +402,7 @@ def test_a_whole_prompt_that_is_longer_than_all_the_windows_together_stays_as_st
 
 @pytest.mark.skipif(not within("4.42.0", "4.50.0"), reason="only the old beam scorer runs past a stop string")
 def test_stocks_error_stays_where_beams_would_run_past_a_stop_string():
-    with genfix.patched(), pytest.raises(RuntimeError, match="Sizes of tensors"):
+    with genfix.patched(skip=["scorer-stop-strings"]), pytest.raises(RuntimeError, match="Sizes of tensors"):
         generate(model_of("llama"), "prefix", "beams", **toys.stop_string("sky is"))
 
 

@@ -224,7 +224,7 @@ def test_near_miss_one_step_with_one_negative_prompt_for_two_rows():
 @pytest.mark.skipif(not within("4.41.0", "4.50.0"), reason="only the old beam scorer runs past a stop string")
 def test_stocks_error_stays_where_beams_would_run_past_a_stop_string():
     model = toys.random_model()
-    with genfix.patched(), pytest.raises(RuntimeError, match="Sizes of tensors"):
+    with genfix.patched(skip=["scorer-stop-strings"]), pytest.raises(RuntimeError, match="Sizes of tensors"):
         guided(model, toys.batch(model, *PROMPTS), NEGATIVES[:1], num_beams=2, **toys.stop_string("sky is"))
 
 

@@ -7,13 +7,17 @@ Symptom: On 4.40, an assistant model changes the greedy text.
 from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+_RELEASES = Releases("4.40.0", "4.41.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "After a rejected draft, the model goes on from the right position.",
-    Releases("4.40.0", "4.41.0"),
+    _RELEASES,
     (
-        Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding"),
-        Target(GENERATION, "GenerationMixin._update_model_kwargs_for_generation", "update_model_kwargs"),
+        Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding", releases=_RELEASES),
+        Target(
+            GENERATION, "GenerationMixin._update_model_kwargs_for_generation", "update_model_kwargs", releases=_RELEASES
+        ),
     ),
     effect="outputs",
     added_in="0.2.1",

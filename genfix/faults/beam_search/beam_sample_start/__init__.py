@@ -7,11 +7,21 @@ Symptom: On 4.40, beam sampling returns the same sequence several times.
 from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+_RELEASES = Releases("4.40.0", "4.41.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "Beam sampling does not start with duplicate beams.",
-    Releases("4.40.0", "4.41.0"),
-    (Target(GENERATION, "GenerationMixin._beam_sample", "beam_sample", uses=("beam_scorer", "logits_warper")),),
+    _RELEASES,
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._beam_sample",
+            "beam_sample",
+            uses=("beam_scorer", "logits_warper"),
+            releases=_RELEASES,
+        ),
+    ),
     effect="outputs",
     added_in="0.2.1",
     keywords=("num_beams do_sample",),

@@ -6,13 +6,19 @@ Symptom: Before 4.50, constrained beam search with `early_stopping=True` misses 
 
 from genfix.support.record import Example, Patch, Releases, Target
 
+_RELEASES = Releases("4.40.0", "4.50.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "Placeholder beams do not end the search of the old beam scorer.",
-    Releases("4.40.0", "4.50.0"),
+    _RELEASES,
     (
         Target(
-            "transformers.generation.beam_search", "BeamSearchScorer.process", "process", uses=("decoder_prompt_len",)
+            "transformers.generation.beam_search",
+            "BeamSearchScorer.process",
+            "process",
+            uses=("decoder_prompt_len",),
+            releases=_RELEASES,
         ),
     ),
     effect="outputs",

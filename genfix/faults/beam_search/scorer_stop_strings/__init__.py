@@ -9,16 +9,19 @@ Symptom: Before 4.50, beam search runs past `stop_strings`.
 from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+_RELEASES = Releases("4.41.0", "4.50.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "The old beam scorer ends each beam at its stop string.",
-    Releases("4.41.0", "4.50.0"),
+    _RELEASES,
     (
         Target(
             GENERATION,
             "GenerationMixin._beam_search",
             "beam_search",
             uses=("beam_scorer", "stopping_criteria", "generation_config"),
+            releases=_RELEASES,
         ),
     ),
     effect="outputs",

@@ -7,16 +7,19 @@ Symptom: `inputs_embeds` beside a filled cache raise an error about a size of 0.
 from genfix.support.record import Example, Gap, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+_RELEASES = Releases("4.46.0", "4.49.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "A prompt of inputs_embeds goes on from a cache of its start.",
-    Releases("4.46.0", "4.49.0"),
+    _RELEASES,
     (
         Target(
             GENERATION,
             "GenerationMixin.prepare_inputs_for_generation",
             "prepare_inputs",
             uses=("inputs_embeds", "cache_position"),
+            releases=_RELEASES,
         ),
     ),
     effect="crashes",

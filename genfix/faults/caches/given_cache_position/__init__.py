@@ -7,16 +7,19 @@ Symptom: `cache_position` raises `Boolean value of Tensor with more than one val
 from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+_RELEASES = Releases("4.52.0", "4.55.0")  # Later releases have other methods.
+
 PATCH = Patch(
     __name__,
     "generate() takes a cache_position of several tokens.",
-    Releases("4.52.0", "4.55.0"),
+    _RELEASES,
     (
         Target(
             GENERATION,
             "GenerationMixin._get_initial_cache_position",
             "get_initial_cache_position",
             uses=("model_kwargs",),
+            releases=_RELEASES,
         ),
     ),
     effect="crashes",
