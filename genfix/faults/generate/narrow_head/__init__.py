@@ -6,9 +6,7 @@ Symptom: `repetition_penalty` or beams raise on a model whose head is narrower t
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS
-
-_BEFORE_5_18 = Releases("4.40.0", "5.18.0")
+from genfix.support.targets import GENERATION
 
 PATCH = Patch(
     __name__,
@@ -21,10 +19,6 @@ PATCH = Patch(
             "get_logits_processor",
             uses=("encoder_input_ids", "logits_processor"),
         ),
-        Target(PROCESSORS, "EncoderRepetitionPenaltyLogitsProcessor.__call__", "on_wider_scores"),
-        Target(PROCESSORS, "EncoderNoRepeatNGramLogitsProcessor.__call__", "on_wider_scores"),
-        Target(PROCESSORS, "RepetitionPenaltyLogitsProcessor.__call__", "on_wider_scores", releases=_BEFORE_5_18),
-        Target(PROCESSORS, "NoRepeatNGramLogitsProcessor.__call__", "on_wider_scores", releases=_BEFORE_5_18),
         Target(
             GENERATION,
             "GenerationMixin._beam_search",

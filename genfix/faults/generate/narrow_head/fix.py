@@ -1,6 +1,6 @@
 """The penalties index the scores with the prompt's ids, and `_beam_search` reshapes them by the config's `vocab_size`.
 
-Both fail where the head has fewer rows. The patch gives them scores with the missing columns, which are masked.
+Both fail where the head has fewer rows. The patch gives them scores with the missing columns.
 """
 
 import math
@@ -33,18 +33,23 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     kinds = _READ_THE_SOURCE + _READ_THE_TEXT * is_before("5.18")
     readers = [one for kind, one in default_processors(processors, call.get("logits_processor")) if kind in kinds]
     width = int(prompts.max()) + 1 if readers and prompts.numel() else 0
-    if width and width > (_head_size(self) or width) and not misreads_the_prompt(self, call):
+    missing = width - (_head_size(self) or width) if width else 0
+    if missing > 0 and not misreads_the_prompt(self, call):
         hit(__name__)
-        for processor in readers:
-            processor._least_width = width
+        for reader in readers:
+            place = processors.index(reader)
+            processors[place : place + 1] = [_MoreColumns(missing), reader, _MoreColumns(-missing)]
     return processors
 
 
-def on_wider_scores(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
-    missing = getattr(self, "_least_width", 0) - scores.shape[-1]
-    if missing <= 0:
-        return stock(self, input_ids, scores)
-    return stock(self, input_ids, pad(scores, (0, missing)))[..., :-missing].contiguous()
+class _MoreColumns:
+    """A negative count takes columns away."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        return pad(scores, (0, self._count))
 
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

@@ -20,7 +20,7 @@ PATCH = Patch(
         '# The streamer gets the tokens of "yes , no !".\n'
         '"".join(TextIteratorStreamer(tokenizer, clean_up_tokenization_spaces=True))',
         release="4.57.6",
-        stock="yes  no",
+        stock="yes  no ",
         right="yes, no!",
     ),
 )
