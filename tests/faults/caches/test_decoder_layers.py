@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 
+import genfix
 from genfix import toys
 from genfix.toys.pipelines import seeded_model
 from tests.support import (
@@ -44,3 +45,9 @@ def test_a_static_cache_serves_two_calls():
     model = t5(1, 3)
     for _ in range(2):
         close(scores(model, cache_implementation="static"), scores(model, use_cache=False))
+
+
+@since("5.1.0")
+def test_stocks_error_stays_where_chunks_would_lose_the_sources_mask():
+    with genfix.patched(), pytest.raises(IndexError):
+        scores(t5(1, 3), prefill_chunk_size=2)

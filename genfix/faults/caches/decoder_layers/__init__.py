@@ -11,7 +11,14 @@ PATCH = Patch(
     __name__,
     "An encoder-decoder's cache has a layer for each of the decoder's.",
     Releases("4.56.0"),
-    (Target(GENERATION, "GenerationMixin._prepare_cache_for_generation", "prepare_cache", uses=("model_kwargs",)),),
+    (
+        Target(
+            GENERATION,
+            "GenerationMixin._prepare_cache_for_generation",
+            "prepare_cache",
+            uses=("generation_config", "model_kwargs"),
+        ),
+    ),
     effect="crashes",
     added_in="0.2.1",
     upstream=(40277, 40772),

@@ -11,6 +11,8 @@ from genfix.support.ownership import Stock
 def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
     if not self.config.is_encoder_decoder or cache_in(call["model_kwargs"]) is not None:
         return stock(self, **call)
+    if getattr(call["generation_config"], "prefill_chunk_size", None):  # Chunks would cut the source's mask in silence.
+        return stock(self, **call)
     result, cache = stock(self, **call), cache_in(call["model_kwargs"])
     count = getattr(self.config, "num_decoder_layers", None) or getattr(self.config, "decoder_layers", None)
     if isinstance(count, int) and type(cache).__name__ == "EncoderDecoderCache":

@@ -26,6 +26,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     config = call["generation_config"]
     if (
         config.prefill_chunk_size
+        and config.use_cache is not False  # A cache that was passed would then be filled twice, in silence.
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
     ):
