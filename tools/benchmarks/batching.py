@@ -11,7 +11,7 @@ from genfix.toys import batching
 from genfix.toys.caches import seeded
 from tools.benchmarks.pairs import pairs, row
 
-TARGET, NEW_TOKENS = 1.02, 16
+TARGET, NEW_TOKENS = 1.02, 8
 SIZES = {"vocab_size": 1000, "hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 3, "sliding_window": 64}
 ROOM = {"num_blocks": 700, "max_batch_tokens": 256, "block_size": 16}
 
@@ -31,9 +31,9 @@ def timed(selection, prompts):
     return total, total - (sum(ends) - sum(starts))
 
 
-def misses(count):
+def misses(count, seconds):
     prompts = torch.randint(3, 1000, (count, 8)).tolist()
-    found = pairs(lambda: timed([], prompts), lambda: timed(None, prompts), 15)
+    found = pairs(lambda: timed([], prompts), lambda: timed(None, prompts), seconds)
     whole = row(f"{count} requests", [patched / stock for (stock, _), (patched, _) in found], TARGET)
     held_equal = [1 + (outside - stocks_outside) / stock for (stock, stocks_outside), (_, outside) in found]
     return whole | row("  with the model's time held equal", held_equal, TARGET)
@@ -43,5 +43,5 @@ transformers.logging.set_verbosity_error()
 torch.manual_seed(0)
 model = seeded(transformers.MistralConfig(**SIZES, num_attention_heads=4, num_key_value_heads=4))
 model.config._attn_implementation = "sdpa"
-missed = [misses(count) for count in (32, 320)]
+missed = [misses(32, 15), misses(320, 45)]
 sys.exit(any(missed))

@@ -46,6 +46,9 @@ def can_crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cac
     cache = cache_in(call)
     if not is_dynamic(cache) or keeps_state_in_modules(model) or _holds_cross_attention(model, cache):
         return False
+    has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None)
+    if has_chunks and call.get("inputs_embeds") is not None and not is_before("5.23"):  # A chunk would read them all.
+        return False
     # A sliding layer that has dropped a token cannot get it back, though the crop would move it into the window.
     if any(keys is not None and keys.shape[-2] != cached for keys in layer_tensors(cache, "keys")):
         return False
