@@ -31,3 +31,11 @@ def test_each_file_of_a_batch_ends_within_its_own_audio():
     words = {"shines": 0, **{word: 30 + start for word, start in ENGLISH.items()}}
     short, long = last_windows_times((34, words), (45, words))
     assert short.max() <= 4 < long.max() <= 15
+
+
+@mends(PATCH)
+def test_a_call_without_num_frames_as_the_pipeline_makes_it():
+    features = speech.features(speech.recording(34, shines=0, the=30, sky=32))
+    detail = {"return_timestamps": True, "return_token_timestamps": True, "return_segments": True}
+    (segments,) = speech.whisper(encoder_layers=1).generate(features, **detail)["segments"]
+    assert segments[-1]["result"]["token_timestamps"].max() <= 4

@@ -20,7 +20,7 @@ def drawn(draw, _):
     # Rows that begin alike share their blocks. The lengths lie around the windows, the blocks and the budgets.
     starts = [(draw([0, 0, 1, 2]), draw([1, 3, 5, 6, 8, 13, 16, 17, 33])) for _ in range(draw([1, 2, 3, 5]))]
     room = {"max_batch_tokens": draw([64, 64, 16, 7]), "block_size": draw([4, 8, 32])}
-    return {
+    program = {
         "model": draw(_MODELS),
         "rows": [[5 + (7 * place + 3 * first) % 25 for place in range(length)] for first, length in starts],
         "room": {**room, "scheduler_type": draw(["fifo", "fifo", "prefill_first"])},
@@ -30,6 +30,9 @@ def drawn(draw, _):
         "cancels": draw([False, False, True]),
         "override": override(draw, MODULES, ["generate_batch"]) if batching.runs_on_the_cpu() else None,
     }
+    if (program["override"] or [None])[0] == "calls twice":  # A request that takes a token twice never ends, on stock.
+        program["override"] = None
+    return program
 
 
 def _model(name):

@@ -12,7 +12,14 @@ PATCH = Patch(
     "Word times stay within a long file.",
     Releases("4.40.0", "4.54.0"),
     (
-        in_whisper("generate_with_fallback", "seek", "batch_idx_map", "generation_config", "return_token_timestamps"),
+        in_whisper(
+            "generate_with_fallback",
+            "seek",
+            "max_frames",
+            "batch_idx_map",
+            "generation_config",
+            "return_token_timestamps",
+        ),
         in_whisper("_postprocess_outputs", "seek_outputs", "generation_config"),
     ),
     effect="outputs",

@@ -1,4 +1,5 @@
-"""Whisper's `_postprocess_outputs` cuts each window's cross-attention at `num_frames`, which counts the whole file.
+"""Whisper's `_postprocess_outputs` cuts each window's cross-attention at `num_frames`, which counts the whole file or
+is unset.
 
 The patch subtracts each row's `seek`, which only `generate_with_fallback` knows.
 """
@@ -18,7 +19,11 @@ _frames_left: ContextVar[list[int] | None] = ContextVar("genfix_frames_left", de
 
 
 def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
-    frames = getattr(call["generation_config"], "num_frames", None) if call["return_token_timestamps"] else None
+    frames = None
+    if call["return_token_timestamps"]:
+        frames = getattr(call["generation_config"], "num_frames", None)
+        if frames is None and call["max_frames"].max() > _FRAMES_PER_WINDOW:  # The pipeline gives none for a long file.
+            frames = call["max_frames"]
     token = _frames_left.set(None if frames is None else _left_of(frames, call["seek"], call["batch_idx_map"]))
     try:
         return stock(self, **call)
