@@ -184,6 +184,8 @@ class Trial:
         """
         if harm is Harm.RAISES and self._stock_raises_it_with_other_draws(outcomes[-1]):
             return True
+        if harm is Harm.UNCOUNTED and self._stock_gives_it_at_other_times(outcomes):
+            return True
         style = (self._program["override"] or [None])[0]
         program = getattr(self._kind, "respelled", dict)(self._program)
         if style == "calls twice" or (style, harm) == ("edits", Harm.RAISES):
@@ -211,6 +213,11 @@ class Trial:
         errors = (self._run(self._genfix, None, seed)[-1] for seed in range(10, 90, 10))
         place = str(outcome).rpartition(" in ")[2]
         return any(type(other.error) is type(outcome.error) and str(other).endswith(f" in {place}") for other in errors)
+
+    def _stock_gives_it_at_other_times(self, outcomes):
+        """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""
+        reruns = (self._run(self._genfix, None) for _ in range(30 if self._program["kind"] == "batching" else 0))
+        return any(again[-1].is_identical_to(outcomes[-1]) for again in reruns)
 
     def _text_in(self, outcome):
         if outcome.error:
