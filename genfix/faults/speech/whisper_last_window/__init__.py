@@ -7,10 +7,12 @@ Symptom: Word timestamps of a long file run past its end.
 from genfix.support.record import Example, Patch, Releases
 from genfix.support.targets import in_whisper
 
+_RELEASES = Releases("4.40.0", "4.54.0")  # Later releases have other parameters.
+
 PATCH = Patch(
     __name__,
     "Word times stay within a long file.",
-    Releases("4.40.0", "4.54.0"),
+    _RELEASES,
     (
         in_whisper(
             "generate_with_fallback",
@@ -19,8 +21,9 @@ PATCH = Patch(
             "batch_idx_map",
             "generation_config",
             "return_token_timestamps",
+            releases=_RELEASES,
         ),
-        in_whisper("_postprocess_outputs", "seek_outputs", "generation_config"),
+        in_whisper("_postprocess_outputs", "seek_outputs", "generation_config", releases=_RELEASES),
     ),
     effect="outputs",
     added_in="0.2.1",
