@@ -11,7 +11,7 @@ pytestmark = on_the_cpu
 
 
 def test_near_miss_a_manager_of_the_callers_own_keeps_the_model_and_its_config():
-    model, arguments = model_with().train(), batching.settings(max_new_tokens=2, eos_token_id=2)
+    model, arguments = model_with().train(), batching.settings(max_new_tokens=2)
     with genfix.patched(only=[PATCH]), batching.ready_for_batching(model):
         manager = model.init_continuous_batching(**arguments)
         paged = model.config._attn_implementation

@@ -1,3 +1,6 @@
+import pytest
+
+import genfix
 from genfix.toys.batching import PROMPTS, alone, in_one_batch, model_with, tokens_by_request
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
 from tests.support import (
@@ -32,3 +35,10 @@ def test_streamed_and_late_requests_end_at_their_first_eos():
 def test_an_eos_past_the_limit_is_not_returned():
     (answer,) = alone(model_with(), PROMPTS[:1], max_new_tokens=3)
     assert through_a_manager(model_with(), PROMPTS[:1], max_new_tokens=2, eos_token_id=answer[2]) == [answer[:2]]
+
+
+@pytest.mark.skipif(within("5.4.0"), reason="stock then ends the request itself")
+def test_near_miss_a_minimum_length_is_not_cut_short():
+    options = {"min_new_tokens": 8, "max_new_tokens": 8, "eos_token_id": [22, 23]}
+    with genfix.patched():
+        assert len(through_a_manager(model_with(), PROMPTS[:1], **options)[0]) == 8

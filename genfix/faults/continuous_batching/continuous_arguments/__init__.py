@@ -2,7 +2,8 @@
 `generate_batch` also leaves the model in eval mode, and on 5.0 to 5.8 with paged attention, so that the next
 `generate()` fails. Patched, all of these stay as they were.
 
-A manager that you start yourself keeps the model in its mode, and so does a call that overlaps with one.
+A manager that you start yourself or make persistent changes them as on stock, and so does a call that overlaps with
+one.
 
 Symptom: `generate()` changes, or raises, after `generate_batch`.
 """

@@ -1,17 +1,15 @@
 from typing import Any
-from unittest import mock
 
 from genfix.toys import batching
 from genfix.toys.batching import PROMPTS, in_one_batch, model_with
 from genfix.toys.demonstration import demonstrates
 
 
-@demonstrates("the EOS of a config that had none, after a manager was made with it", None)
+@demonstrates("the EOS of a config that had none, after generate_batch", None)
 def config_after() -> Any:
-    logger = batching.batching_module("continuous_api").logger
-    arguments = batching.settings(max_new_tokens=1)
-    with mock.patch.object(logger, "disabled", True):
-        model_with().init_continuous_batching(**arguments)
+    with batching.ready_for_batching(model_with()) as model:
+        arguments = batching.settings(max_new_tokens=1)
+        model.generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
     return arguments["generation_config"].eos_token_id
 
 

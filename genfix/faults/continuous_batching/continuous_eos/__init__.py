@@ -5,13 +5,16 @@ Symptom: `generate_batch` runs past EOS.
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import BATCHING, EARLY_BATCHING
+from genfix.support.targets import BATCHING, BATCHING_API, EARLY_BATCHING
 
 PATCH = Patch(
     __name__,
     "A request of continuous batching stops at any EOS in a list, and at its limit.",
     Releases("4.57.0", "5.4.0"),
     (
+        Target(
+            BATCHING_API, "ContinuousBatchProcessor.update_batch", "update_batch", releases=Releases("4.57.0", "5.4.0")
+        ),
         Target(
             f"{BATCHING}.requests", "RequestState.update_with_token", "take_token", releases=Releases("4.57.0", "5.0.0")
         ),

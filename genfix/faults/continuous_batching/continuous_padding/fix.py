@@ -22,7 +22,7 @@ def generate(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("cache_implementation") != "paged":
         return stock(self, *args, **kwargs)
     hit(__name__)
-    token = _pages_for_generate.set(True)
+    token = _pages_for_generate.set(len(args) < 3 and not _has_ignored_arguments(kwargs))
     try:
         output = stock(self, *args, **kwargs)
     finally:
@@ -37,7 +37,10 @@ def generate_batch(stock: Stock, self: Any, /, inputs: Any, **call: Any) -> Any:
     results = stock(self, texts, **call)
     if any(result.error or result.prompt_ids not in texts for result in results.values()):
         return results
-    filler = _filler(call.get("generation_config") or self.generation_config)
+    config = call.get("generation_config") or self.generation_config
+    # Answers of different lengths raise on stock. That error stays where an option would be ignored in silence.
+    has_ignored_options = config.min_new_tokens or {config.num_beams, config.repetition_penalty} - {None, 1}
+    filler = [] if has_ignored_options else _filler(config)
     width = max((len(result.generated_tokens) for result in results.values()), default=0)
     return {
         name: replace(
@@ -47,6 +50,11 @@ def generate_batch(stock: Stock, self: Any, /, inputs: Any, **call: Any) -> Any:
         )
         for name, result in results.items()
     }
+
+
+def _has_ignored_arguments(kwargs: dict[str, Any]) -> bool:
+    tensors = {name for name, value in kwargs.items() if isinstance(value, Tensor)}
+    return bool(kwargs.get("logits_processor") or tensors - {"inputs", "input_ids", "attention_mask"})
 
 
 def _without_padding(rows: list[list[int]], mask: Any) -> list[list[int]]:
