@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -23,23 +23,22 @@ def has_draft_fault(
     model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, assistant: Any
 ) -> bool:
     """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
-    if model.config.is_encoder_decoder or takes_one_token_at_a_time(model):
-        return takes_one_token_at_a_time(model)
+    if takes_one_token_at_a_time(model):
+        return True
+    if model.config.is_encoder_decoder:
+        return False
     if gives_only_new_tokens(input_ids, model_kwargs, config) or needs_a_hybrid_cache(model, config.max_length or 0):
         return True
     # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
-    if isinstance(cache := cache_in(model_kwargs), tuple):
-        cached = cache[0][0].shape[2] if cache else 0
-    else:
-        cached = int(cache.get_seq_length()) if hasattr(cache, "get_seq_length") and not is_before("4.57") else 0
+    cache = cache_in(model_kwargs)
+    cached = legacy_cached_length(cache) if isinstance(cache, tuple) or not is_before("4.57") else 0
     if cached >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
-        if not is_corrected or (
-            cached and is_before("4.57")
-        ):  # Beside a filled cache, stock cuts the embeddings wrongly.
+        # Beside a filled cache, stock cuts the embeddings wrongly.
+        if not is_corrected or (cached and is_before("4.57")):
             return True
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True

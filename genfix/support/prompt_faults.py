@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step
 from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.default_processors import rows_per_input
 from genfix.support.model_state import needs_a_hybrid_cache
@@ -24,7 +24,7 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
-    if config.use_cache is False and cache_in(model_kwargs) is not None:  # Each step would add the whole text to it.
+    if is_filled_at_each_step(cache_in(model_kwargs), config.use_cache):
         return True
     if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache_in(model_kwargs)):
         return True

@@ -27,9 +27,8 @@ def main() -> None:
     # Standard output carries the messages, so all that the function prints goes to standard error.
     with suppress(KeyboardInterrupt), os.fdopen(os.dup(1), "w") as channel:
         os.dup2(2, 1)
-        if hasattr(
-            os, "register_at_fork"
-        ):  # A forked child that kept the channel open would hide this process's death.
+        # A forked child that kept the channel open would hide this process's death.
+        if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=partial(os.dup2, os.open(os.devnull, os.O_WRONLY), channel.fileno()))
         try:
             for message in _run(job):

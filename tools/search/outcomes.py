@@ -30,6 +30,7 @@ class Outcome:
     hits: frozenset = frozenset()
     random_state: bytes = b""
     costs: dict = field(default_factory=dict)
+    passes: list = field(default_factory=list)  # Their shapes, which decide how they round.
 
     def is_identical_to(self, other):
         if self.error or other.error:
@@ -65,10 +66,10 @@ class Recorder:
             self._note(error=error)
         return self.outcomes
 
-    def call(self, function, costs=dict):
+    def call(self, function, costs=dict, passes=list):
         torch.manual_seed(self._seed + len(self.outcomes))
         value = function()
-        self._note(value=value, random_state=torch.get_rng_state().numpy().tobytes(), costs=costs())
+        self._note(value=value, random_state=torch.get_rng_state().numpy().tobytes(), costs=costs(), passes=passes())
         return value
 
     def _note(self, **seen):

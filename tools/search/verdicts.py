@@ -46,8 +46,8 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
 
 
 def _differs_only_by_its_passes(stock, patched):
-    """Passes of other widths round differently. A patch that must choose them cannot know that stock would be lucky."""
-    if stock.costs.get("tokens") == patched.costs.get("tokens") or stock.random_state != patched.random_state:
+    """Passes of other shapes round differently. A patch that must choose them cannot know that stock would be lucky."""
+    if stock.passes == patched.passes or stock.random_state != patched.random_state:
         return False
     return stock.value["sequences"].equal(patched.value["sequences"])
 

@@ -64,5 +64,18 @@ def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]
     return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))
 
 
-def has_a_past(cache: Any) -> bool:
-    return hasattr(cache, "get_seq_length") and bool(cache.get_seq_length())
+def cached_length(cache: Any) -> int:
+    """The number of cached tokens. It is 0 for no cache, and for one that does not count them."""
+    return int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0
+
+
+def legacy_cached_length(cache: Any) -> int:
+    """As `cached_length`, and also for the tuple of keys and values that older models take."""
+    if isinstance(cache, tuple):
+        return int(cache[0][0].shape[2]) if cache else 0
+    return cached_length(cache)
+
+
+def is_filled_at_each_step(cache: Any, use_cache: bool | None) -> bool:
+    """With `use_cache=False`, each step reads the whole text, and still adds it to a cache that the caller gave."""
+    return use_cache is False and cache is not None

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.versions import is_before, passes_next_sequence_length
 
 # The inputs that have an entry for each token, and their sequence axis.
@@ -48,8 +48,7 @@ def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], 
 
 def gives_only_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
     """Whether a mask or positions say that the ids come after those of a filled cache."""
-    cache = cache_in(arguments)
-    if not hasattr(cache, "get_seq_length") or not (cached := int(cache.get_seq_length() or 0)):
+    if not (cached := cached_length(cache_in(arguments))):
         return False
     is_masked_too = (mask_length(arguments, config) or 0) > prompt_length(input_ids, arguments)
     return is_masked_too or positions_follow_the_cache(input_ids, arguments, cached)
@@ -83,8 +82,8 @@ def kwargs_for_first_tokens(input_ids: Tensor, model_kwargs: Mapping[str, Any], 
 
 def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> int | None:
     """The place of the first id that stock feeds after a filled cache. None if those are not just the uncached ones."""
-    cache, length = cache_in(arguments), prompt_length(input_ids, arguments)
-    if not hasattr(cache, "get_seq_length") or not (cached := int(cache.get_seq_length() or 0)):
+    cached, length = cached_length(cache_in(arguments)), prompt_length(input_ids, arguments)
+    if not cached:
         return None
     total = mask_length(arguments, config) or length
     if total == length:

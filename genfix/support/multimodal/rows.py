@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.prompt import first_uncached
+from genfix.support.default_processors import rows_per_input
 from genfix.support.multimodal.inputs import placeholder_masks, raw_media_by_modality
 from genfix.support.multimodal.items import Items, merges_tiles_itself
 from genfix.support.multimodal.matching import match, match_new_only
@@ -19,7 +20,7 @@ def regrouped(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: An
 
     Stock has repeated each entry of each tensor in turn, which is right only where no row has more than one.
     """
-    times = max(config.num_beams or 1, config.num_return_sequences or 1)
+    times = rows_per_input(config)
     if times == 1 or not (media := raw_media_by_modality(call)) or _repeats_by_row(model, call):
         return {}
     changes: dict[str, Any] = {}

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.probe import positions_match_cached_keys
 from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.default_processors import rows_per_input
@@ -35,8 +35,7 @@ def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[st
     """`input_ids` and `model_kwargs` are as generate() has repeated them for the beams."""
     if not placeholder_ids(model) or input_ids.dim() != 2:
         return False
-    cache = cache_in(model_kwargs)
-    if not (cached := int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0):
+    if not (cached := cached_length(cache_in(model_kwargs))):
         return mixes_up_the_rows(model, input_ids, model_kwargs, config, 0)
     is_whole = has_whole_prompt(input_ids, model_kwargs, config)
     return has_multimodal_fault_after_cache(model, input_ids, model_kwargs, config, cached if is_whole else 0)

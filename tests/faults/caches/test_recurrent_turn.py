@@ -297,3 +297,11 @@ def test_a_turn_with_beams_and_the_old_picture_is_right_or_refused(family):
         chat = Chat(family)
         with contextlib.suppress(ValueError):
             chat.go_on(with_old_pictures=True, num_beams=2)
+
+
+@since("5.27.0")
+def test_beams_beside_a_cache_that_is_switched_off_keep_stocks_error():
+    model = toy("mamba2")
+    genfix.apply()
+    with pytest.raises(RuntimeError, match="Sizes of tensors"):
+        second_turn(model, LONG, [8, 13], num_beams=2, use_cache=False)

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+import transformers
 
 import genfix
 from genfix import toys
@@ -27,6 +28,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     embedded,
+    hits_of,
     mends,
     since,
     within,
@@ -412,3 +414,29 @@ def test_stocks_error_stays_for_beams_beside_only_the_new_embeddings():
     call = {CACHE: cache_of(model, inputs, 3), **embedded(model, inputs), "num_beams": 2, "max_new_tokens": 2}
     with genfix.patched(), pytest.raises((IndexError, RuntimeError)):
         model.generate(**{**call, "inputs_embeds": call["inputs_embeds"][:, 3:]})
+
+
+def on_a_static_cache_of_the_whole_prompt(model, *options):
+    inputs = toys.batch(model, *[SHORT] * len(options), LONG)
+    cache = transformers.StaticCache(config=model.config, max_cache_len=40)
+    model.generate(**inputs, **{CACHE: cache}, max_new_tokens=1)
+    assert_as_without_a_cache(model, *options, **{CACHE: cache})
+
+
+@since("5.3.0")
+@pytest.mark.parametrize("options", [[], ["padded"]])
+def test_a_static_cache_that_holds_the_whole_prompt(model, options):
+    if within("5.4.0"):
+        mends(PATCH)(on_a_static_cache_of_the_whole_prompt)(model, *options)
+    else:
+        assert not hits_of(PATCH, lambda: on_a_static_cache_of_the_whole_prompt(model, *options))
+
+
+@since("5.3.0")
+@mends(PATCH)
+def test_drafts_on_a_model_that_does_not_pass_on_which_pass_is_the_first():
+    def without_the_flag(self, input_ids, is_first_iteration=False, **kwargs):
+        return type(self).__base__.prepare_inputs_for_generation(self, input_ids, **kwargs)
+
+    model = as_subclass(model_of("llama"), prepare_inputs_for_generation=without_the_flag)
+    assert_as_without_a_cache(model, "prefix", "lookup")

@@ -2,10 +2,11 @@ import math
 
 import pytest
 import torch
-from transformers import ExponentialDecayLengthPenalty
+from transformers import ExponentialDecayLengthPenalty, StoppingCriteriaList
 
 import genfix
 from genfix.toys import answers, scripted_model
+from tests.faults.caches.calls import LONG, generate, model_of, new_tokens_alone, widths_of_passes
 from tests.faults.caches.pictures import FIRST, TURN, Chat
 from tests.support import (
     as_subclass,
@@ -15,6 +16,7 @@ from tests.support import (
     close,
     hits_of,
     mends,
+    since,
     within,
 )
 
@@ -142,3 +144,28 @@ def test_stocks_error_stays_where_a_picture_would_be_lost():
     options = {"exponential_decay_length_penalty": (0, 1.5), "min_new_tokens": 2, "eos_token_id": 2, "do_sample": True}
     with genfix.patched(skip=["picture-after-cache"]), pytest.raises(RuntimeError, match="probability tensor"):
         chat.go_on(FIRST, **options)
+
+
+@since("4.42.0")
+def test_near_miss_a_call_that_ends_before_the_penalty_starts_takes_stocks_drafts():
+    def run():
+        model, assistant = model_of("llama"), model_of("llama")
+        vars(assistant.generation_config).update(num_assistant_tokens=5, assistant_confidence_threshold=0.0)
+        widths, options = widths_of_passes(model), {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 4}
+        ends = StoppingCriteriaList([lambda ids, *_, **__: torch.tensor([ids.shape[1] >= len(LONG) + 1])])
+        generate(model, assistant_model=assistant, stopping_criteria=ends, eos_token_id=2, max_new_tokens=9, **options)
+        return widths
+
+    with genfix.patched(["assisted-stop"]):
+        widths = run()
+    with genfix.patched(["assisted-stop", PATCH]):
+        assert run() == widths
+
+
+@pytest.mark.skipif(not within("5.3.0", "5.19.0"), reason="stock takes the new tokens alone, and raises on the NaN")
+def test_stocks_error_stays_where_drafts_would_misread_the_new_tokens():
+    model = model_of("llama")
+    options = {"exponential_decay_length_penalty": (0, 1.5), "min_new_tokens": 3, "eos_token_id": 2, "do_sample": True}
+    more = {"attention_mask": torch.ones(1, 7).long(), "max_new_tokens": 3, "prompt_lookup_num_tokens": 2}
+    with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
+        new_tokens_alone(model, LONG[:4], LONG[4:7], **options, **more)[1]()

@@ -133,7 +133,8 @@ def is_determined(program):
 
 
 def edit(tensor):
-    return tensor.masked_fill(tensor < len(WORDS), WORDS.index(_MARK)) if tensor.dtype == torch.long else tensor
+    holds_tokens = tensor.dtype == torch.long or tensor.dim() == 2  # Beside a silent row, stock's tokens are floats.
+    return tensor.masked_fill(tensor < len(WORDS), WORDS.index(_MARK)) if holds_tokens else tensor
 
 
 def obeyed(program, value):

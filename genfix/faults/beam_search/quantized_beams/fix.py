@@ -18,24 +18,31 @@ _ORDERS = "_beam_orders"  # By layer, which quantized row each beam has. It is o
 
 
 def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
+    """The quantized tokens are on the cache up to 4.53, on its processor on 4.54 and 4.55, and then on its layers."""
     layers = getattr(self, "layers", None)
-    if layers is None and hasattr(self, "_quantized_key_cache"):  # Up to 4.53.
+    if layers is None and hasattr(self, "_quantized_key_cache"):
+        return _reorder_on_the_cache(self, beam_idx)
+    if layers and _are_quantized(layers):
+        return _reorder_on_the_layers(layers, beam_idx)
+    if hasattr(processor := vars(self).get("cache_processor"), "_quantized_keys"):
         hit(__name__)
-        for states in (self.key_cache, self.value_cache):
-            states[:] = [_reordered(one, beam_idx) for one in states]
-        _note_order(self, len(self._quantized_key_cache), beam_idx)
-    elif layers and _are_quantized(layers):
-        hit(__name__)
-        for layer in layers:
-            if hasattr(layer, "_quantized_keys"):
-                layer.keys, layer.values = _reordered(layer.keys, beam_idx), _reordered(layer.values, beam_idx)
-                _note_order(layer, 1, beam_idx)
-    else:
-        if hasattr(processor := vars(self).get("cache_processor"), "_quantized_keys"):  # 4.54 and 4.55.
-            hit(__name__)
-            _note_order(processor, len(processor._quantized_keys), beam_idx)
-        return stock(self, beam_idx)
-    return None
+        _note_order(processor, len(processor._quantized_keys), beam_idx)
+    return stock(self, beam_idx)
+
+
+def _reorder_on_the_cache(cache: Any, beam_idx: Tensor) -> None:
+    hit(__name__)
+    for states in (cache.key_cache, cache.value_cache):
+        states[:] = [_reordered(one, beam_idx) for one in states]
+    _note_order(cache, len(cache._quantized_key_cache), beam_idx)
+
+
+def _reorder_on_the_layers(layers: list[Any], beam_idx: Tensor) -> None:
+    hit(__name__)
+    for layer in layers:
+        if hasattr(layer, "_quantized_keys"):
+            layer.keys, layer.values = _reordered(layer.keys, beam_idx), _reordered(layer.values, beam_idx)
+            _note_order(layer, 1, beam_idx)
 
 
 def update_cache(stock: Stock, self: Any, /, **call: Any) -> Any:

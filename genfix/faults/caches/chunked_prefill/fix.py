@@ -13,6 +13,7 @@ from torch import Tensor
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
+    cached_length,
     chunked_prefill_overwrites,
     holds_only_attention,
     is_dynamic,
@@ -68,7 +69,7 @@ def prefill(
     if size is None or not is_decoder_only_main_model(self, generation_config) or not _stock_fails(self, model_kwargs):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
     is_whole = has_whole_prompt(input_ids, model_kwargs, generation_config)
-    has_nothing_new = is_whole and _cached(model_kwargs) >= prompt_length(input_ids, model_kwargs)
+    has_nothing_new = is_whole and cached_length(cache_in(model_kwargs)) >= prompt_length(input_ids, model_kwargs)
     if has_nothing_new or _has_a_second_fault(self, input_ids, model_kwargs, generation_config):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
@@ -80,7 +81,7 @@ def prefill(
     if is_known and is_whole and not has_non_token_inputs(model_kwargs):
         if has_no_foreign_wrapper(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):
             self = ModelProxy(self, self.get_compiled_call(generation_config.compile_config))  # Stock compiles chunks.
-        for end in range(_cached(model_kwargs) + size, prompt_length(input_ids, model_kwargs), size):
+        for end in range(cached_length(past) + size, prompt_length(input_ids, model_kwargs), size):
             outputs = stock(
                 self, input_ids[:, :end], unchunked, kwargs_for_first_tokens(input_ids, model_kwargs, end), **call
             )
@@ -100,12 +101,8 @@ def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:
     if not holds_only_attention(past):  # `recurrent-turn` handles the models that are wrong without chunks too.
         return (
             cache_batch_size(past) is not None
-            and bool(_cached(model_kwargs))
+            and bool(cached_length(past))
             and not chunked_prefill_overwrites(model, past)
         )
-    is_fed_again = _cached(model_kwargs) and not chunked_prefill_overwrites(model, past)
+    is_fed_again = cached_length(past) and not chunked_prefill_overwrites(model, past)
     return bool(is_fed_again or model_kwargs.get("inputs_embeds") is not None or not passes_next_sequence_length(model))
-
-
-def _cached(model_kwargs: dict[str, Any]) -> int:
-    return 0 if (past := cache_in(model_kwargs)) is None else int(past.get_seq_length())

@@ -1,7 +1,7 @@
 """The `forward` of many recurrent layers reads the cached state only if it gets a single token.
 
 With several tokens it starts from an empty state, so the model forgets what is cached. That happens in a second turn,
-with `prefill_chunk_size` and with drafts. `models.py` says which models do so on which releases.
+with `prefill_chunk_size` and with drafts. `support/recurrent_models.py` says which models do so on which releases.
 
 The patch wraps the decoding loops. It turns off chunks and drafts, and takes a second turn in one of two ways: it feeds
 a short turn token by token, and for a long one it empties the cache and prefills the whole prompt again.
@@ -19,6 +19,7 @@ from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
     holds_only_attention,
+    is_filled_at_each_step,
     layer_tensors,
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
@@ -51,6 +52,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not is_recurrent(self) or not is_decoder_only_main_model(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     if _is_overwritten_by_guidance(self, call["generation_config"]):
+        return stock(self, input_ids, **call)
+    if is_filled_at_each_step(cache_in(call, any_name=True), call.get("use_cache")) and _lacks_rows(input_ids, call):
         return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and _seq_length(cache) is None:
@@ -95,6 +98,11 @@ def cache_len(stock: Stock, self: Any) -> Any:
     return len(self.key_cache)
 
 
+def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Stock does not repeat a cache for beams or samples, and raises."""
+    return _batch_size(cache_in(call, any_name=True)) not in (None, len(input_ids))
+
+
 def _lacks_one_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
     cached = _cached_length(cache_in(call), input_ids)
     return cached > 0 and (prompt_length(input_ids, call) == 1 or reprefill.total_length(input_ids, call) == cached + 1)
@@ -113,9 +121,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     """
     cache = cache_in(call, any_name=True)
     cached = 0 if cache is None else _cached_length(cache, input_ids)
-    if cached or not _has_an_uncounted_state(
-        cache
-    ):  # A state of unknown length cannot be continued, so stock's errors stay.
+    # A state of unknown length cannot be continued, so stock's errors stay.
+    if cached or not _has_an_uncounted_state(cache):
         _disable_faulty_chunks(model, call, cached)
     if not cached:
         return stock(model, input_ids, **call)
@@ -124,7 +131,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     # A single id, or positions that start after the cache, mean that the caller passed only the new tokens.
     if length == id_count and (id_count == 1 or positions_follow_the_cache(input_ids, call, cached)):
         length += cached
-    rows_match = _batch_size(cache) in (None, len(input_ids))
+    rows_match = not _lacks_rows(input_ids, call)
     soft_prompt = soft_prompt_length(model)
     if soft_prompt and length == id_count:  # Beside a filled cache, PEFT feeds only the last token.
         if id_count + soft_prompt - cached == 1 and rows_match and passes_next_sequence_length(model):

@@ -14,7 +14,13 @@ import torch
 from torch import Tensor
 
 from genfix.faults.caches.reused_cache import limits
-from genfix.support.cache.cache_state import cache_batch_size, cache_in, chunked_prefill_overwrites, is_dynamic
+from genfix.support.cache.cache_state import (
+    cache_batch_size,
+    cache_in,
+    chunked_prefill_overwrites,
+    is_dynamic,
+    is_filled_at_each_step,
+)
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     has_whole_prompt,
@@ -22,6 +28,7 @@ from genfix.support.cache.prompt import (
     prompt_length,
     stock_takes_all_ids_as_new,
 )
+from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     is_decoder_only_main_model,
@@ -53,7 +60,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             return _decode_with_no_new_token(stock, self, input_ids, call, cached)
         cached -= 1
     cache, config = cache_in(call), call["generation_config"]
-    expansion = max(config.num_beams or 1, config.num_return_sequences or 1)
+    expansion = rows_per_input(config)
     lacks_rows = (
         expansion > 1 and limits.can_repeat_rows(cache) and (cache_batch_size(cache) or 0) * expansion == len(input_ids)
     )
@@ -95,7 +102,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 
 def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if call.get("is_first_iteration") and call.get("next_sequence_length") is None:
+    # Assisted decoding leaves this unset in its first pass alone. Some models do not pass `is_first_iteration` on.
+    if call.get("next_sequence_length") is None:
         cache, cached, id_count = _assisted_call.get()
         if cache is not None and cache is cache_in(call):
             if call.get("inputs_embeds") is not None and input_ids.shape[1] > id_count:
@@ -129,7 +137,7 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
     cache = cache_in(call)
     if cache is None or not is_decoder_only_main_model(model, call["generation_config"]):
         return 0
-    if call.get("use_cache") is False:  # Each step would add the whole text to the cache.
+    if is_filled_at_each_step(cache, call.get("use_cache")):
         return 0
     if needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
         return 0
@@ -166,7 +174,13 @@ def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached
     if begins_with_the_cached_tokens(model, input_ids, call, cached) is False:
         return False
     hit(__name__)
-    cache.crop(-1)
+    if is_dynamic(cache):
+        cache.crop(-1)
+    else:
+        for (
+            layer
+        ) in cache.layers:  # Most releases have no `crop` for a static layer. Its next write replaces the token.
+            layer.cumulative_length.sub_(1)
     return True
 
 
@@ -198,6 +212,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return not computes_cache_position(model)
     if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
         return False  # The chunks write the whole cache again, which is right.
+    if limits.rewrites_a_static_cache(model, input_ids, call, cached):
+        return False
     takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
     # Otherwise stock skips as many ids as the cache is too long.
     if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):

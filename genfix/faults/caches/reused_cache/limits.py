@@ -9,6 +9,7 @@ from torch import Tensor
 from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.cache_state import (
     DYNAMIC_LAYERS,
+    cache_batch_size,
     cache_in,
     cache_key_in,
     is_cache_of,
@@ -25,7 +26,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import is_placeholder, media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
-from genfix.support.versions import is_before, passes_next_sequence_length
+from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
 
 # These layers hold more than keys and values, and `batch_repeat_interleave` repeats all of it.
 _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
@@ -44,15 +45,31 @@ def can_repeat_rows(cache: Any) -> bool:
 
 def can_crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     cache = cache_in(call)
-    if not is_dynamic(cache) or keeps_state_in_modules(model) or _holds_cross_attention(model, cache):
+    if keeps_state_in_modules(model) or _holds_cross_attention(model, cache):
         return False
     has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None)
     if has_chunks and call.get("inputs_embeds") is not None and not is_before("5.23"):  # A chunk would read them all.
         return False
-    # A sliding layer that has dropped a token cannot get it back, though the crop would move it into the window.
-    if any(keys is not None and keys.shape[-2] != cached for keys in layer_tensors(cache, "keys")):
+    if is_dynamic(cache):
+        # A sliding layer that has dropped a token cannot get it back, though the crop would move it into the window.
+        if any(keys is not None and keys.shape[-2] != cached for keys in layer_tensors(cache, "keys")):
+            return False
+    elif has_chunks or computes_cache_position(model) or not _is_a_plain_static_call(input_ids, call):
         return False
     return not is_placeholder(model, input_ids[:, -1:]).any() and has_valid_rope_deltas(model, input_ids, call, cached)
+
+
+def rewrites_a_static_cache(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """5.3 writes a prompt that is as long as the cache over it again, which is right."""
+    is_as_long = input_ids.shape[1] == cached and call.get("inputs_embeds") is None
+    return is_as_long and computes_cache_position(model) and _is_a_plain_static_call(input_ids, call)
+
+
+def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """The call has no drafts, and a static cache with no window and with a row for each of its own."""
+    cache, has_drafts = cache_in(call), "inputs_tensor" in call
+    is_static = is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
+    return is_static and not has_drafts and cache_batch_size(cache) == len(input_ids)
 
 
 def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

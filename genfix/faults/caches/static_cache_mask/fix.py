@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from typing import Any
 
+from genfix.support.generation_config import option_of_the_call
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
@@ -10,8 +11,7 @@ _has_static_cache: ContextVar[bool] = ContextVar("genfix_static_cache", default=
 
 
 def generate(stock: Stock, self: Any, /, **call: Any) -> Any:
-    config = call.get("generation_config") or self.generation_config
-    token = _has_static_cache.set(call.get("cache_implementation", config.cache_implementation) == "static")
+    token = _has_static_cache.set(option_of_the_call(self, call, "cache_implementation") == "static")
     try:
         return stock(self, **call)
     finally:

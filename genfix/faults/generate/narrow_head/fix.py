@@ -4,6 +4,7 @@ Both fail where the head has fewer rows. The patch gives them scores with the mi
 """
 
 import math
+from contextlib import suppress
 from typing import Any
 
 from torch import Tensor
@@ -12,6 +13,7 @@ from torch.nn.functional import pad
 from genfix.support.default_processors import default_processors
 from genfix.support.hits import hit
 from genfix.support.model_state import text_config_of
+from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.ownership import Stock
 from genfix.support.prompt_faults import misreads_the_prompt
 from genfix.support.versions import is_before
@@ -32,8 +34,9 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
         return processors
     kinds = _READ_THE_SOURCE + _READ_THE_TEXT * is_before("5.18")
     readers = [one for kind, one in default_processors(processors, call.get("logits_processor")) if kind in kinds]
-    width = int(prompts.max()) + 1 if readers and prompts.numel() else 0
-    missing = width - (_head_size(self) or width) if width else 0
+    if not (readers and prompts.numel() and (size := _head_size(self)) and size < _embedding_count(self)):
+        return processors
+    missing = int(prompts.max()) + 1 - size
     if missing > 0 and not misreads_the_prompt(self, call):
         hit(__name__)
         for reader in readers:
@@ -80,3 +83,11 @@ def _head_size(model: Any) -> int | None:
     except (AttributeError, NotImplementedError):
         return None
     return size if isinstance(size, int) else None
+
+
+def _embedding_count(model: Any) -> float:
+    """Infinite where it is unknown, or where the model may embed some ids in a table of their own."""
+    with suppress(AttributeError, NotImplementedError):
+        if not placeholder_ids(model):
+            return int(model.get_input_embeddings().num_embeddings)
+    return math.inf

@@ -3,6 +3,7 @@
 That turns a masked EOS into NaN (up to 5.18), lifts a mask that is the dtype's minimum, and can overflow.
 """
 
+import copy
 import math
 from typing import Any
 
@@ -10,24 +11,51 @@ import torch
 from torch import Tensor
 
 from genfix.support.default_processors import default_processors
+from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import misreads_the_prompt
+
+_PENALTY = "ExponentialDecayLengthPenalty"
 
 
 def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     processors = stock(self, **call)
     config = call["generation_config"]
-    if config.exponential_decay_length_penalty is not None and config.do_sample and misreads_the_prompt(self, call):
+    if hasattr(config, "_drafts_for_greedy_decoding"):
+        processors[:] = [_for_a_draft(one, call["input_ids_seq_length"]) for one in processors]
+    elif config.exponential_decay_length_penalty is not None:
         for kind, processor in default_processors(processors, call.get("logits_processor")):
-            if kind == "ExponentialDecayLengthPenalty":
-                processor._has_a_second_fault = True  # Sampling raises on the NaN, and that error must stay.
+            if kind == _PENALTY and config.do_sample:
+                # Sampling raises on the NaN, and that error must stay where it hides a second fault.
+                processor._stays_as_stock = misreads_the_prompt(self, call)
     return processors
+
+
+def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
+    generator, config = stock(self, **call), call["generation_config"]
+    if config.exponential_decay_length_penalty is None:
+        return generator
+    if not config.do_sample and getattr(generator, "generation_config", config) is not config:
+        generator.generation_config._drafts_for_greedy_decoding = True
+    for processor in (one for one in call["logits_processor"] or () if hasattr(one, "_stays_as_stock")):
+        processor._stays_as_stock |= has_draft_fault(
+            self, call["input_ids"], call["model_kwargs"], config, call.get("assistant_model")
+        )
+    return generator
+
+
+def _for_a_draft(processor: Any, length: int) -> Any:
+    """The call may end before the penalty starts, and is then right on stock. Until then its drafts stay stock's."""
+    if type(processor).__name__ == _PENALTY and length <= processor.regulation_start:
+        processor = copy.copy(processor)
+        processor._stays_as_stock = True
+    return processor
 
 
 def boost_eos(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
     length = input_ids.shape[-1]
-    if length <= self.regulation_start or self.eos_token_id is None or hasattr(self, "_has_a_second_fault"):
+    if length <= self.regulation_start or self.eos_token_id is None or getattr(self, "_stays_as_stock", False):
         return stock(self, input_ids, scores)
 
     hit(__name__)

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.cache_state import cache_in, is_dynamic, legacy_cached_length
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.forward_hooks import Inputs, changing_passes
@@ -40,11 +40,11 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     if sounds is None or not marks.any():  # Stock reports a sound that has no place in the prompt.
         return stock(self, input_ids, **call)
-    cached = _length_of(cache_in(call))
+    cached = legacy_cached_length(cache_in(call))
     has_new = bool(marks[:, first_new or 0 :].any())
 
     def without_read_sounds(inputs: Inputs) -> Inputs:
-        is_first = _length_of(cache_in(inputs)) == cached
+        is_first = legacy_cached_length(cache_in(inputs)) == cached
         if (is_first and has_new) or inputs["input_ids"] is None or inputs["input_ids"].shape[1] == 1:
             return {}
         hit(__name__)
@@ -64,12 +64,6 @@ def _lacks_some_of_the_prompt(model_kwargs: dict[str, Any]) -> bool:
     """With any other cache the model would be silently wrong, so stock's error stays."""
     cache, mask = cache_in(model_kwargs), model_kwargs.get("attention_mask")
     return is_dynamic(cache) and mask is not None and cache.get_seq_length() < mask.shape[-1]
-
-
-def _length_of(cache: Any) -> int:
-    if isinstance(cache, tuple):
-        return int(cache[0][0].shape[2]) if cache else 0
-    return 0 if cache is None else int(cache.get_seq_length())
 
 
 def _keeps_passing_its_sounds(model: Any) -> bool:

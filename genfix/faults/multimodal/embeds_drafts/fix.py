@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, has_a_past, layer_tensors
+from genfix.support.cache.cache_state import cache_in, cached_length, layer_tensors
 from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
@@ -32,7 +32,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     has_both = embeds is not None and embeds.shape[1] == prompt_length and not self.config.is_encoder_decoder
     if not (has_both or attends_to_the_whole_prompt(self)):
         return generator
-    if attends_to_the_whole_prompt(self) and has_a_past(cache_in(call["model_kwargs"])):
+    if attends_to_the_whole_prompt(self) and cached_length(cache_in(call["model_kwargs"])):
         return generator  # The cached tokens have not seen the new ones, with drafts or without.
     if has_both and gives_only_new_tokens(call["input_ids"], call["model_kwargs"], call["generation_config"]):
         return generator  # Stock takes embeddings for the whole prompt.

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from genfix.faults.multimodal.picture_positions import conversation, offsets, positions
 from genfix.faults.multimodal.picture_positions.own_deltas import own_deltas
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.forward_hooks import changing_the_first_pass
 from genfix.support.generation_config import option_of_the_call
@@ -79,7 +79,7 @@ def prepare_model_inputs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) 
     state.mask, state.cache = mask, cache_in(model_kwargs)
     if input_ids.shape[1] == length and (mask is None or mask.shape[-1] == length):
         state.whole_prompt = input_ids
-    state.is_continued = hasattr(state.cache, "get_seq_length") and bool(state.cache.get_seq_length())
+    state.is_continued = bool(cached_length(state.cache))
     if state.is_continued and model_kwargs.get("position_ids") is None and not soft_prompt_length(self):
         return inputs, name, {**model_kwargs, **_continue(state, input_ids, {**model_kwargs, "attention_mask": mask})}
     return prepared

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.generation_config import option_of_the_call
 from genfix.support.hits import hit
 from genfix.support.multimodal.encoded import feature_counts, select_features
@@ -33,7 +33,7 @@ def expand_inputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     times, input_ids = call.get("expand_size", 1), call.get("input_ids")
     if times == 1 or not (outputs := encoded_media_by_modality(call)) or input_ids is None:
         return stock(self, **call)
-    cached = int(cache.get_seq_length()) if hasattr(cache := cache_in(call), "get_seq_length") else 0
+    cached = cached_length(cache_in(call))
     # Some models, such as GLM-4V, still have a copy of the method of 5.18, which also overlooks their videos.
     repeats_by_row = not is_before("5.19") and self._expand_multimodal_outputs.__qualname__.startswith(
         "GenerationMixin."

@@ -5,7 +5,7 @@ Drafts change only the speed, so the patch lets a model that sees or hears, such
 
 from typing import Any
 
-from genfix.support.cache.cache_state import cache_in, has_a_past
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.hits import hit
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.ownership import Stock
@@ -18,7 +18,7 @@ def prepare_config(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any
         and getattr(self, "_is_stateful", False)
         and (config.num_beams or 1) == 1
         and placeholder_ids(self)
-        and not has_a_past(cache_in(model_kwargs))  # The offsets of its pictures may be lost, which would be silent.
+        and not cached_length(cache_in(model_kwargs))  # The offsets of its pictures may be lost, which would be silent.
     ):
         hit(__name__)
         config.prompt_lookup_num_tokens = None  # Stock has made this copy for the call.

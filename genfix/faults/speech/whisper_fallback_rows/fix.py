@@ -97,9 +97,8 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
-    if (window := _window.get()) is None or call["index"] >= len(
-        window.rows
-    ):  # A higher index is a static cache's padding.
+    # A higher index is a static cache's padding.
+    if (window := _window.get()) is None or call["index"] >= len(window.rows):
         return stock(self, **call)
     if call["logits_processor"]:
         beams = call["generation_config"].num_beams or 1

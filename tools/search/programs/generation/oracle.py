@@ -18,6 +18,15 @@ _TOLERANCE, _ROUNDING = 1e-3, 3e-5
 
 
 def grade(program, value):
+    if program["form"] == "both" and "encoder_repetition_penalty" in value["options"]:
+        # Beside embeddings, the ids may be penalised or not.
+        unpenalised = {**value, "options": {**value["options"], "encoder_repetition_penalty": 1}}
+        grades = [_grade(program, reading) for reading in (value, unpenalised)]
+        return None if None in grades else max(grades)
+    return _grade(program, value)
+
+
+def _grade(program, value):
     try:
         if (alone := _Check(program, value, _by_one_pass)).holds():
             return Grade.RIGHT
@@ -171,8 +180,6 @@ class _Check:
             unwanted = along(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
-        if "encoder_repetition_penalty" in options and self._program["form"] not in ("ids", "embeds"):
-            raise _NoAnswer
         for step, step_scores in enumerate(scores):
             self._process(step_scores, index, source, prompt + written[:step], step)
         return scores

@@ -55,6 +55,7 @@ def run(program, recorder, foreign):
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
         inputs, cache, read = _with_a_cache(model, base, family, rows, plan)
+    shapes = _note_shapes(base, cache)
     written_after = inputs["input_ids"][:, : 0 if program["form"] == "embeds" else None]
     if base.config.is_encoder_decoder:
         written_after = torch.ones(len(rows), 1).long()
@@ -65,6 +66,7 @@ def run(program, recorder, foreign):
     def judged(inputs, options, rows, written_after):
         arguments = _arguments(program, model, options, written_after.shape[1])
         tokens_read.clear()
+        shapes.clear()
 
         def costs():  # Without the scores, stock may have the right tokens by luck.
             return {"tokens": [*tokens_read], "cache": [_size_of(cache)]} if "output_scores" in options else {}
@@ -80,7 +82,7 @@ def run(program, recorder, foreign):
             kept |= {"streamed": streamer and streamer.tokens, "text": streamer and "".join(streamer)}
             return {**kept, "rows": rows, "written_after": written_after, "options": options}
 
-        return recorder.call(call, costs)["sequences"]
+        return recorder.call(call, costs, lambda: [*tokens_read, *shapes])["sequences"]
 
     sequences = judged(inputs, program["options"], read, written_after)
     is_one_chat = len(sequences) == 1 and "num_beams" not in program["options"] and program["form"] == "ids"
@@ -116,9 +118,8 @@ def _with_a_cache(model, base, family, rows, plan):
         ends = {"max_new_tokens": _ROOM - cached, "stopping_criteria": transformers.StoppingCriteriaList([StopAt(0)])}
         cache = model.generate(**encoded(family, start), **given, **ends, return_dict_in_generate=True).get(CACHE)
     is_unused = type(cache).__name__ == "StaticCache" and not cache.get_seq_length()
-    if cache is None or (
-        plan["filled_by"] and (is_unused or not _size_of(cache))
-    ):  # Some models keep their past elsewhere.
+    # Some models keep their past elsewhere.
+    if cache is None or (plan["filled_by"] and (is_unused or not _size_of(cache))):
         return encoded(family, rows), {}, rows
     model.generation_config.cache_implementation = None
     if not plan["filled_by"]:
@@ -230,6 +231,13 @@ def _count_tokens(model):
 
     (getattr(model, "model", model) if model.base_model is model else model.base_model).register_forward_hook(count)
     return counts
+
+
+def _note_shapes(model, cache):
+    """A list that gains, for each pass, the shape of its logits and the size of the cache that it has attended to."""
+    shapes = []
+    model.register_forward_hook(lambda _, __, output: shapes.append((output[0].shape, _size_of(cache))))
+    return shapes
 
 
 def _replaced_methods(model):
