@@ -1,10 +1,12 @@
+import threading
+
+import torch
+
 import genfix
 from genfix.toys import batching
 from genfix.toys.batching import PROMPTS, model_with
 from tests.faults.continuous_batching.runs import on_the_cpu
-from tests.support import (
-    mends,
-)
+from tests.support import as_subclass, mends
 
 PATCH = "continuous-arguments"
 pytestmark = on_the_cpu
@@ -34,3 +36,37 @@ def test_the_model_and_the_config_stay_as_they_were():
         before = state()
         model.generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
         assert state() == before
+
+
+@mends(PATCH)
+def test_a_layer_that_does_more_in_train_gets_its_mode_back_through_it():
+    class Merging(torch.nn.Identity):
+        def train(self, mode=True):
+            self.is_merged = not mode
+            return super().train(mode)
+
+    model = model_with()
+    model.adapter = Merging()
+    batching.in_one_batch(model.train(), PROMPTS[:1], max_new_tokens=1)
+    assert not model.adapter.is_merged
+
+
+def test_a_call_does_not_restore_the_model_while_another_thread_makes_a_manager():
+    is_inside, may_go_on = threading.Event(), threading.Event()
+
+    def slow_train(self, mode=True):
+        torch.nn.Module.train(self, mode)
+        if threading.current_thread() is other:
+            is_inside.set()
+            assert may_go_on.wait(60)
+        return self
+
+    model, arguments = as_subclass(model_with(), train=slow_train), batching.settings(max_new_tokens=1)
+    other = threading.Thread(target=lambda: model.init_continuous_batching(**arguments))
+    with genfix.patched(only=[PATCH]), batching.ready_for_batching(model):
+        other.start()
+        assert is_inside.wait(60)
+        model.train().generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
+        may_go_on.set()
+        other.join()
+        assert not model.training

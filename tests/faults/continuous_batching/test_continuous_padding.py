@@ -1,14 +1,11 @@
 import pytest
 
+import genfix
 from genfix import toys
 from genfix.toys import batching
 from genfix.toys.batching import PROMPTS, alone, in_one_batch, model_with, tokens_by_request
 from tests.faults.continuous_batching.runs import on_the_cpu
-from tests.support import (
-    assert_stands_aside,
-    mends,
-    since,
-)
+from tests.support import assert_stands_aside, mends, since
 
 PATCH = "continuous-padding"
 pytestmark = [on_the_cpu, since("5.0.0")]
@@ -28,3 +25,11 @@ def test_the_output_is_that_of_the_default_cache(prompts):
     with batching.ready_for_batching(model):
         output = model.generate(**inputs, cache_implementation="paged", **batching.settings(**options))
     assert output.tolist() == right.tolist()
+
+
+@pytest.mark.parametrize("ignored", [{"repetition_penalty": 1.5}, {"num_beams": 2}])
+def test_answers_of_different_lengths_keep_stocks_error_beside_an_option_that_is_ignored(ignored):
+    model = model_with()
+    options = {"max_new_tokens": 5, "eos_token_id": alone(model, PROMPTS[:1], max_new_tokens=3)[0][2], **ignored}
+    with genfix.patched(), batching.ready_for_batching(model), pytest.raises(ValueError, match="sequence of length"):
+        model.generate(**toys.batch(model, *PROMPTS), cache_implementation="paged", **batching.settings(**options))

@@ -2,10 +2,7 @@ import pytest
 
 from genfix.toys.batching import PROMPTS, alone, model_with
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
-from tests.support import (
-    assert_stands_aside,
-    mends,
-)
+from tests.support import assert_stands_aside, mends
 
 PATCH = "continuous-window"
 pytestmark = on_the_cpu
