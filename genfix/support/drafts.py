@@ -19,8 +19,21 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
 
+def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
+    """For the arguments of `_assisted_decoding`, whether or not `reused-cache` has seen them yet."""
+    assistant = call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
+    config = call["generation_config"]
+    return has_draft_fault(model, input_ids, call, config, assistant, will_be_cropped=is_on("reused-cache"))
+
+
 def has_draft_fault(
-    model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, assistant: Any
+    model: Any,
+    input_ids: Tensor,
+    model_kwargs: Mapping[str, Any],
+    config: Any,
+    assistant: Any,
+    *,
+    will_be_cropped: bool = False,
 ) -> bool:
     """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
     if takes_one_token_at_a_time(model):
@@ -32,7 +45,7 @@ def has_draft_fault(
     # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
     cache = cache_in(model_kwargs)
     cached = legacy_cached_length(cache) if isinstance(cache, tuple) or not is_before("4.57") else 0
-    if cached >= max(prompt_length(input_ids, model_kwargs), 1):
+    if cached - will_be_cropped >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):

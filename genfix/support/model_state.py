@@ -2,6 +2,15 @@
 
 from typing import Any
 
+from genfix.support.versions import is_before
+
+# By model type, the first release that reads several tokens after a filled cache rightly. None means no release.
+_TAKES_SEVERAL_TOKENS_FROM = {
+    **dict.fromkeys(("bigbird_pegasus", "led", "seamless_m4t", "seamless_m4t_v2", "speech_to_text", "udop"), "4.46"),
+    "git": "5.3",
+    **dict.fromkeys(("fsmt", "prophetnet", "xlm-prophetnet"), None),
+}
+
 
 def text_config_of(model: Any) -> Any:
     """The config of the language model. Hub code may have a plain dict as `text_config`, which is passed over."""
@@ -62,5 +71,7 @@ def takes_an_attention_mask(model: Any) -> bool:
 
 
 def takes_one_token_at_a_time(model: Any) -> bool:
-    """These models are silently wrong when several tokens meet a filled cache. Only their code shows it."""
-    return model.config.model_type in ("git", "prophetnet")
+    """Whether the model is silently wrong when several tokens meet a filled cache. Only its code shows that."""
+    if (kind := model.config.model_type) not in _TAKES_SEVERAL_TOKENS_FROM:
+        return False
+    return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)

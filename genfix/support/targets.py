@@ -79,3 +79,13 @@ GENERATE_BATCH = Target(BATCHING_API, "ContinuousMixin.generate_batch", "generat
 EARLY_BATCHING = Gap(
     Releases("4.53.0", "4.57.0"), "Before 4.57, continuous batching cannot be tested without an accelerator."
 )
+
+
+# The patch of a logits processor learns only here that the call has drafts, which may have a second fault.
+PROCESSORS_BESIDE_DRAFTS = Target(
+    GENERATION,
+    "GenerationMixin._assisted_decoding",
+    "assisted_decoding",
+    uses=("generation_config", "logits_processor"),
+    only_observes=True,
+)

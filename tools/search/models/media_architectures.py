@@ -6,6 +6,7 @@ wants. A picture's seed decides its form: -3 is a larger one, and -4 a video whe
 
 import contextlib
 import inspect
+import itertools
 import re
 from functools import cache, cached_property
 
@@ -199,7 +200,9 @@ class Shrunk(Family):
         likely = [count for number in named for count in (number, number // 32) if 0 < count <= _MOST_PLACEHOLDERS]
         for count in (*sorted(likely, reverse=True), *range(1, _MOST_PLACEHOLDERS)):
             if error_of(count) is None and error_of(count + 1) is not None:
-                return count
+                # SmolVLM also takes the placeholders of only some of the tiles.
+                multiples = range(count, _MOST_PLACEHOLDERS + 1, count)
+                return max(itertools.takewhile(lambda multiple: error_of(multiple) is None, multiples))
         raise error
 
 

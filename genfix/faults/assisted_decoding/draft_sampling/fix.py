@@ -8,26 +8,15 @@ from typing import Any
 import torch
 
 from genfix.support.hits import hit
+from genfix.support.model_state import takes_one_token_at_a_time
 from genfix.support.ownership import Stock
-
-_READ_ONE_TOKEN_AT_A_TIME = (
-    "bigbird_pegasus",
-    "fsmt",
-    "git",
-    "led",
-    "prophetnet",
-    "seamless_m4t",
-    "seamless_m4t_v2",
-    "speech_to_text",
-    "udop",
-)
 
 
 def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     if call["generation_config"].do_sample and not self.generation_config.do_sample:
         # Such a model misreads an accepted draft, so other draws would only bring up that fault.
-        self._is_judged_by_sampling = self.assistant_model.config.model_type not in _READ_ONE_TOKEN_AT_A_TIME
+        self._is_judged_by_sampling = not takes_one_token_at_a_time(self.assistant_model)
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

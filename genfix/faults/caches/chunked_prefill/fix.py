@@ -17,6 +17,7 @@ from genfix.support.cache.cache_state import (
     chunked_prefill_overwrites,
     holds_only_attention,
     is_dynamic,
+    is_filled_at_each_step,
 )
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import (
@@ -91,6 +92,8 @@ def prefill(
 
 
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
+    if is_filled_at_each_step(cache_in(model_kwargs), config.use_cache):
+        return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from genfix.support.default_processors import default_processors
+from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import text_config_of
 from genfix.support.multimodal.inputs import placeholder_ids
@@ -43,6 +44,13 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             place = processors.index(reader)
             processors[place : place + 1] = [_MoreColumns(missing), reader, _MoreColumns(-missing)]
     return processors
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    processors = call["logits_processor"] or []
+    if any(isinstance(one, _MoreColumns) for one in processors) and loop_has_draft_fault(self, input_ids, call):
+        processors[:] = [one for one in processors if not isinstance(one, _MoreColumns)]
+    return stock(self, input_ids, **call)
 
 
 class _MoreColumns:

@@ -8,7 +8,7 @@ Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a b
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS
+from genfix.support.targets import GENERATION, PROCESSORS, PROCESSORS_BESIDE_DRAFTS
 
 PATCH = Patch(
     __name__,
@@ -18,6 +18,7 @@ PATCH = Patch(
         Target(
             GENERATION, "GenerationMixin._get_logits_processor", "get_logits_processor", uses=("generation_config",)
         ),
+        PROCESSORS_BESIDE_DRAFTS,
         Target(
             PROCESSORS,
             "UnbatchedClassifierFreeGuidanceLogitsProcessor.get_unconditional_logits",

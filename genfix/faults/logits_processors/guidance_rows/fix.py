@@ -16,13 +16,13 @@ from torch import Tensor
 from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
+from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     has_rotary_positions,
     keeps_state_in_modules,
     owner_of_rope_deltas,
-    soft_prompt_length,
     text_config_of,
 )
 from genfix.support.multimodal.inputs import media_in
@@ -67,6 +67,13 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             history["beams"] = config.num_beams or 1
             history["takes_turns"] = (getattr(config, "num_beam_groups", None) or 1) > 1
     return processors
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    for processor in filter(_is_guidance_processor, call["logits_processor"] or ()):
+        if processor.unconditional_context["first_pass"] and loop_has_draft_fault(self, input_ids, call):
+            processor.unconditional_context[_STANDS_ASIDE] = True
+    return stock(self, input_ids, **call)
 
 
 def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
@@ -134,8 +141,6 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
     # The negative prompt would see its padding, or without a cache what was generated.
     mask = call.get("negative_prompt_attention_mask")
     if attends_to_the_whole_prompt(model) and (config.use_cache is False or (mask is not None and not mask.all())):
-        return True
-    if len(prompts) * each == 1 and soft_prompt_length(model):  # A lone row may have drafts, which then go wrong.
         return True
     return misreads_the_prompt(model, call)
 

@@ -7,7 +7,7 @@ Symptom: `exponential_decay_length_penalty` gives NaN, or ends before the minimu
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS
+from genfix.support.targets import GENERATION, PROCESSORS, PROCESSORS_BESIDE_DRAFTS
 
 PATCH = Patch(
     __name__,
@@ -25,9 +25,10 @@ PATCH = Patch(
             GENERATION,
             "GenerationMixin._get_candidate_generator",
             "get_candidate_generator",
-            uses=("generation_config", "input_ids", "logits_processor", "model_kwargs"),
+            uses=("generation_config",),
             only_observes=True,
         ),
+        PROCESSORS_BESIDE_DRAFTS,
         Target(PROCESSORS, "ExponentialDecayLengthPenalty.__call__", "boost_eos"),
     ),
     effect="outputs",

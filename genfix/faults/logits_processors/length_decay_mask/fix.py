@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.default_processors import default_processors
-from genfix.support.drafts import has_draft_fault
+from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import misreads_the_prompt
@@ -34,15 +34,17 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator, config = stock(self, **call), call["generation_config"]
-    if config.exponential_decay_length_penalty is None:
-        return generator
-    if not config.do_sample and getattr(generator, "generation_config", config) is not config:
+    is_greedy = config.exponential_decay_length_penalty is not None and not config.do_sample
+    if is_greedy and getattr(generator, "generation_config", config) is not config:
         generator.generation_config._drafts_for_greedy_decoding = True
-    for processor in (one for one in call["logits_processor"] or () if hasattr(one, "_stays_as_stock")):
-        processor._stays_as_stock |= has_draft_fault(
-            self, call["input_ids"], call["model_kwargs"], config, call.get("assistant_model")
-        )
     return generator
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    for processor in call["logits_processor"] or ():
+        if hasattr(processor, "_stays_as_stock") and loop_has_draft_fault(self, input_ids, call):
+            processor._stays_as_stock = True
+    return stock(self, input_ids, **call)
 
 
 def _for_a_draft(processor: Any, length: int) -> Any:

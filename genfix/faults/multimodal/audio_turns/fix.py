@@ -10,7 +10,7 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, is_dynamic, legacy_cached_length
 from genfix.support.cache.keys import CACHE_KEYS
-from genfix.support.cache.prompt import first_uncached
+from genfix.support.cache.prompt import first_uncached, gives_only_new_tokens
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.multimodal.inputs import is_placeholder
@@ -18,8 +18,7 @@ from genfix.support.ownership import Stock
 
 
 def validate_model_kwargs(stock: Stock, self: Any, /, model_kwargs: dict[str, Any]) -> Any:
-    is_refused = not getattr(self, "_supports_cache_class", True) and _keeps_passing_its_sounds(self)
-    if is_refused and self.language_model._supports_cache_class and _lacks_some_of_the_prompt(model_kwargs):
+    if _refuses_a_cache(self) and self.language_model._supports_cache_class and _lacks_some_of_the_prompt(model_kwargs):
         hit(__name__)
         model_kwargs = {name: value for name, value in model_kwargs.items() if name not in CACHE_KEYS}
     return stock(self, model_kwargs)
@@ -30,6 +29,10 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not _keeps_passing_its_sounds(self) or call.get("use_cache") is False:
         return stock(self, input_ids, **call)
     first_new = first_uncached(input_ids, call, call["generation_config"])
+    is_let_pass = _refuses_a_cache(self) and is_dynamic(cache_in(call))
+    if first_new is None and is_let_pass and gives_only_new_tokens(input_ids, call, call["generation_config"]):
+        hit(__name__)
+        raise ValueError("beside a cache, this release needs the whole prompt, with the cached tokens")
     if first_new is None and "candidate_generator" not in call:
         return stock(self, input_ids, **call)
     marks = is_placeholder(self, input_ids)
@@ -64,6 +67,10 @@ def _lacks_some_of_the_prompt(model_kwargs: dict[str, Any]) -> bool:
     """With any other cache the model would be silently wrong, so stock's error stays."""
     cache, mask = cache_in(model_kwargs), model_kwargs.get("attention_mask")
     return is_dynamic(cache) and mask is not None and cache.get_seq_length() < mask.shape[-1]
+
+
+def _refuses_a_cache(model: Any) -> bool:
+    return not getattr(model, "_supports_cache_class", True) and _keeps_passing_its_sounds(model)
 
 
 def _keeps_passing_its_sounds(model: Any) -> bool:
