@@ -11,9 +11,11 @@ from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
     needs_a_hybrid_cache,
+    owner_of_rope_deltas,
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
+from genfix.support.multimodal.inputs import media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
@@ -53,6 +55,9 @@ def has_draft_fault(
         # Beside a filled cache, stock cuts the embeddings wrongly.
         if not is_corrected or (cached and is_before("4.57")):
             return True
+    is_static = type(cache).__name__ == "StaticCache"
+    if is_static and owner_of_rope_deltas(model) is not None and media_in(model_kwargs):  # Its drafts are misread.
+        return True
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)

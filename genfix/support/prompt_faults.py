@@ -1,18 +1,27 @@
-"""Tells, while generate() builds its logits processors, whether it will then misread the prompt.
+"""Tells, while generate() builds its logits processors, whether the call will then be silently wrong.
 
-No patch corrects that, so a patch of a processor must not end an error that keeps the call from getting there.
+No patch that is on corrects that, so a patch of a processor must not end an error that keeps the call from getting
+there.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step
-from genfix.support.cache.prompt import gives_only_new_tokens
+from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step, legacy_cached_length
+from genfix.support.cache.prompt import gives_only_new_tokens, mask_length, positions_start_at, prompt_length
+from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
 from genfix.support.default_processors import rows_per_input
-from genfix.support.model_state import needs_a_hybrid_cache
+from genfix.support.model_state import (
+    attends_to_the_whole_prompt,
+    needs_a_hybrid_cache,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+)
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, passes_next_sequence_length
 
 
@@ -20,21 +29,13 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
     """`call` has the arguments of `_get_logits_processor`."""
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
+    if _has_a_fault_of_its_own(model, call):
+        return True
     if model.config.is_encoder_decoder:  # The chunks cut the source's mask to the decoder's length.
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
-    if is_filled_at_each_step(cache_in(model_kwargs), config.use_cache):
-        return True
-    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache_in(model_kwargs)):
-        return True
-    # Before 5.3, stock takes the ids for the whole prompt, unless `cache_position` says otherwise.
-    # A lone id is fed in any case.
-    is_told = passes_next_sequence_length(model) or (
-        model_kwargs.get("cache_position") is not None and not is_before("4.52")
-    )
-    is_told = is_told and not getattr(config, "prefill_chunk_size", None)  # The chunks count from the text's start.
-    if not is_told and prompts.shape[1] > 1 and gives_only_new_tokens(prompts, model_kwargs, config):
+    if _misreads_the_cache(model, prompts, model_kwargs, config):
         return True
     if not placeholder_ids(model):
         return False
@@ -43,3 +44,62 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
             expand_size=rows_per_input(config), input_ids=prompts, **model_kwargs
         )
     return has_multimodal_fault(model, prompts.repeat_interleave(rows_per_input(config), dim=0), model_kwargs, config)
+
+
+def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
+    """Whether the first pass will read other tokens than those that the caller's cache lacks."""
+    cache = cache_in(model_kwargs, any_name=True)
+    if is_filled_at_each_step(cache, config.use_cache):
+        return True
+    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache):
+        return True
+    if has_an_uncounted_state(cache):
+        return not tokens_read_into(cache, prompts)
+    if not (cached := legacy_cached_length(cache)):
+        return False
+    if gives_only_new_tokens(prompts, model_kwargs, config):
+        return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
+    new = prompt_length(prompts, model_kwargs) + soft_prompt_length(model) - cached
+    if soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token.
+        return new != 1
+    if takes_one_token_at_a_time(model) and new > 1:
+        return True
+    # `reused-cache` takes the last token back, or else refuses the call.
+    is_taken_back = is_on("reused-cache") and not isinstance(cache, tuple)
+    return not is_taken_back if new == 0 else new < 0 and prompt_length(prompts, model_kwargs) > 1
+
+
+def _feeds_the_new_tokens(
+    model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any, cached: int
+) -> bool:
+    """For a call whose mask or positions say that it has only the new tokens."""
+    length = prompt_length(prompts, model_kwargs)
+    if model_kwargs.get("inputs_embeds") is not None and length > 1:  # Stock takes embeddings for the whole prompt.
+        return False
+    has_a_full_mask = mask_length(model_kwargs, config) == cached + length
+    if not has_a_full_mask and not positions_start_at(model_kwargs, cached):  # Nothing hides the cached padding.
+        return False
+    if length == 1:
+        return True
+    if getattr(config, "prefill_chunk_size", None):  # The chunks count from the text's start.
+        return False
+    if passes_next_sequence_length(model):  # Without the mask, it skips as many ids as are cached, unless that is all.
+        return has_a_full_mask or (length == cached and model_kwargs.get("attention_mask") is None)
+    return model_kwargs.get("cache_position") is not None and not is_before("4.52")
+
+
+def _has_a_fault_of_its_own(model: Any, call: dict[str, Any]) -> bool:
+    """These are faults of single models, which nothing but their code shows."""
+    config, kind = call["generation_config"], model.config.model_type
+    is_guided, has_no_cache = config.guidance_scale not in (None, 1), config.use_cache is False
+    if attends_to_the_whole_prompt(model):
+        # A chunk would not see the next. The negative prompt would see its padding, or with no cache the new tokens.
+        mask = call.get("negative_prompt_attention_mask")
+        sees_too_much = is_guided and (has_no_cache or (mask is not None and not mask.all()))
+        return sees_too_much or getattr(config, "prefill_chunk_size", None) is not None
+    by_model = {
+        "fsmt": has_no_cache,  # Its decoder is then not causal.
+        "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
+        "rwkv": (config.num_beams or 1) > 1,  # Its state does not follow the beams.
+    }
+    return by_model.get(kind, False)

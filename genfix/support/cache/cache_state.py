@@ -1,6 +1,7 @@
 """Finds a call's cache, and reads what kind it is and what it holds."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from genfix.support.cache.keys import CACHE_KEYS
@@ -66,7 +67,9 @@ def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]
 
 def cached_length(cache: Any) -> int:
     """The number of cached tokens. It is 0 for no cache, and for one that does not count them."""
-    return int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0
+    with suppress(ValueError):  # A cache with only recurrent layers raises.
+        return int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0
+    return 0
 
 
 def legacy_cached_length(cache: Any) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length
+from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
 from genfix.support.versions import is_before, passes_next_sequence_length
 
 # The inputs that have an entry for each token, and their sequence axis.
@@ -46,9 +46,15 @@ def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], 
     return bool((positions[:, -1] + 1 - tokens).max() >= cached)
 
 
+def positions_start_at(arguments: Mapping[str, Any], cached: int) -> bool:
+    """Whether each row's `position_ids` go on from a full row of the cache, which so has no padding."""
+    positions = arguments.get("position_ids")
+    return positions is not None and bool((positions[..., 0] >= cached).all())
+
+
 def gives_only_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
     """Whether a mask or positions say that the ids come after those of a filled cache."""
-    if not (cached := cached_length(cache_in(arguments))):
+    if not (cached := legacy_cached_length(cache_in(arguments))):
         return False
     is_masked_too = (mask_length(arguments, config) or 0) > prompt_length(input_ids, arguments)
     return is_masked_too or positions_follow_the_cache(input_ids, arguments, cached)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, soft_prompt_length
 from genfix.support.multimodal.encoded import feature_counts, select_features
@@ -50,6 +50,8 @@ def turn_of(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: Any)
     if not (raw or encoded) or not hasattr(cache_in(call), "get_seq_length"):
         return None
     if call.get("inputs_embeds") is not None or input_ids.dim() != 2:
+        return None
+    if is_filled_at_each_step(cache_in(call), config.use_cache):
         return None
     if not is_decoder_only_main_model(model, config) or soft_prompt_length(model):
         return None

@@ -7,6 +7,7 @@ import transformers
 from tests.faults.caches.recurrent_models import LAYOUTS, SIZES
 from tests.support import within
 
+_SCALE = {"query_pre_attn_scalar": 256}  # Its default changed in 4.47.
 _WINDOW = {"sliding_window": 6}
 _SLIDING_AND_FULL = {**_WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
 _SHARED_KEYS = {
@@ -30,7 +31,7 @@ _MIXES = {
     "llama": {"": {}},
     "gpt2": {"": {"n_embd": 16, "n_layer": 2, "n_head": 2}},
     "mistral": {"": _WINDOW, "wide": {"sliding_window": 14}},
-    "gemma2": {"": _WINDOW, "wide": {"sliding_window": 14}},
+    "gemma2": {"": {**_WINDOW, **_SCALE}, "wide": {"sliding_window": 14, **_SCALE}},
     "cohere2": {"": {**_SLIDING_AND_FULL, "sliding_window": 14, "sliding_window_pattern": 2}},
     "llama4_text": {"": {"attention_chunk_size": 6, "intermediate_size_mlp": 16, "no_rope_layers": [1, 0]}},
     "gemma4_text": {"": _SHARED_KEYS},

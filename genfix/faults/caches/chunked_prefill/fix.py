@@ -94,6 +94,11 @@ def prefill(
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
     if is_filled_at_each_step(cache_in(model_kwargs), config.use_cache):
         return True
+    if gives_only_new_tokens(input_ids, model_kwargs, config):
+        # Stock takes embeddings for the whole prompt, and before 5.3 the ids too, unless it is told where they go.
+        is_told = passes_next_sequence_length(model) or model_kwargs.get("cache_position") is not None
+        if model_kwargs.get("inputs_embeds") is not None or not is_told:
+            return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
 
 

@@ -7,16 +7,12 @@ The patch wraps the decoding loops. It turns off chunks and drafts, and takes a 
 a short turn token by token, and for a long one it empties the cache and prefills the whole prompt again.
 """
 
-from contextlib import suppress
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import torch
 from torch import Tensor
 
 from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
-    cache_batch_size,
     cache_in,
     holds_only_attention,
     is_filled_at_each_step,
@@ -28,6 +24,12 @@ from genfix.support.cache.prompt import (
     positions_follow_the_cache,
     prompt_length,
     stock_takes_all_ids_as_new,
+)
+from genfix.support.cache.recurrent_state import (
+    counted_length,
+    has_an_uncounted_state,
+    note_tokens,
+    state_batch_size,
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
@@ -44,8 +46,6 @@ from genfix.support.versions import is_before, passes_next_sequence_length
 # Each token that is fed alone takes a whole forward pass, so for a long turn one new prefill is quicker.
 _MIN_CACHED_PER_NEW_TOKEN = 32
 _DRAFT_ARGUMENTS = ("candidate_generator", "inputs_tensor", "assistant_model", "assistant_tokenizer", "tokenizer")
-# For each cache without `get_seq_length` that generate() has returned, the cached tokens of its first row.
-_cached_tokens: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -56,8 +56,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if is_filled_at_each_step(cache_in(call, any_name=True), call.get("use_cache")) and _lacks_rows(input_ids, call):
         return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
-    if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and _seq_length(cache) is None:
-        _cached_tokens[cache] = output.sequences[0, :-1].clone()
+    if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:
+        note_tokens(cache, output.sequences[0, :-1])
     return output
 
 
@@ -67,14 +67,14 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return decode(stock, self, input_ids, **call)
     # Before 5.3, plain decoding raises on a lone token beside a filled cache, so such a call keeps its drafts.
     is_one_token_beside_a_cache = (
-        input_ids.shape[1] == 1 and not passes_next_sequence_length(self) and _seq_length(cache_in(call))
+        input_ids.shape[1] == 1 and not passes_next_sequence_length(self) and counted_length(cache_in(call))
     )
     if (is_one_token_beside_a_cache and call.get("cache_position") is None) or _is_overwritten_by_guidance(
         self, call["generation_config"]
     ):
         return stock(self, input_ids, **call)
     # From 5.3, plain decoding raises on new tokens that have a mask of their own, where drafts take them all.
-    cached = _seq_length(cache_in(call))
+    cached = counted_length(cache_in(call))
     if (
         cached
         and passes_next_sequence_length(self)
@@ -100,7 +100,7 @@ def cache_len(stock: Stock, self: Any) -> Any:
 
 def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
     """Stock does not repeat a cache for beams or samples, and raises."""
-    return _batch_size(cache_in(call, any_name=True)) not in (None, len(input_ids))
+    return state_batch_size(cache_in(call, any_name=True)) not in (None, len(input_ids))
 
 
 def _lacks_one_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
@@ -121,8 +121,10 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     """
     cache = cache_in(call, any_name=True)
     cached = 0 if cache is None else _cached_length(cache, input_ids)
+    if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
+        return stock(model, input_ids, **call)
     # A state of unknown length cannot be continued, so stock's errors stay.
-    if cached or not _has_an_uncounted_state(cache):
+    if cached or not has_an_uncounted_state(cache):
         _disable_faulty_chunks(model, call, cached)
     if not cached:
         return stock(model, input_ids, **call)
@@ -139,7 +141,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         if id_count + soft_prompt > cached:
             hit(__name__)
             return reprefill.decode_from_the_start(stock, model, input_ids, call)
-    can_continue = cached < length and _seq_length(cache) == cached and rows_match
+    can_continue = cached < length and counted_length(cache) == cached and rows_match
     # Stock is right for one new token, and for a model that keeps its state.
     if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
         return stock(model, input_ids, **call)
@@ -154,7 +156,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")
     # A new prefill empties the cache, so it would lose the conversation if the ids were only the new turn.
     starts_with_the_cache = (
-        None if _seq_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
+        None if counted_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
     )
     if (
         starts_with_the_cache is False
@@ -186,40 +188,16 @@ def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> Non
         reprefill.disable_chunked_prefill(call)
 
 
-def _seq_length(cache: Any) -> int | None:
-    with suppress(AttributeError, ValueError):
-        return int(cache.get_seq_length())
-    return None
-
-
 def _cached_length(cache: Any, input_ids: Tensor) -> int:
     """The number of cached tokens, or 0 if it is unknown."""
-    if (count := _seq_length(cache)) is not None:  # `get_seq_length` may read a recurrent layer, which reports 0.
+    if (count := counted_length(cache)) is not None:  # `get_seq_length` may read a recurrent layer, which reports 0.
         return count or max((layer.get_seq_length() for layer in _attention_layers(cache)), default=0)
-    read = _cached_tokens.get(cache) if hasattr(cache, "__weakref__") else None
-    return len(read) if read is not None and torch.equal(read, input_ids[0, : len(read)].to(read.device)) else 0
-
-
-def _has_an_uncounted_state(cache: Any) -> bool:
-    if cache is None or _seq_length(cache) is not None:
-        return False
-    # An older Mamba's cache starts as zeros, and a newer one without states.
-    states = getattr(cache, "conv_states", ())
-    return _batch_size(cache) is not None or any(
-        s.any() for s in (states.values() if isinstance(states, dict) else states)
-    )
+    return tokens_read_into(cache, input_ids)
 
 
 def _attention_layers(cache: Any) -> list[Any]:
     layers = zip(getattr(cache, "layers", ()), layer_tensors(cache, "keys"), strict=False)
     return [layer for layer, keys in layers if keys is not None]
-
-
-def _batch_size(cache: Any) -> int | None:
-    """The cache's number of rows. A pure Mamba's cache has no keys, so its convolution state is read."""
-    states: Any = next((getattr(layer, "conv_states", None) for layer in getattr(cache, "layers", ())), None)
-    first = states.get(0) if isinstance(states, dict) else states
-    return cache_batch_size(cache) or (None if first is None else len(first))
 
 
 def _should_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:

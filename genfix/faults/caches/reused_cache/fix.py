@@ -31,6 +31,7 @@ from genfix.support.cache.prompt import (
 from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
 from genfix.support.model_state import (
+    attends_to_the_whole_prompt,
     is_decoder_only_main_model,
     needs_a_hybrid_cache,
     soft_prompt_length,
@@ -76,7 +77,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return stock(self, input_ids, **call)
     if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
         return stock(self, input_ids, **call)
-    if takes_one_token_at_a_time(self) and not passes_next_sequence_length(self):
+    # The first pass of such a model would drop its draft, or let the prompt see it.
+    if (takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self)) and not passes_next_sequence_length(self):
         return stock(self, input_ids, **call)
     # On 5.3 to 5.13, the mask hides the surplus and the first round crops it. Without a draft, stock is then right.
     if cached > prompt_length(input_ids, call) and _first_round_crops_to_the_prompt(self, cache_in(call)):

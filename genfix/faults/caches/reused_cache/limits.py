@@ -16,7 +16,13 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
     layer_tensors,
 )
-from genfix.support.cache.prompt import has_whole_prompt, mask_length, positions_follow_the_cache, prompt_length
+from genfix.support.cache.prompt import (
+    has_whole_prompt,
+    mask_length,
+    positions_follow_the_cache,
+    positions_start_at,
+    prompt_length,
+)
 from genfix.support.model_state import (
     cross_attention_layers,
     keeps_state_in_modules,
@@ -100,6 +106,8 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         first_new = 0
         # Stock feeds them all only if they are as many as the cached ones, and their own mask would be too short.
         if length != cached or call.get("attention_mask") is not None or config.prefill_chunk_size:
+            return False
+        if not positions_start_at(call, cached):  # No mask hides the cached padding.
             return False
     else:  # The ids are the whole prompt.
         first_new = cached

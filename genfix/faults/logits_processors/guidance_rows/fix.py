@@ -138,10 +138,6 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
     )
     if stock_raises and (chunks_lose_media or runs_past_stop_strings(model, config)):
         return True
-    # The negative prompt would see its padding, or without a cache what was generated.
-    mask = call.get("negative_prompt_attention_mask")
-    if attends_to_the_whole_prompt(model) and (config.use_cache is False or (mask is not None and not mask.all())):
-        return True
     return misreads_the_prompt(model, call)
 
 

@@ -82,7 +82,8 @@ def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=Fals
 
 def _by_the_plain_loop(program, row, written, *, is_negative=False):
     """Stock's greedy loop with no option, made to write these tokens. It keeps the row's padding."""
-    if _model(program["model"], None).config.is_encoder_decoder:  # On one release, the loop loses the source's mask.
+    # On one release, the loop loses the mask of a padded source.
+    if _model(program["model"], None).config.is_encoder_decoder and not all(token for token, _ in row):
         return _by_one_pass(program, row, written, keeps_padding=True)
     model, steps = adapted(toy(program["model"]), _adapter(program, is_negative)), []
 
