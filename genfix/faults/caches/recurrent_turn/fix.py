@@ -30,6 +30,7 @@ from genfix.support.cache.recurrent_state import (
     has_an_uncounted_state,
     note_tokens,
     state_batch_size,
+    tokens_read_into,
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
