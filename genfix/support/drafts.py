@@ -46,6 +46,8 @@ def has_draft_fault(
         return True
     # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
     cache = cache_in(model_kwargs)
+    if is_before("4.41") and legacy_cached_length(cache):  # The first draft gets the positions of an empty cache.
+        return True
     cached = legacy_cached_length(cache) if isinstance(cache, tuple) or not is_before("4.57") else 0
     if cached - will_be_cropped >= max(prompt_length(input_ids, model_kwargs), 1):
         return True

@@ -97,8 +97,10 @@ def _has_a_fault_of_its_own(model: Any, call: dict[str, Any]) -> bool:
         mask = call.get("negative_prompt_attention_mask")
         sees_too_much = is_guided and (has_no_cache or (mask is not None and not mask.all()))
         return sees_too_much or getattr(config, "prefill_chunk_size", None) is not None
+    has_embeds = (call.get("model_kwargs") or {}).get("inputs_embeds") is not None
     by_model = {
         "fsmt": has_no_cache,  # Its decoder is then not causal.
+        "gemma2": has_embeds and is_before("4.45"),  # Its cache and its mask are sized by the ids.
         "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
         "rwkv": (config.num_beams or 1) > 1,  # Its state does not follow the beams.
     }

@@ -88,4 +88,5 @@ PROCESSORS_BESIDE_DRAFTS = Target(
     "assisted_decoding",
     uses=("generation_config", "logits_processor"),
     only_observes=True,
+    releases=Releases("4.41.0"),
 )

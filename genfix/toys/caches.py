@@ -82,3 +82,11 @@ def lossless_quantized_cache(layers: int, residual_length: int) -> Any:
         raise NotInThisRelease("this release has no quantized cache")
     config = caches.QuantizedCacheConfig(residual_length=residual_length)
     return type("Lossless", (caches.QuantizedCache,), backend)(config)
+
+
+def windowed_gemma(window: int) -> Any:
+    if not hasattr(transformers, "Gemma2Config"):
+        raise NotInThisRelease("this release has no Gemma 2")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
+    heads = {"head_dim": 8, "query_pre_attn_scalar": 8, "sliding_window": window}
+    return seeded(transformers.Gemma2Config(vocab_size=24, num_hidden_layers=2, **sizes, **heads))

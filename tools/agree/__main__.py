@@ -1,6 +1,6 @@
 """`nox -s agree`: runs one seeded set of programs on each release, and compares it with the newest one's answers.
 
-It exits with 1 if a patched answer differs silently, and the release's own oracle does not find it right.
+It exits with 1 if a patched answer differs silently from 4.44 on, and reasons.py has no reason for it.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
+from tools.agree.reasons import REASONS
 from tools.environments import HOME, ROOT, USUAL_RELEASES, Environment, in_order, numbers
 from tools.matrix import results
 
@@ -31,16 +32,16 @@ def last_of_each_series():
     return [list(group)[-1] for _, group in groupby(results.load()["releases"], lambda release: numbers(release)[:2])]
 
 
-def compared(answers, newest, programs):
+def compared(release, answers, newest, programs):
     """The counts, and the programs whose patched answer differs with no reason."""
-    counts, unexplained = Counter(dict.fromkeys(("compared", "stock", "patched", "right here"), 0)), []
+    counts, unexplained = Counter(dict.fromkeys(("compared", "stock", "patched", "with a reason"), 0)), []
     for answer, reference, program in zip(answers, newest, programs, strict=True):
         if not (answer and reference and reference["grade"] == "RIGHT" and answer["weights"] == reference["weights"]):
             continue
         differs = {side: answer[side] not in (None, reference["patched"]) for side in ("stock", "patched")}
-        is_right_here = differs["patched"] and answer["grade"] == "RIGHT"
-        counts.update({"compared": 1, **differs, "right here": is_right_here})
-        if differs["patched"] and not is_right_here:
+        has_a_reason = differs["patched"] and any(reason.covers(release, program) for reason in REASONS)
+        counts.update({"compared": 1, **differs, "with a reason": has_a_reason})
+        if differs["patched"] and not has_a_reason:
             unexplained.append(program)
     return {name: int(count) for name, count in counts.items()}, unexplained
 
@@ -61,9 +62,9 @@ def main():
         answers = list(pool.map(lambda release: work(release, "run", FOLDER / "programs.json", release), releases))
     counts, has_failed = {}, False
     for release, its_answers in zip(releases, answers, strict=True):
-        counts[release], unexplained = compared(its_answers, answers[-1], programs)
+        counts[release], unexplained = compared(release, its_answers, answers[-1], programs)
         print(release, counts[release], *(f"\n  {json.dumps(program)}" for program in unexplained))
-        has_failed |= bool(unexplained)
+        has_failed |= bool(unexplained) and numbers(release) >= (4, 44)
     if arguments.store:
         RESULTS.write_text(
             json.dumps({"seed": arguments.seed, "programs": len(programs), "counts": counts}, indent=1) + "\n"

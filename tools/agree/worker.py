@@ -10,6 +10,7 @@ import torch
 
 from tools.search.models import toys
 from tools.search.outcomes import NotRunnable
+from tools.search.programs import pipelines
 from tools.search.trial import KINDS, run_together
 from tools.search.worker import prepare
 
@@ -28,6 +29,8 @@ def drawn(seed, count):
         program = {"kind": kind, **KINDS[kind].drawn(chance.choice, []), "override": None, "selection": ["all", 0]}
         has_a_limit = kind != "pipeline" or "max_new_tokens" in program["options"].get("call", {})
         if has_a_limit and "do_sample" not in repr(program):
+            if kind == "pipeline":  # From 4.52, some pipelines sample unless they are told not to.
+                program["options"]["call"]["do_sample"] = False
             programs.append(program)
     return programs
 
@@ -56,9 +59,12 @@ def answers(programs):
 
 
 def _sum_of_weights(program):
-    if program["kind"] != "generate":
+    if program["kind"] == "speech":  # Its toy's weights are written out, and not drawn.
         return None
-    return round(sum(float(weight.double().abs().sum()) for weight in toys.toy(program["model"]).parameters()), 2)
+    model = (
+        toys.toy(program["model"]) if program["kind"] == "generate" else pipelines.template_of(program["model"]).model
+    )
+    return round(sum(float(weight.double().abs().sum()) for weight in model.parameters()), 2)
 
 
 if __name__ == "__main__":

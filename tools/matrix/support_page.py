@@ -5,6 +5,7 @@ import textwrap
 from itertools import groupby
 
 from genfix.engine.catalog import PATCHES
+from tools.agree.reasons import REASONS
 from tools.environments import ROOT
 from tools.matrix.results import FAILED, TOGETHER
 
@@ -67,16 +68,19 @@ These are the last patch release of each minor series, and both sides of each en
 
 def _agreement(run):
     rows = (f"| {release} | {' | '.join(map(str, counts.values()))} |" for release, counts in run["counts"].items())
+    reasons = (f"| {' to '.join(dict.fromkeys(reason[:2]))} | {reason.text} |" for reason in REASONS)
     return f"""`nox -s agree -- --store` ran {run["programs"]} programs of the search, from seed {run["seed"]},
 with the same weights on each release. They call `generate()`, the pipelines and Whisper, with pictures too, and none
 samples. A program is compared if the newest release's patched answer is right by the oracle, and the release has its
-model. A call that raises is no silent difference. Where the release's own oracle finds a differing answer right, the
-releases may compute that model differently, or the oracle may not judge that choice, as among beams. Most of the other
-differences are [known faults with no patch](patches.md#known-faults-with-no-patch).
+model. A call that raises is no silent difference.
 
-| Release | Compared | Differ on stock | Differ with genfix | Of those, right by the release's own oracle |
+| Release | Compared | Differ on stock | Differ with genfix | Of those, with a reason below |
 |---|---|---|---|---|
-{chr(10).join(rows)}"""
+{chr(10).join(rows)}
+
+| Releases | Reason for a difference |
+|---|---|
+{chr(10).join(reasons)}"""
 
 
 def _names(names):

@@ -69,7 +69,7 @@ class Trial:
     def answers(self):
         """The text of the first call on each side, or None for an error, and the oracle's grade of the patched one."""
         sides = {"stock": self._stock[0], "patched": self.patched[0]}
-        texts = {side: None if outcome.error else repr(self._text_in(outcome)) for side, outcome in sides.items()}
+        texts = {side: None if outcome.error else repr(self._answer_in(outcome)) for side, outcome in sides.items()}
         return {**texts, "grade": getattr(self._grade(self.patched[0]), "name", None)}
 
     def blame(self, found):
@@ -218,6 +218,12 @@ class Trial:
         """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""
         reruns = (self._run(self._genfix, None) for _ in range(30 if self._program["kind"] == "batching" else 0))
         return any(again[-1].is_identical_to(outcomes[-1]) for again in reruns)
+
+    def _answer_in(self, outcome):
+        """Without the prompt, which is the whole one on a release whose model takes no cache."""
+        if self._program["kind"] != "generate":
+            return self._text_in(outcome)
+        return outcome.value["sequences"][:, outcome.value["written_after"].shape[1] :].tolist()
 
     def _text_in(self, outcome):
         if outcome.error:

@@ -16,7 +16,7 @@ _first_rows: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
 def counted_length(cache: Any) -> int | None:
     """The number of cached tokens, or None for a cache that does not count them, as a pure Mamba's."""
     with suppress(AttributeError, ValueError):
-        return int(cache.get_seq_length())
+        return int(cache.get_seq_length() or 0)
     return None
 
 

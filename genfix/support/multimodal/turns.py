@@ -51,7 +51,7 @@ def turn_of(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: Any)
         return None
     if call.get("inputs_embeds") is not None or input_ids.dim() != 2:
         return None
-    if is_filled_at_each_step(cache_in(call), config.use_cache):
+    if is_filled_at_each_step(cache_in(call), getattr(config, "use_cache", None)):
         return None
     if not is_decoder_only_main_model(model, config) or soft_prompt_length(model):
         return None

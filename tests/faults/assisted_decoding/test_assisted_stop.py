@@ -18,7 +18,6 @@ from tools.search.models.toys import toy
 
 PATCH = "assisted-stop"
 LOOP = "one two STOP three four one"
-pytestmark = since("4.43.0")
 
 
 class Collector:
@@ -103,6 +102,7 @@ def test_near_miss_a_criterion_sees_the_cache_and_can_copy_it_as_on_stock():
     assert_same_as_stock(generate)
 
 
+@since("4.41.0")
 @pytest.mark.parametrize("helper", [0, 1])
 @mends(PATCH)
 def test_a_stop_string_inside_a_block(helper):
@@ -167,6 +167,7 @@ def test_the_users_own_cache_ends_where_the_sequence_ends(window):
     close(assisted, plain)
 
 
+@since("4.41.0")
 @mends(PATCH)
 def test_stop_strings_in_the_assistants_own_config():
     model = toys.scripted_model(LOOP)
@@ -185,12 +186,14 @@ class OwnDrafter:
         pass
 
 
+@since("4.41.0")
 @mends(PATCH)
 def test_a_model_with_its_own_drafter():
     model = as_subclass(toys.scripted_model(LOOP), _get_candidate_generator=lambda *_, **__: OwnDrafter())
     assert_equals_plain(model, "one", helpers()[0], **toys.stop_string("STOP"))
 
 
+@since("4.41.0")
 @mends(PATCH)
 def test_the_stream_is_cut_under_a_tracer_too_and_the_streamer_is_left_as_it_was():
     selection, seen = [name for name, status in genfix.status().items() if status.state != "off"], []

@@ -37,7 +37,7 @@ from tools.search.models.layouts import TEXT
 from tools.search.models.toys import toy
 
 PATCH = "reused-cache"
-pytestmark = since("4.42.0")
+pytestmark = since("4.41.0")
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_drafts(model, drafter, cached):
     mends(PATCH, faulty=faulty, helped_by=["assisted-stop"])(assert_as_without_a_cache)(model, drafter, cached)
 
 
-@pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
+@pytest.mark.skipif(not within("4.42.0", "4.57.0"), reason="group beam search is covered only on these")
 @mends(PATCH)
 def test_groups_of_beams(model):
     groups = {"num_beam_groups": 2, "diversity_penalty": 1.0}

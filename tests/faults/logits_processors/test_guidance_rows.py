@@ -10,6 +10,7 @@ from transformers import (
 import genfix
 from genfix import toys
 from genfix.toys.multimodal_calls import encoded, spelled
+from tests.faults.caches.calls import model_of
 from tests.faults.caches.pictures import families
 from tests.faults.multimodal.talks import FIRST, Talk
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
@@ -206,11 +207,21 @@ def test_columns_of_padding_are_not_fed():
     assert widths[:2] == [3, 2]
 
 
-@pytest.mark.parametrize(("beams", "hits"), [(1, 0), (2, 1)])
-def test_a_soft_prompt_is_left_to_stock_only_where_there_may_be_drafts(beams, hits):
-    model = toys.random_model(eos=None)
+@since("4.43.0")
+@pytest.mark.parametrize(("options", "hits"), [({"prompt_lookup_num_tokens": 2}, 0), ({}, 1), ({"num_beams": 2}, 1)])
+def test_a_soft_prompt_is_left_to_stock_only_beside_drafts(options, hits):
+    model = toys.random_model()
     model.base_model.prompt_length = 2  # as CPM-Ant has it
-    assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, num_beams=beams)) == hits
+    assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, **options)) == hits
+
+
+@pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="only here does Gemma 2 make a cache with no room")
+@mends(PATCH)
+def test_gemma_2_whose_own_cache_is_only_as_long_as_the_negative_prompt():
+    model = model_of("gemma2", sliding_window=16)
+    output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
+    right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
+    close(torch.cat(output.scores), right, 1e-3)
 
 
 def test_near_miss_one_step_with_one_negative_prompt_for_two_rows():

@@ -91,7 +91,7 @@ def drawn(draw, _):
 
 
 @cache
-def _template(name):
+def template_of(name):
     """A pipeline to take the parts from. Its model writes only words, and never ends."""
     with torch.random.fork_rng(devices=[]):
         pipe = _TASKS[name].build()
@@ -134,7 +134,7 @@ def _has_its_own_config(program):
 
 
 def _build(program, options):
-    task, template = _TASKS[program["model"]], _template(program["model"])
+    task, template = _TASKS[program["model"]], template_of(program["model"])
     model = twin_of(template.model)
     for name, value in options["checkpoint"].items():
         setattr(model.generation_config, name, value)
@@ -165,7 +165,7 @@ def run(program, recorder, foreign):
         options["call"]["streamer"] = transformers.TextIteratorStreamer(toys.tokenizer())
     if options["call"]:
         more |= task.passing(options["call"])
-    with _short_defaults(type(_template(program["model"]))):
+    with _short_defaults(type(template_of(program["model"]))):
         pipe = foreign.adopt(_build(program, options))
 
         def call(inputs):
@@ -237,7 +237,7 @@ def _chosen(program):
     chosen = {name: value for source in reversed(_SOURCES) for name, value in options[source].items()}
     if chosen.get("temperature") == 0 and "do_sample" not in chosen:
         chosen["do_sample"] = False
-    defaults = getattr(type(_template(program["model"])), "_default_generation_config", None)
+    defaults = getattr(type(template_of(program["model"])), "_default_generation_config", None)
     for name in ("do_sample", "num_beams", "max_new_tokens") if _has_its_own_config(program) else ():
         if getattr(defaults, name, None) and not (name == "max_new_tokens" and "max_length" in chosen):
             chosen.setdefault(name, _DEFAULT_LENGTH if name == "max_new_tokens" else getattr(defaults, name))
@@ -245,7 +245,7 @@ def _chosen(program):
 
 
 def _alone(program, index):
-    task, template, options = _TASKS[program["model"]], _template(program["model"]), _chosen(program)
+    task, template, options = _TASKS[program["model"]], template_of(program["model"]), _chosen(program)
     has_a_stop = options.pop("stop_strings", None) or "stop_sequence" in program["more"]
     is_greedy = not options.get("do_sample") and options.get("num_beams", 1) == 1
     if not task.passing or not options.keys() & {"max_new_tokens", "max_length"}:

@@ -6,18 +6,17 @@ as stock has them.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).
-Before 4.43, stop strings and prompt lookup were unfinished.
 
 Symptom: Prompt lookup or an assistant runs past a stop string or `max_new_tokens`, or returns nothing.
 """
 
-from genfix.support.record import Example, Gap, Patch, Releases, Target
+from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import CACHES, CANDIDATE_GENERATORS, GENERATION
 
 PATCH = Patch(
     __name__,
     "Assisted decoding and prompt lookup stop where plain decoding stops.",
-    Releases("4.43.0"),
+    Releases("4.40.0"),
     (
         Target(
             GENERATION,
@@ -41,7 +40,6 @@ PATCH = Patch(
         ),
         Target(CACHES, "Cache.crop", "crop_cache", releases=Releases("5.14.0")),
     ),
-    not_covered=Gap(Releases("4.40.0", "4.43.0"), "Stop strings and prompt lookup were unfinished before 4.43."),
     effect="outputs",
     added_in="0.1.0",
     companions=(

@@ -28,7 +28,7 @@ from genfix.support.targets import GENERATION, loops_without_drafts
 PATCH = Patch(
     __name__,
     "A cache that holds the prompt, or its start, gives the same text with beams, samples and drafts.",
-    Releases("4.42.0"),
+    Releases("4.41.0"),
     (
         *loops_without_drafts("decode"),
         Target(GENERATION, "GenerationMixin._assisted_decoding", "assisted_decoding", uses=("generation_config",)),
@@ -41,7 +41,7 @@ PATCH = Patch(
         ),
         Target(GENERATION, "_split_model_outputs", "split_model_outputs", releases=Releases("5.3.0")),
     ),
-    not_covered=Gap(Releases("4.40.0", "4.42.0"), "A cache can be neither cropped nor repeated before 4.42."),
+    not_covered=Gap(Releases("4.40.0", "4.41.0"), "On 4.40, the decoding loops do not get the options of the call."),
     effect="outputs",
     added_in="0.2.0",
     companions=(

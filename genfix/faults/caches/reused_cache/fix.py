@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.reused_cache import limits
+from genfix.faults.caches.reused_cache import limits, resizing
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
@@ -67,7 +67,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     )
     if lacks_rows and limits.stock_continues_correctly(self, input_ids, call, cached):
         hit(__name__)
-        cache.batch_repeat_interleave(expansion)
+        resizing.repeat_rows(cache, expansion)
     return stock(self, input_ids, **call)
 
 
@@ -176,13 +176,7 @@ def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached
     if begins_with_the_cached_tokens(model, input_ids, call, cached) is False:
         return False
     hit(__name__)
-    if is_dynamic(cache):
-        cache.crop(-1)
-    else:
-        for (
-            layer
-        ) in cache.layers:  # Most releases have no `crop` for a static layer. Its next write replaces the token.
-            layer.cumulative_length.sub_(1)
+    resizing.drop_last_token(cache)
     return True
 
 

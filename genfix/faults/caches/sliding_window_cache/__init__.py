@@ -4,8 +4,7 @@
 the model writes what it does without a cache.
 
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
-tokens. From 4.52, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used. Before
-4.48, these models also misread left padding past the window, which stays.
+tokens. From 4.52, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used.
 
 Symptom: Gemma 2 or 3 goes wrong once the text is as long as its window.
 """
@@ -21,6 +20,7 @@ PATCH = Patch(
     not_covered=Gap(Releases("4.42.0", "4.43.0"), "Gemma 2 has further faults on 4.42. Pass use_cache=False."),
     effect="outputs",
     added_in="0.2.0",
+    companions=("sliding-window-mask",),
     upstream=(37574, 37972, 38046, 38156, 40893),
     keywords=("past_key_values, KV cache, multi-turn conversation, garbage",),
     example=Example(

@@ -3,18 +3,10 @@ from typing import Any
 import transformers
 
 from genfix import toys
-from genfix.toys.caches import PROMPT, cache_name, seeded
+from genfix.toys.caches import PROMPT, cache_name, windowed_gemma
 from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
-
-
-def _gemma(window: int) -> Any:
-    if not hasattr(transformers, "Gemma2Config"):
-        raise NotInThisRelease("this release has no Gemma 2")
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
-    heads = {"head_dim": 8, "query_pre_attn_scalar": 8, "sliding_window": window}
-    return seeded(transformers.Gemma2Config(vocab_size=24, num_hidden_layers=2, **sizes, **heads))
 
 
 def _gap_to_one_pass(model: Any, output: Any) -> float:
@@ -24,7 +16,7 @@ def _gap_to_one_pass(model: Any, output: Any) -> float:
 
 @demonstrates("the largest gap between a Gemma 2's scores in a second turn and those without a cache", 0.0)
 def second_turn() -> float:
-    model = _gemma(4)
+    model = windowed_gemma(4)
     if not getattr(model, "_supports_cache_class", True):
         raise NotInThisRelease("this release's Gemma 2 takes no cache from its caller")
     name, kind = cache_name(model), "hybrid" if hasattr(transformers, "HybridCache") else "static"
@@ -38,5 +30,5 @@ def second_turn() -> float:
 
 @demonstrates("the same where its first turn passes the window", 0.0)
 def at_the_window() -> float:
-    model = _gemma(len(PROMPT) + 3)
+    model = windowed_gemma(len(PROMPT) + 3)
     return _gap_to_one_pass(model, model.generate(**toys.batch(model, PROMPT), max_new_tokens=6, **_DETAIL))

@@ -176,6 +176,8 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     Some recurrent models return none under this name, and before 5.25 a pure Mamba would multiply one token by the
     whole mask.
     """
+    if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
+        return False  # The model has made it just as long as the negative prompt.
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
@@ -185,6 +187,10 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     negatives = history["negative_ids"]
     stock_may_be_right = (history["beams"] or 1) == 1 and (negatives is None or len(negatives) == len(input_ids))
     return stock_may_be_right or not (any(are_linear) or (hasattr(model, "config") and is_recurrent(model)))
+
+
+def _sliding_flags(cache: Any) -> Any:
+    return getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", [True]))
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

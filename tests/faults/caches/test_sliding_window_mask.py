@@ -1,0 +1,80 @@
+import pytest
+import transformers
+
+import genfix
+from genfix import toys
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    assert_as_without_a_cache,
+    generate,
+    model_of,
+    second_turn,
+)
+from tests.support import (
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    since,
+    within,
+)
+
+PATCH = "sliding-window-mask"
+
+pytestmark = pytest.mark.skipif(not within("4.43.0"), reason="Gemma 2 has further faults")
+has_the_fault = pytest.mark.skipif(not within("4.43.0", "4.48.0"), reason="a DynamicCache raises, or is right")
+takes_beams = pytest.mark.skipif(within("4.44.0", "4.45.0"), reason="stock makes a HybridCache with too many rows")
+
+
+def dynamic():
+    return {CACHE: transformers.DynamicCache(), "cache_implementation": None}
+
+
+@pytest.mark.parametrize(
+    ("window", "options"), [(4, []), pytest.param(4, ["beams"], marks=takes_beams), (len(LONG) + 5, ["padded"])]
+)
+def test_near_miss_no_padding_or_a_text_within_the_window(window, options):
+    assert_stands_aside(lambda: generate(model_of("gemma2", sliding_window=window), *options)[1].scores, PATCH)
+
+
+def test_near_miss_another_model_with_a_window():
+    assert_stands_aside(lambda: generate(model_of("mistral"), "padded")[1].scores, PATCH)
+
+
+@has_the_fault
+def test_near_miss_a_call_that_ends_before_the_window():
+    model, ends = model_of("gemma2", sliding_window=len(LONG) + 2), {"eos_token_id": list(range(toys.WORD_COUNT))}
+    assert_same_as_stock(lambda: generate(model, "padded", **ends)[1].scores, PATCH)
+
+
+@pytest.mark.parametrize("window", [4, 9, 12])
+@pytest.mark.parametrize("options", [[], pytest.param(["beams"], marks=takes_beams)])
+@mends(PATCH, helped_by=["sliding-window-cache"])
+def test_a_padded_row_has_the_scores_that_it_has_alone(window, options):
+    assert_as_without_a_cache(model_of("gemma2", sliding_window=window), "padded", *options)
+
+
+@has_the_fault
+@since("4.44.0")
+@pytest.mark.parametrize("options", [[], ["padded"], ["beams"]])
+@mends(PATCH)
+def test_a_dynamic_cache_keeps_the_window(options):
+    assert_as_without_a_cache(model_of("gemma2"), *options, **dynamic())
+
+
+@has_the_fault
+@since("4.44.0")
+@mends(PATCH)
+def test_a_second_turn_on_a_dynamic_cache():
+    second_turn(model_of("gemma2"), LONG, [8, 13, 6], at_first=dynamic(), cache_implementation=None)
+
+
+@has_the_fault
+def test_no_hook_stays_after_an_error():
+    def fail(*_):
+        raise KeyError
+
+    model = model_of("gemma2")
+    with genfix.patched(PATCH), pytest.raises(KeyError):
+        generate(model, "padded", logits_processor=[fail])
+    assert not any(part._forward_pre_hooks for part in model.modules())

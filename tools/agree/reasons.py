@@ -1,0 +1,67 @@
+"""Why a release's patched answer may differ from the newest one's. docs/support.md prints this list."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tools.environments import numbers
+
+
+class Reason(NamedTuple):
+    first: str
+    last: str
+    applies_to: Callable[[dict], bool]
+    text: str
+
+    def covers(self, release, program):
+        return numbers(self.first)[:2] <= numbers(release)[:2] <= numbers(self.last)[:2] and self.applies_to(program)
+
+
+def _on(*models):
+    return lambda program: program["model"].split()[0] in models
+
+
+def _has_beams(program):
+    return "num_beams" in program.get("options", {})
+
+
+def _gives_only_new_tokens(program):
+    return (program.get("cache") or {}).get("given", "whole") != "whole"
+
+
+def _has_drafts_beside_new_tokens(program):
+    return _gives_only_new_tokens(program) and program["options"].keys() & {
+        "assistant_model",
+        "prompt_lookup_num_tokens",
+    }
+
+
+def _is_a_batch_of_qwen_vl(program):
+    return _on("qwen2-vl", "qwen2.5-vl")(program) and len(program["rows"]) > 1
+
+
+def _has_embeddings_on_gemma_2(program):
+    return _on("gemma2")(program) and program["form"] != "ids"
+
+
+REASONS = (
+    Reason(
+        "4.40", "4.49", _has_beams, "Both are right: the old beam scorer decides in another way when to stop searching."
+    ),
+    Reason(
+        "4.40", "5.2", _gives_only_new_tokens, "A missing feature: beside a cache, the ids must be the whole prompt."
+    ),
+    Reason("5.3", "5.15", _has_drafts_beside_new_tokens, "A missing feature: drafts need the whole prompt."),
+    Reason("4.40", "4.41", _on("mistral"), "One model's arithmetic: Mistral's window is one token wider."),
+    Reason("4.42", "4.44", _has_embeddings_on_gemma_2, "One model's fault: Gemma 2 misreads `inputs_embeds`."),
+    Reason("4.45", "4.54", _on("mllama"), "One model's arithmetic: Mllama takes other layers of its vision encoder."),
+    Reason("4.47", "4.47", _on("llava"), "One model's fault: LLaVA takes too few placeholders for unexpanded ones."),
+    Reason("4.49", "5.14", _on("zamba2"), "One model's fault: Zamba2 decodes wrongly from its cache."),
+    Reason("4.54", "4.56", _is_a_batch_of_qwen_vl, "One model's fault: Qwen-VL subtracts a row's padding twice."),
+    Reason("5.0", "5.14", _on("bamba"), "One model's arithmetic: Bamba rotates the whole of each head, and not half."),
+    Reason(
+        "5.3", "5.4", _on("qwen2.5-vl"), "One model's arithmetic: Qwen2.5-VL gives a picture another position in time."
+    ),
+    Reason(
+        "5.15", "5.15", _on("recurrent_gemma"), "One model's arithmetic: RecurrentGemma rotates the whole of each head."
+    ),
+)
