@@ -44,18 +44,18 @@ def has_draft_fault(
         return False
     if gives_only_new_tokens(input_ids, model_kwargs, config) or needs_a_hybrid_cache(model, config.max_length or 0):
         return True
-    # If the cache held the whole prompt, `reused-cache` has cropped its last token by now, where it could.
     cache = cache_in(model_kwargs)
-    if is_before("4.41") and legacy_cached_length(cache):  # The first draft gets the positions of an empty cache.
+    cached = legacy_cached_length(cache)
+    if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
-    cached = legacy_cached_length(cache) if isinstance(cache, tuple) or not is_before("4.57") else 0
+    # `reused-cache` crops a whole cached prompt in the loop. Before 4.57, the candidate generator is made before that.
+    will_be_cropped = (will_be_cropped or is_before("4.57")) and not isinstance(cache, tuple)
     if cached - will_be_cropped >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
-        # Beside a filled cache, stock cuts the embeddings wrongly.
-        if not is_corrected or (cached and is_before("4.57")):
+        if not is_corrected or (cached and isinstance(cache, tuple)):  # Older models then cut the embeddings wrongly.
             return True
     is_static = type(cache).__name__ == "StaticCache"
     if is_static and owner_of_rope_deltas(model) is not None and media_in(model_kwargs):  # Its drafts are misread.

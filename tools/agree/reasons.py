@@ -35,8 +35,8 @@ def _has_drafts_beside_new_tokens(program):
     }
 
 
-def _is_a_batch_of_qwen_vl(program):
-    return _on("qwen2-vl", "qwen2.5-vl")(program) and len(program["rows"]) > 1
+def _batch_on(*models):
+    return lambda program: _on(*models)(program) and len(program["rows"]) > 1
 
 
 def _has_embeddings_on_gemma_2(program):
@@ -54,9 +54,14 @@ REASONS = (
     Reason("4.40", "4.41", _on("mistral"), "One model's arithmetic: Mistral's window is one token wider."),
     Reason("4.42", "4.44", _has_embeddings_on_gemma_2, "One model's fault: Gemma 2 misreads `inputs_embeds`."),
     Reason("4.45", "4.54", _on("mllama"), "One model's arithmetic: Mllama takes other layers of its vision encoder."),
-    Reason("4.47", "4.47", _on("llava"), "One model's fault: LLaVA takes too few placeholders for unexpanded ones."),
+    Reason("4.47", "4.47", _batch_on("llava"), "One model's fault: LLaVA loses a row's padding after the first token."),
     Reason("4.49", "5.14", _on("zamba2"), "One model's fault: Zamba2 decodes wrongly from its cache."),
-    Reason("4.54", "4.56", _is_a_batch_of_qwen_vl, "One model's fault: Qwen-VL subtracts a row's padding twice."),
+    Reason(
+        "4.54",
+        "4.56",
+        _batch_on("qwen2-vl", "qwen2.5-vl"),
+        "One model's fault: Qwen-VL subtracts a row's padding twice.",
+    ),
     Reason("5.0", "5.14", _on("bamba"), "One model's arithmetic: Bamba rotates the whole of each head, and not half."),
     Reason(
         "5.3", "5.4", _on("qwen2.5-vl"), "One model's arithmetic: Qwen2.5-VL gives a picture another position in time."

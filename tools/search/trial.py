@@ -184,6 +184,8 @@ class Trial:
         """
         if harm is Harm.RAISES and self._stock_raises_it_with_other_draws(outcomes[-1]):
             return True
+        if harm is Harm.RAISES and isinstance(outcomes[-1].error, ValueError) and self._stock_is_slightly_wrong():
+            return True
         if harm is Harm.UNCOUNTED and self._stock_gives_it_at_other_times(outcomes):
             return True
         style = (self._program["override"] or [None])[0]
@@ -213,6 +215,18 @@ class Trial:
         errors = (self._run(self._genfix, None, seed)[-1] for seed in range(10, 90, 10))
         place = str(outcome).rpartition(" in ")[2]
         return any(type(other.error) is type(outcome.error) and str(other).endswith(f" in {place}") for other in errors)
+
+    def _stock_is_slightly_wrong(self):
+        """Whether its scores are off by less than the oracle's tolerance, and are exact without the cache."""
+        program, stock = self._program, self._stock[0]
+        if not program.get("cache") or stock.error or "scores" not in stock.value or not self.patched[0].error:
+            return False
+        if (program["override"] or [None])[0] == "edits":
+            return False
+        uncached = {**program, "cache": None}
+        right, is_exact = Trial(uncached, self._patches, self._commit)._stock[0], self._kind.is_exact
+        with torch.no_grad():
+            return not right.error and is_exact(uncached, right.value) and not is_exact(program, stock.value)
 
     def _stock_gives_it_at_other_times(self, outcomes):
         """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""

@@ -4,7 +4,7 @@ import transformers
 
 import genfix
 from genfix import toys
-from genfix.toys.caches import PROMPT, cache_name, cache_of
+from genfix.toys.caches import PROMPT, cache_name, cache_of, lossless_quantized_cache
 from tests.support import (
     SCORED,
     assert_stands_aside,
@@ -60,3 +60,12 @@ def test_stocks_error_stays_where_the_whole_prompt_is_cached():
     model = toys.random_model("llama")
     with genfix.patched(), pytest.raises((IndexError, RuntimeError)):
         scores(model, **cache_of(model, PROMPT), use_cache=False)
+
+
+@mends(PATCH)
+def test_a_quantized_cache():
+    model = toys.random_model("llama", eos=None, layers=2)
+    close(
+        scores(model, use_cache=False, **{cache_name(model): lossless_quantized_cache(2, residual_length=3)}),
+        scores(model),
+    )

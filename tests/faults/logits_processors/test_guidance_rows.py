@@ -216,7 +216,7 @@ def test_a_soft_prompt_is_left_to_stock_only_beside_drafts(options, hits):
 
 
 @pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="only here does Gemma 2 make a cache with no room")
-@mends(PATCH)
+@mends(PATCH, helped_by=["sliding-window-cache"])
 def test_gemma_2_whose_own_cache_is_only_as_long_as_the_negative_prompt():
     model = model_of("gemma2", sliding_window=16)
     output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
@@ -255,3 +255,13 @@ def test_a_negative_prompt_that_attends_both_ways_does_not_see_the_answer():
     both = talk.generate(FIRST, FIRST, **guided)
     with genfix.patched(only=[]):
         close(torch.stack(both.scores)[:, :1], torch.stack(talk.generate(FIRST, **guided).scores), 1e-3)
+
+
+@since("4.45.0")
+@pytest.mark.parametrize("name", ["mamba", "falcon_mamba"])
+@mends(PATCH)
+def test_one_row_of_a_pure_mamba(name):
+    model = toy(name)
+    output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
+    right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
+    close(torch.cat(output.scores), right, 1e-3)

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from tests.faults.caches.calls import LONG, assert_as_in_one_pass, model_of
+from genfix import toys
+from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, cache_of, model_of
 from tests.faults.multimodal.talks import Talk
 from tests.support import SCORED, assert_stands_aside, close, mends, since, within
 from tools.search.models.toys import toy
@@ -56,3 +57,13 @@ def test_a_prompt_that_attends_both_ways(has_an_assistant):
 def test_a_picture_in_the_cache_is_not_cropped(has_an_assistant):
     drafts = {"assistant_model": toy("mllama", seed=1)} if has_an_assistant else LOOKUP
     Talk("mllama").check([-1, 5, 5], max_new_tokens=8, **drafts)
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only 4.x goes by the width of a pass")
+@mends(PATCH)
+def test_as_many_drafted_tokens_as_cached_ones():
+    model, assistant, prompt = model_of("llama"), model_of("llama"), LONG[:5]
+    vars(assistant.generation_config).update(num_assistant_tokens=3, assistant_confidence_threshold=0.0)
+    cache = {CACHE: cache_of(model, toys.batch(model, prompt), 3)}
+    embeds = model.get_input_embeddings()(torch.tensor([prompt]))
+    assert_as_in_one_pass(model, prompt, **cache, inputs_embeds=embeds, assistant_model=assistant)

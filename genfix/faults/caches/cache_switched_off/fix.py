@@ -24,7 +24,7 @@ def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]) -> bool:
     cache = cache_in(model_kwargs)
-    if type(cache).__name__ != "DynamicCache" or config.max_new_tokens == 1:
+    if not _grows(cache) or config.max_new_tokens == 1:
         return False
     if model.config.is_encoder_decoder or placeholder_ids(model) or is_recurrent(model):
         return False
@@ -34,6 +34,12 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
         return False
     # Older models, which have no rotary positions, may ignore the cache, and are then right.
     return has_rotary_positions(model.config) and not getattr(config, "prefill_chunk_size", 0)
+
+
+def _grows(cache: Any) -> bool:
+    """A quantized cache has a class for each backend. From 4.56, that is on its layers."""
+    is_quantized = all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])
+    return is_quantized or type(cache).__name__ == "DynamicCache"
 
 
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:

@@ -20,6 +20,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
+    gives_only_new_tokens,
     has_whole_prompt,
     positions_follow_the_cache,
     prompt_length,
@@ -66,21 +67,21 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    # Before 5.3, plain decoding raises on a lone token beside a filled cache, so such a call keeps its drafts.
-    is_one_token_beside_a_cache = (
-        input_ids.shape[1] == 1 and not passes_next_sequence_length(self) and counted_length(cache_in(call))
-    )
-    if (is_one_token_beside_a_cache and call.get("cache_position") is None) or _is_overwritten_by_guidance(
-        self, call["generation_config"]
-    ):
+    config = call["generation_config"]
+    if _is_overwritten_by_guidance(self, config):
         return stock(self, input_ids, **call)
+    # Before 5.3, plain decoding raises on only the new tokens, or misreads them, unless it is told where they go.
+    if not passes_next_sequence_length(self) and call.get("cache_position") is None:
+        is_lone = input_ids.shape[1] == 1 and counted_length(cache_in(call))
+        if is_lone or (gives_only_new_tokens(input_ids, call, config) and not ignores_cached_state(self)):
+            return stock(self, input_ids, **call)
     # From 5.3, plain decoding raises on new tokens that have a mask of their own, where drafts take them all.
     cached = counted_length(cache_in(call))
     if (
         cached
         and passes_next_sequence_length(self)
         and positions_follow_the_cache(input_ids, call, cached)
-        and has_whole_prompt(input_ids, call, call["generation_config"])
+        and has_whole_prompt(input_ids, call, config)
         and not ignores_cached_state(self)
     ):
         return stock(self, input_ids, **call)

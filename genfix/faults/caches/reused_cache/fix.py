@@ -78,7 +78,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
         return stock(self, input_ids, **call)
     # The first pass of such a model would drop its draft, or let the prompt see it.
-    if (takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self)) and not passes_next_sequence_length(self):
+    if takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self):
         return stock(self, input_ids, **call)
     # On 5.3 to 5.13, the mask hides the surplus and the first round crops it. Without a draft, stock is then right.
     if cached > prompt_length(input_ids, call) and _first_round_crops_to_the_prompt(self, cache_in(call)):

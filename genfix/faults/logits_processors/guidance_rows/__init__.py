@@ -27,7 +27,14 @@ PATCH = Patch(
     ),
     effect="outputs",
     added_in="0.1.0",
-    companions=("beam-done-mask", "beam-pad-fill", "beam-sample-order", "recurrent-beams", "reused-cache"),
+    companions=(
+        "sliding-window-cache",
+        "beam-done-mask",
+        "beam-pad-fill",
+        "beam-sample-order",
+        "recurrent-beams",
+        "reused-cache",
+    ),
     keywords=(
         "classifier-free guidance, CFG, negative_prompt_ids",
         "Sizes of tensors must match except in dimension 1. Expected size 1 but got size 2",

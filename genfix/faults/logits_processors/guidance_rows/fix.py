@@ -173,15 +173,17 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
 def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> bool:
     """Whether the negative prompt's cache can take another step.
 
-    Some recurrent models return none under this name, and before 5.25 a pure Mamba would multiply one token by the
-    whole mask.
+    Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
+    Mamba 2 does so only before 5.25.
     """
     if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
         return False  # The model has made it just as long as the negative prompt.
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
-    if cache is None or (all(are_linear) and is_before("5.25")):
+    if cache is None:
+        return False
+    if all(are_linear) and (is_before("5.25") or model.config.model_type in ("mamba", "falcon_mamba")):
         return False
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
     negatives = history["negative_ids"]

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length, layer_tensors
+from genfix.support.cache.cache_state import cache_in, cached_length, layer_tensors, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
@@ -39,13 +39,19 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
     may_draft_at_once = has_both and is_before("5.0") and _embeds_only_the_ids(self, call["input_ids"], embeds)
+    cached = legacy_cached_length(cache_in(call["model_kwargs"]))
+    if has_both and is_before("5.0") and cached and not may_draft_at_once:
+        return generator  # Beside a filled cache, 4.x reads the ids in any case.
 
     def allowed(length: int, draft: Tensor) -> int:
         if length == prompt_length:
             # Before 5.3, the assistant's next call would take the embeddings for its whole text, and raise.
             if is_before("5.3") and assistant_kwargs.pop("inputs_embeds", None) is not None:
                 hit(__name__)
-            return len(draft) if may_draft_at_once else 0
+            if not may_draft_at_once:
+                return 0
+            # With as many drafted tokens as cached ones, the pass would be as wide as the embeddings, and read those.
+            return len(draft) - 1 if len(draft) == cached > 0 else len(draft)
         if not is_before("5.0"):
             return len(draft)
         if has_both:  # 4.x takes a pass for the first if it is as wide as the embeddings.
