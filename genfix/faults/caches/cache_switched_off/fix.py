@@ -24,7 +24,7 @@ def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]) -> bool:
     cache = cache_in(model_kwargs)
-    if not _grows(cache) or config.max_new_tokens == 1:
+    if not (type(cache).__name__ == "DynamicCache" or _is_quantized(cache)) or config.max_new_tokens == 1:
         return False
     if model.config.is_encoder_decoder or placeholder_ids(model) or is_recurrent(model):
         return False
@@ -32,14 +32,14 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
         return False
     if (cached := cache.get_seq_length()) and not _is_the_whole_prompt(config, model_kwargs, cached):
         return False
-    # Older models, which have no rotary positions, may ignore the cache, and are then right.
-    return has_rotary_positions(model.config) and not getattr(config, "prefill_chunk_size", 0)
+    # Older models, which have no rotary positions, may ignore the cache, and are then right. A quantized cache is passed
+    # only to a model that is known to use it.
+    return (has_rotary_positions(model.config) or _is_quantized(cache)) and not getattr(config, "prefill_chunk_size", 0)
 
 
-def _grows(cache: Any) -> bool:
-    """A quantized cache has a class for each backend. From 4.56, that is on its layers."""
-    is_quantized = all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])
-    return is_quantized or type(cache).__name__ == "DynamicCache"
+def _is_quantized(cache: Any) -> bool:
+    """There is a class for each backend. From 4.56, it is that of the layers."""
+    return all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])
 
 
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:

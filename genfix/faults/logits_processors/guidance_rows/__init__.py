@@ -1,6 +1,8 @@
 """With `guidance_scale`, the negative prompt's history does not follow the beams or a rejected draft, one negative
 prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
-history. Give one negative prompt, or one for each input; another number raises a `ValueError`.
+history. Give one negative prompt, or one for each input; another number raises a `ValueError`. It also corrects
+guidance on a pure Mamba, and ends its error on Gemma 2 and 3 from 4.45 to 4.52. Those read the negative prompt again at
+each step.
 
 Encoder-decoders and RecurrentGemma stay as stock has them, and so does a call whose pictures need a patch that is off.
 
@@ -28,12 +30,12 @@ PATCH = Patch(
     effect="outputs",
     added_in="0.1.0",
     companions=(
-        "sliding-window-cache",
         "beam-done-mask",
         "beam-pad-fill",
         "beam-sample-order",
         "recurrent-beams",
         "reused-cache",
+        "sliding-window-cache",
     ),
     keywords=(
         "classifier-free guidance, CFG, negative_prompt_ids",
