@@ -17,6 +17,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
@@ -25,7 +26,7 @@ def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any])
     """For the arguments of `_assisted_decoding`, whether or not `reused-cache` has seen them yet."""
     assistant = call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
     config = call["generation_config"]
-    return has_draft_fault(model, input_ids, call, config, assistant, will_be_cropped=is_on("reused-cache"))
+    return has_draft_fault(model, input_ids, call, config, assistant, before_the_crop=is_on("reused-cache"))
 
 
 def has_draft_fault(
@@ -35,10 +36,12 @@ def has_draft_fault(
     config: Any,
     assistant: Any,
     *,
-    will_be_cropped: bool = False,
+    before_the_crop: bool = False,
 ) -> bool:
     """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
     if takes_one_token_at_a_time(model):
+        return True
+    if is_recurrent(model) and not is_on("recurrent-turn") and keeps_rejected_drafts(model, is_plain_call=True):
         return True
     if model.config.is_encoder_decoder:
         return False
@@ -49,8 +52,8 @@ def has_draft_fault(
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
     # `reused-cache` crops a whole cached prompt in the loop. Before 4.57, the candidate generator is made before that.
-    will_be_cropped = (will_be_cropped or is_before("4.57")) and not isinstance(cache, tuple)
-    if cached - will_be_cropped >= max(prompt_length(input_ids, model_kwargs), 1):
+    gives_one_back = (before_the_crop or is_before("4.57")) and not isinstance(cache, tuple)
+    if (cached - 1 if gives_one_back else cached) >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):

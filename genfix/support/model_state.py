@@ -75,3 +75,11 @@ def takes_one_token_at_a_time(model: Any) -> bool:
     if (kind := model.config.model_type) not in _TAKES_SEVERAL_TOKENS_FROM:
         return False
     return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)
+
+
+def is_compiled(model: Any) -> bool:
+    """Whether the user has put `torch.compile` around the forward pass of the model, or of the decoder in it."""
+    parts = (model, model.base_model)
+    return any(
+        hasattr(part.forward, "_torchdynamo_orig_callable") or vars(part).get("_compiled_call_impl") for part in parts
+    )

@@ -9,12 +9,13 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step, legacy_cached_length
+from genfix.support.cache.cache_state import cache_in, is_dynamic, is_passed_but_switched_off, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens, mask_length, positions_start_at, prompt_length
 from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
 from genfix.support.default_processors import rows_per_input
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
+    is_compiled,
     needs_a_hybrid_cache,
     soft_prompt_length,
     takes_one_token_at_a_time,
@@ -25,7 +26,7 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, passes_next_sequence_length
 
 
-def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
+def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     """`call` has the arguments of `_get_logits_processor`."""
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
@@ -49,7 +50,7 @@ def misreads_the_prompt(model: Any, call: dict[str, Any]) -> bool:
 def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
     """Whether the first pass will read other tokens than those that the caller's cache lacks."""
     cache = cache_in(model_kwargs, any_name=True)
-    if is_filled_at_each_step(cache, config.use_cache):
+    if is_passed_but_switched_off(cache, config.use_cache):
         return True
     if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache):
         return True
@@ -97,11 +98,20 @@ def _has_a_fault_of_its_own(model: Any, call: dict[str, Any]) -> bool:
         mask = call.get("negative_prompt_attention_mask")
         sees_too_much = is_guided and (has_no_cache or (mask is not None and not mask.all()))
         return sees_too_much or getattr(config, "prefill_chunk_size", None) is not None
-    has_embeds = (call.get("model_kwargs") or {}).get("inputs_embeds") is not None
+    if kind == "gemma2":
+        return _gemma_2_gets_a_wrong_mask(model, call.get("model_kwargs") or {}, config)
     by_model = {
         "fsmt": has_no_cache,  # Its decoder is then not causal.
-        "gemma2": has_embeds and is_before("4.45"),  # Its cache and its mask are sized by the ids.
         "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
         "rwkv": (config.num_beams or 1) > 1,  # Its state does not follow the beams.
     }
     return by_model.get(kind, False)
+
+
+def _gemma_2_gets_a_wrong_mask(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
+    if model_kwargs.get("inputs_embeds") is not None and is_before("4.45"):  # The mask is sized by the ids.
+        return True
+    if not is_before("4.48") or (is_on("sliding-window-mask") and not is_compiled(model)):
+        return False
+    mask = model_kwargs.get("attention_mask")
+    return needs_a_hybrid_cache(model, config.max_length or 0) and mask is not None and not mask.all()

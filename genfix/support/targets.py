@@ -82,7 +82,7 @@ EARLY_BATCHING = Gap(
 
 
 # The patch of a logits processor learns only here that the call has drafts, which may have a second fault.
-PROCESSORS_BESIDE_DRAFTS = Target(
+ASSISTED_DECODING_OBSERVER = Target(
     GENERATION,
     "GenerationMixin._assisted_decoding",
     "assisted_decoding",

@@ -74,11 +74,14 @@ def cached_length(cache: Any) -> int:
 
 def legacy_cached_length(cache: Any) -> int:
     """As `cached_length`, and also for the tuple of keys and values that older models take."""
-    if isinstance(cache, tuple):
-        return int(cache[0][0].shape[2]) if cache else 0
-    return cached_length(cache)
+    if not isinstance(cache, tuple):
+        return cached_length(cache)
+    first = cache[0] if cache else None
+    # GPTBigCode has one tensor for each layer, and Bloom's keys have their length last. The values never do.
+    values = first[1] if isinstance(first, tuple | list) and len(first) > 1 else first
+    return int(values.shape[-2]) if values is not None and getattr(values, "ndim", 0) in (3, 4) else 0
 
 
-def is_filled_at_each_step(cache: Any, use_cache: bool | None) -> bool:
+def is_passed_but_switched_off(cache: Any, use_cache: bool | None) -> bool:
     """With `use_cache=False`, each step reads the whole text, and still adds it to a cache that the caller gave."""
     return use_cache is False and cache is not None

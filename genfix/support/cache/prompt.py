@@ -95,5 +95,7 @@ def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any)
     if total == length:
         return cached if cached < length and not positions_follow_the_cache(input_ids, arguments, cached) else None
     # Before 5.3, only `cache_position` tells stock that the ids are new, and before 4.52 stock overwrites it.
-    is_told = not is_before("5.3") or (arguments.get("cache_position") is not None and not is_before("4.52"))
-    return 0 if total == cached + length and is_told else None
+    knows_where_they_go = not is_before("5.3") or (
+        arguments.get("cache_position") is not None and not is_before("4.52")
+    )
+    return 0 if total == cached + length and knows_where_they_go else None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic, is_filled_at_each_step
+from genfix.support.cache.cache_state import cache_in, is_dynamic, is_passed_but_switched_off
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, soft_prompt_length
 from genfix.support.multimodal.encoded import feature_counts, select_features
@@ -51,7 +51,7 @@ def turn_of(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: Any)
         return None
     if call.get("inputs_embeds") is not None or input_ids.dim() != 2:
         return None
-    if is_filled_at_each_step(cache_in(call), getattr(config, "use_cache", None)):
+    if is_passed_but_switched_off(cache_in(call), getattr(config, "use_cache", None)):
         return None
     if not is_decoder_only_main_model(model, config) or soft_prompt_length(model):
         return None

@@ -432,11 +432,19 @@ def test_a_static_cache_that_holds_the_whole_prompt(model, options):
         assert not hits_of(PATCH, lambda: on_a_static_cache_of_the_whole_prompt(model, *options))
 
 
-@since("5.3.0")
+@pytest.mark.skipif(not within("5.3.0", "5.6.0"), reason="the model passes `is_first_iteration` on")
 @mends(PATCH)
-def test_drafts_on_a_model_that_does_not_pass_on_which_pass_is_the_first():
-    def without_the_flag(self, input_ids, is_first_iteration=False, **kwargs):
-        return type(self).__base__.prepare_inputs_for_generation(self, input_ids, **kwargs)
+def test_drafts_on_a_model_that_does_not_say_which_pass_is_the_first():
+    model = toy("glmasr with media")
+    cache = model.generate(torch.tensor([LONG[:5]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prompt_lookup_num_tokens=2)
 
-    model = as_subclass(model_of("llama"), prepare_inputs_for_generation=without_the_flag)
-    assert_as_without_a_cache(model, "prefix", "lookup")
+
+@since("5.3.0")
+def test_near_miss_drafts_on_a_subclass_that_cuts_the_ids_itself():
+    def only_new_ids(self, input_ids, next_sequence_length=None, is_first_iteration=False, **kwargs):
+        new_ids = input_ids[:, kwargs[CACHE].get_seq_length() :]
+        return type(self).__base__.prepare_inputs_for_generation(self, new_ids, **kwargs)
+
+    model = as_subclass(model_of("llama"), prepare_inputs_for_generation=only_new_ids)
+    assert_same_as_stock(lambda: generate(model, "prefix", "lookup")[1].scores, PATCH)

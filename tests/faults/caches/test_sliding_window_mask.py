@@ -78,3 +78,19 @@ def test_no_hook_stays_after_an_error():
     with genfix.patched(PATCH), pytest.raises(KeyError):
         generate(model, "padded", logits_processor=[fail])
     assert not any(part._forward_pre_hooks for part in model.modules())
+
+
+@has_the_fault
+@since("4.44.0")
+def test_near_miss_a_user_who_keeps_the_window_by_dropping_keys():
+    def run():
+        model, options = model_of("gemma2"), dynamic()
+
+        def drop(*_):
+            for layers in (options[CACHE].key_cache, options[CACHE].value_cache):
+                layers[0] = layers[0][:, :, -3:]
+
+        model.register_forward_hook(drop)
+        return generate(model, **options)[1].scores
+
+    assert_same_as_stock(run, PATCH)

@@ -265,3 +265,17 @@ def test_one_row_of_a_pure_mamba(name):
     output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
     right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
     close(torch.cat(output.scores), right, 1e-3)
+
+
+@since("4.43.0")
+def test_near_miss_drafts_beside_a_subclass_with_a_state_of_its_own():
+    class Own(UnbatchedClassifierFreeGuidanceLogitsProcessor):
+        def __init__(self):
+            pass
+
+        def __call__(self, input_ids, scores):
+            return scores
+
+    model = toys.random_model()
+    call = {"logits_processor": LogitsProcessorList([Own()]), "prompt_lookup_num_tokens": 2, "max_new_tokens": 3}
+    assert_same_as_stock(lambda: model.generate(**toys.batch(model, PROMPTS[0] * 2), **call), PATCH)

@@ -32,9 +32,13 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
         return False
     if (cached := cache.get_seq_length()) and not _is_the_whole_prompt(config, model_kwargs, cached):
         return False
-    # Older models, which have no rotary positions, may ignore the cache, and are then right. A quantized cache is passed
-    # only to a model that is known to use it.
-    return (has_rotary_positions(model.config) or _is_quantized(cache)) and not getattr(config, "prefill_chunk_size", 0)
+    # Older models, which have no rotary positions, may ignore a DynamicCache, and are then right.
+    uses_it = has_rotary_positions(model.config) or (_is_quantized(cache) and _has_causal_attention(model))
+    return uses_it and not getattr(config, "prefill_chunk_size", 0)
+
+
+def _has_causal_attention(model: Any) -> bool:
+    return any(getattr(part, "is_causal", False) for part in model.modules())
 
 
 def _is_quantized(cache: Any) -> bool:

@@ -17,7 +17,7 @@ from genfix.support.cache.cache_state import (
     chunked_prefill_overwrites,
     holds_only_attention,
     is_dynamic,
-    is_filled_at_each_step,
+    is_passed_but_switched_off,
 )
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import (
@@ -92,12 +92,12 @@ def prefill(
 
 
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
-    if is_filled_at_each_step(cache_in(model_kwargs), config.use_cache):
+    if is_passed_but_switched_off(cache_in(model_kwargs), config.use_cache):
         return True
     if gives_only_new_tokens(input_ids, model_kwargs, config):
         # Stock takes embeddings for the whole prompt, and before 5.3 the ids too, unless it is told where they go.
-        is_told = passes_next_sequence_length(model) or model_kwargs.get("cache_position") is not None
-        if model_kwargs.get("inputs_embeds") is not None or not is_told:
+        knows_where_they_go = passes_next_sequence_length(model) or model_kwargs.get("cache_position") is not None
+        if model_kwargs.get("inputs_embeds") is not None or not knows_where_they_go:
             return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
 

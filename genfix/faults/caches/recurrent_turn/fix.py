@@ -15,7 +15,7 @@ from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_in,
     holds_only_attention,
-    is_filled_at_each_step,
+    is_passed_but_switched_off,
     layer_tensors,
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
@@ -55,7 +55,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     if _is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
-    if is_filled_at_each_step(cache_in(call, any_name=True), call.get("use_cache")) and _lacks_rows(input_ids, call):
+    if is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache")) and _lacks_rows(
+        input_ids, call
+    ):
         return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:

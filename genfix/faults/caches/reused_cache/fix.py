@@ -19,7 +19,7 @@ from genfix.support.cache.cache_state import (
     cache_in,
     chunked_prefill_overwrites,
     is_dynamic,
-    is_filled_at_each_step,
+    is_passed_but_switched_off,
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
@@ -104,14 +104,18 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 
 def prepare_inputs(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    # Assisted decoding leaves this unset in its first pass alone. Some models do not pass `is_first_iteration` on.
-    if call.get("next_sequence_length") is None:
+    if call.get("next_sequence_length") is None:  # Assisted decoding sets it in every pass but the first.
         cache, cached, id_count = _assisted_call.get()
-        if cache is not None and cache is cache_in(call):
+        if cache is not None and cache is cache_in(call) and _is_the_first_pass(self, call):
             if call.get("inputs_embeds") is not None and input_ids.shape[1] > id_count:
                 raise ValueError("drafts cannot be used with inputs_embeds on this release, as they are not embedded")
             call["next_sequence_length"] = prompt_length(input_ids, call) - cached
     return stock(self, input_ids, **call)
+
+
+def _is_the_first_pass(model: Any, call: dict[str, Any]) -> bool:
+    """Some of transformers' models do not pass the flag on. A subclass that drops it may have cut the ids itself."""
+    return bool(call.get("is_first_iteration")) or is_transformers_own(model.prepare_inputs_for_generation)
 
 
 def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, added_len: int, **call: Any) -> Any:
@@ -139,7 +143,7 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
     cache = cache_in(call)
     if cache is None or not is_decoder_only_main_model(model, call["generation_config"]):
         return 0
-    if is_filled_at_each_step(cache, call.get("use_cache")):
+    if is_passed_but_switched_off(cache, call.get("use_cache")):
         return 0
     if needs_a_hybrid_cache(model, call["generation_config"].max_length or 0):
         return 0

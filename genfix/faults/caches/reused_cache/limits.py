@@ -73,7 +73,7 @@ def rewrites_a_static_cache(model: Any, input_ids: Tensor, call: dict[str, Any],
 
 def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
     """The call has no drafts, and a static cache with no window and with a row for each of its own."""
-    cache, has_drafts = cache_in(call), "inputs_tensor" in call
+    cache, has_drafts = cache_in(call), "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
     is_static = is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
     return is_static and not has_drafts and cache_batch_size(cache) == len(input_ids)
 

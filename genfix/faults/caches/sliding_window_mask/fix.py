@@ -15,7 +15,7 @@ from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.cache.reprefill import total_length
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model
+from genfix.support.model_state import is_compiled, is_decoder_only_main_model
 from genfix.support.ownership import Stock
 from genfix.support.versions import hooks_take_kwargs, is_before
 
@@ -25,25 +25,29 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if self.config.model_type != "gemma2" or not _can_be_hooked(self) or not is_decoder_only_main_model(self, config):
         return stock(self, input_ids, **call)
     window, mask = self.config.sliding_window, call.get("attention_mask")
-    if total_length(input_ids, call) + config.max_length - input_ids.shape[1] <= window:
+    if not window or total_length(input_ids, call) + config.max_length - input_ids.shape[1] <= window:
         return stock(self, input_ids, **call)
     if is_dynamic(cache):
-        changes = partial(_without_earlier_tokens, window)
+        changes = _without_earlier_tokens
     elif type(cache).__name__ == "HybridCache" and mask is not None and not mask.all():
-        changes = partial(_for_the_last_tokens, window)
+        changes = _for_the_last_tokens
     else:
         return stock(self, input_ids, **call)
     hit(__name__)
     with ExitStack() as hooks:
         for layer in (layer for layer in self.base_model.layers if getattr(layer, "is_sliding", False)):
-            hooks.enter_context(changing_passes(layer, partial(_has_a_mask_for, cache), changes))
+            hooks.enter_context(changing_passes(layer, partial(_has_a_mask_for, cache), partial(changes, layer)))
         return stock(self, input_ids, **call)
 
 
 def _can_be_hooked(model: Any) -> bool:
     """A compiled pass would keep a hook after the call, or never see it."""
-    is_compiled = hasattr(model.forward, "_torchdynamo_orig_callable")
-    return is_before("4.48") and hooks_take_kwargs(model) and hasattr(model.base_model, "layers") and not is_compiled
+    return (
+        is_before("4.48")
+        and hooks_take_kwargs(model)
+        and hasattr(model.base_model, "layers")
+        and not is_compiled(model)
+    )
 
 
 def _has_a_mask_for(cache: Any, inputs: Inputs) -> bool:
@@ -51,15 +55,18 @@ def _has_a_mask_for(cache: Any, inputs: Inputs) -> bool:
     return inputs.get("past_key_value") is cache and getattr(inputs.get("attention_mask"), "ndim", 0) == 4
 
 
-def _without_earlier_tokens(window: int, inputs: Inputs) -> Inputs:
-    mask = inputs["attention_mask"]
-    positions = inputs["cache_position"].to(mask.device)
-    is_too_early = torch.arange(mask.shape[-1], device=mask.device) <= positions[:, None] - window
+def _without_earlier_tokens(layer: Any, inputs: Inputs) -> Inputs:
+    """It counts the layer's own keys, and not positions, as the user may have dropped some."""
+    mask, window = inputs["attention_mask"], layer.sliding_window
+    held = inputs["past_key_value"].get_seq_length(layer.self_attn.layer_idx)
+    if not held or held + mask.shape[-2] <= window:
+        return {}
+    is_too_early = mask.new_ones(mask.shape[-2:], dtype=torch.bool).tril(held - window)
     return {"attention_mask": mask.masked_fill(is_too_early, torch.finfo(mask.dtype).min)}
 
 
-def _for_the_last_tokens(window: int, inputs: Inputs) -> Inputs:
-    mask = inputs["attention_mask"]
+def _for_the_last_tokens(layer: Any, inputs: Inputs) -> Inputs:
+    mask, window = inputs["attention_mask"], layer.sliding_window
     if mask.shape[-2] > 1 or mask.shape[-1] <= window:  # A prompt attends to its own keys, and not to the cache's.
         return {}
     first = (inputs["cache_position"][-1].to(mask.device) + 1 - window).clamp(min=0)

@@ -6,7 +6,7 @@ Symptom: `repetition_penalty` or beams raise on a model whose head is narrower t
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS_BESIDE_DRAFTS
+from genfix.support.targets import ASSISTED_DECODING_OBSERVER, GENERATION
 
 PATCH = Patch(
     __name__,
@@ -19,7 +19,7 @@ PATCH = Patch(
             "get_logits_processor",
             uses=("encoder_input_ids", "logits_processor"),
         ),
-        PROCESSORS_BESIDE_DRAFTS,
+        ASSISTED_DECODING_OBSERVER,
         Target(
             GENERATION,
             "GenerationMixin._beam_search",

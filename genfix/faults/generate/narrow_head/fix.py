@@ -16,7 +16,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import text_config_of
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.ownership import Stock
-from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.versions import is_before
 
 _READ_THE_SOURCE = ("EncoderRepetitionPenaltyLogitsProcessor", "EncoderNoRepeatNGramLogitsProcessor")
@@ -38,7 +38,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     if not (readers and prompts.numel() and (size := _head_size(self)) and size < _embedding_count(self)):
         return processors
     missing = int(prompts.max()) + 1 - size
-    if missing > 0 and not misreads_the_prompt(self, call):
+    if missing > 0 and not call_has_a_second_fault(self, call):
         hit(__name__)
         for reader in readers:
             place = processors.index(reader)

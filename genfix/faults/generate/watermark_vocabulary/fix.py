@@ -4,7 +4,7 @@ from typing import Any
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
-from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import shallow_replace
 
 
@@ -15,7 +15,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     # The processor for guidance would keep the copy as its model.
     if options.guidance_scale not in (None, 1) or not runs_only_transformers(stock, self):
         return stock(self, **call)
-    if misreads_the_prompt(self, call):
+    if call_has_a_second_fault(self, call):
         return stock(self, **call)
     hit(__name__)
     config = shallow_replace(self.config, vocab_size=self.config.get_text_config().vocab_size)

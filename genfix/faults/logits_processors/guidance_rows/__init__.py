@@ -1,8 +1,8 @@
 """With `guidance_scale`, the negative prompt's history does not follow the beams or a rejected draft, one negative
 prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
 history. Give one negative prompt, or one for each input; another number raises a `ValueError`. It also corrects
-guidance on a pure Mamba, and ends its error on Gemma 2 and 3 from 4.45 to 4.52. Those read the negative prompt again at
-each step.
+guidance on a pure Mamba, and ends its error on Gemma 2, Gemma 3 and Cohere 2 from 4.45 to 4.52. All of these then read
+the negative prompt again at each step.
 
 Encoder-decoders and RecurrentGemma stay as stock has them, and so does a call whose pictures need a patch that is off.
 
@@ -10,7 +10,7 @@ Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a b
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS, PROCESSORS_BESIDE_DRAFTS
+from genfix.support.targets import ASSISTED_DECODING_OBSERVER, GENERATION, PROCESSORS
 
 PATCH = Patch(
     __name__,
@@ -20,7 +20,7 @@ PATCH = Patch(
         Target(
             GENERATION, "GenerationMixin._get_logits_processor", "get_logits_processor", uses=("generation_config",)
         ),
-        PROCESSORS_BESIDE_DRAFTS,
+        ASSISTED_DECODING_OBSERVER,
         Target(
             PROCESSORS,
             "UnbatchedClassifierFreeGuidanceLogitsProcessor.get_unconditional_logits",
@@ -36,6 +36,7 @@ PATCH = Patch(
         "recurrent-beams",
         "reused-cache",
         "sliding-window-cache",
+        "sliding-window-mask",
     ),
     keywords=(
         "classifier-free guidance, CFG, negative_prompt_ids",

@@ -28,7 +28,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal.inputs import media_in
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
-from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import shallow_replace
 from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
@@ -54,8 +54,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     processors = stock(self, **call)
     config = call["generation_config"]
     for processor in processors:
-        context = getattr(processor, "unconditional_context", None)
-        if isinstance(context, dict) and context.get("first_pass") and _is_guidance_processor(processor):
+        if context := _unused_context(processor):
             if _has_a_second_fault(self, call, context["input_ids"]):
                 context[_STANDS_ASIDE] = True
                 continue
@@ -70,9 +69,9 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    for processor in filter(_is_guidance_processor, call["logits_processor"] or ()):
-        if processor.unconditional_context["first_pass"] and loop_has_draft_fault(self, input_ids, call):
-            processor.unconditional_context[_STANDS_ASIDE] = True
+    for processor in call["logits_processor"] or ():
+        if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
+            context[_STANDS_ASIDE] = True
     return stock(self, input_ids, **call)
 
 
@@ -138,7 +137,17 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
     )
     if stock_raises and (chunks_lose_media or runs_past_stop_strings(model, config)):
         return True
-    return misreads_the_prompt(model, call)
+    return call_has_a_second_fault(model, call)
+
+
+def _unused_context(processor: Any) -> dict[str, Any] | None:
+    """The state of a guidance processor that has taken no step. A subclass may keep its state in another way."""
+    context = getattr(processor, "unconditional_context", None)
+    return (
+        context
+        if isinstance(context, dict) and context.get("first_pass") and _is_guidance_processor(processor)
+        else None
+    )
 
 
 def _is_guidance_processor(processor: Any) -> bool:
@@ -176,14 +185,17 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
     Mamba 2 does so only before 5.25.
     """
+    # The model makes this cache with no free slot. Only a sliding layer can make room, by dropping its first token.
     if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
-        return False  # The model has made it just as long as the negative prompt.
+        return False
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
     if cache is None:
         return False
-    if all(are_linear) and (is_before("5.25") or model.config.model_type in ("mamba", "falcon_mamba")):
+    if all(are_linear) and (
+        is_before("5.25") or getattr(text_config_of(model), "model_type", None) in ("mamba", "falcon_mamba")
+    ):
         return False
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
     negatives = history["negative_ids"]

@@ -7,7 +7,7 @@ Symptom: `exponential_decay_length_penalty` gives NaN, or ends before the minimu
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS, PROCESSORS_BESIDE_DRAFTS
+from genfix.support.targets import ASSISTED_DECODING_OBSERVER, GENERATION, PROCESSORS
 
 PATCH = Patch(
     __name__,
@@ -28,7 +28,7 @@ PATCH = Patch(
             uses=("generation_config",),
             only_observes=True,
         ),
-        PROCESSORS_BESIDE_DRAFTS,
+        ASSISTED_DECODING_OBSERVER,
         Target(PROCESSORS, "ExponentialDecayLengthPenalty.__call__", "boost_eos"),
     ),
     effect="outputs",

@@ -14,7 +14,7 @@ from genfix.support.default_processors import default_processors
 from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
-from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.prompt_faults import call_has_a_second_fault
 
 _PENALTY = "ExponentialDecayLengthPenalty"
 
@@ -28,7 +28,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
         for kind, processor in default_processors(processors, call.get("logits_processor")):
             if kind == _PENALTY and config.do_sample:
                 # Sampling raises on the NaN, and that error must stay where it hides a second fault.
-                processor._stays_as_stock = misreads_the_prompt(self, call)
+                processor._stays_as_stock = call_has_a_second_fault(self, call)
     return processors
 
 
@@ -36,6 +36,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator, config = stock(self, **call), call["generation_config"]
     is_greedy = config.exponential_decay_length_penalty is not None and not config.do_sample
     if is_greedy and getattr(generator, "generation_config", config) is not config:
+        # The assistant's own generate() gets this config, and so takes the mark to `get_logits_processor`.
         generator.generation_config._drafts_for_greedy_decoding = True
     return generator
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from genfix.support.default_processors import default_processors
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
-from genfix.support.prompt_faults import misreads_the_prompt
+from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import PicklableWrapper
 
 
@@ -33,7 +33,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             # independent.
             counts_rows = processor._num_beams == 1 and (config.num_beams or 1) == 1
             samples = (config.num_return_sequences or 1) if counts_rows else 1
-            if samples > 1 or (call.get("input_ids_seq_length") == 0 and not misreads_the_prompt(self, call)):
+            if samples > 1 or (call.get("input_ids_seq_length") == 0 and not call_has_a_second_fault(self, call)):
                 hit(__name__)
                 processor._prefix_allowed_tokens_fn = by_input = AllowedTokensByInput(
                     processor._prefix_allowed_tokens_fn

@@ -29,8 +29,12 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not _keeps_passing_its_sounds(self) or call.get("use_cache") is False:
         return stock(self, input_ids, **call)
     first_new = first_uncached(input_ids, call, call["generation_config"])
-    is_let_pass = _refuses_a_cache(self) and is_dynamic(cache_in(call))
-    if first_new is None and is_let_pass and gives_only_new_tokens(input_ids, call, call["generation_config"]):
+    has_passed_validation = _refuses_a_cache(self) and is_dynamic(cache_in(call))
+    if (
+        first_new is None
+        and has_passed_validation
+        and gives_only_new_tokens(input_ids, call, call["generation_config"])
+    ):
         hit(__name__)
         raise ValueError("beside a cache, this release needs the whole prompt, with the cached tokens")
     if first_new is None and "candidate_generator" not in call:

@@ -38,8 +38,13 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
         return generator  # Stock takes embeddings for the whole prompt.
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
-    may_draft_at_once = has_both and is_before("5.0") and _embeds_only_the_ids(self, call["input_ids"], embeds)
     cached = legacy_cached_length(cache_in(call["model_kwargs"]))
+    uncached = slice(min(cached, prompt_length - 1), None)
+    may_draft_at_once = (
+        has_both
+        and is_before("5.0")
+        and _embeds_only_the_ids(self, call["input_ids"][:, uncached], embeds[:, uncached])
+    )
     if has_both and is_before("5.0") and cached and not may_draft_at_once:
         return generator  # Beside a filled cache, 4.x reads the ids in any case.
 

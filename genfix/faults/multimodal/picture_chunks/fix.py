@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in, is_filled_at_each_step
+from genfix.support.cache.cache_state import cache_in, is_passed_but_switched_off
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, owner_of_rope_deltas
@@ -27,7 +27,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     config = call["generation_config"]
     if (
         config.prefill_chunk_size
-        and not is_filled_at_each_step(cache_in(call), config.use_cache)
+        and not is_passed_but_switched_off(cache_in(call), config.use_cache)
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
     ):
