@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, legacy_cached_length
+from genfix.support.cache.cache_state import cache_in, is_dynamic, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -52,7 +52,8 @@ def has_draft_fault(
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
     # `reused-cache` crops a whole cached prompt in the loop. Before 4.57, the candidate generator is made before that.
-    gives_one_back = (before_the_crop or is_before("4.57")) and not isinstance(cache, tuple)
+    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model)
+    gives_one_back = can_be_cropped and (before_the_crop or is_before("4.57"))
     if (cached - 1 if gives_one_back else cached) >= max(prompt_length(input_ids, model_kwargs), 1):
         return True
     embeds = model_kwargs.get("inputs_embeds")
@@ -62,6 +63,8 @@ def has_draft_fault(
             return True
     is_static = type(cache).__name__ == "StaticCache"
     if is_static and owner_of_rope_deltas(model) is not None and media_in(model_kwargs):  # Its drafts are misread.
+        return True
+    if cached and attends_to_the_whole_prompt(model):  # The first pass would let the prompt see the draft.
         return True
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True

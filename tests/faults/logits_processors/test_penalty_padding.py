@@ -169,3 +169,12 @@ def test_padding_matches_no_prefix_and_real_tokens_still_do():
 def test_near_miss_an_encoder_decoders_own_prompt_has_no_padding():
     ids = torch.arange(4).expand(2, 4)
     assert_stands_aside(lambda: seeded_model(MASK, "t5", no_repeat_ngram_size=1)(ids, torch.zeros(2, 4)), PATCH)
+
+
+def test_near_miss_the_scores_of_a_padded_row_after_its_end():
+    def run():
+        model = toys.scripted_model("one two </s>")
+        inputs = toys.batch(model, toys.tokens("two"), toys.tokens("yes no maybe three four"))
+        return model.generate(**inputs, no_repeat_ngram_size=2, max_new_tokens=4, **SCORED).scores
+
+    assert_same_as_stock(run, PATCH)

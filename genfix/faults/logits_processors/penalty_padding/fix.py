@@ -48,6 +48,11 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             if (mask := mask_over(prompt_key, call.get("input_ids_seq_length"))) is not None:
                 hit(__name__)
                 note_padding(processor, PromptPadding.of(mask))
+                if (
+                    kind == "NoRepeatNGramLogitsProcessor"
+                    and (eos := call["generation_config"].eos_token_id) is not None
+                ):
+                    processor._eos_ids = torch.as_tensor(eos, device=sources.device).flatten()
     return processors
 
 
@@ -66,6 +71,10 @@ def ban_ngrams(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> An
     padding = padding_of(self, input_ids)
     if padding is None:
         return stock(self, input_ids, scores)
+    if (eos := getattr(self, "_eos_ids", None)) is not None:
+        # A row that has ended writes padding, which stock matches with the prompt's. Those scores decide nothing.
+        has_ended = (input_ids[:, padding.width :, None] == eos.to(input_ids.device)).flatten(1).any(dim=1)
+        padding = padding._replace(is_padding=padding.is_padding & ~padding.by_input(has_ended)[..., None])
     if has_no_foreign_wrapper(stock):
         return without_repeats(self.ngram_size, padding, input_ids, scores)
     # Stock uses the ids as indices into the scores, so the filler needs a column of its own.
