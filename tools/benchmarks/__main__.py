@@ -23,6 +23,7 @@ RELEASES_BY_BENCHMARK = {
     "startup": ("5.27.1",),
     "applying": BOTH,
 }
+QUICK = ("generation", "pipelines", "batching", "startup", "applying")
 
 # glibc otherwise gives large blocks back at its whim, and the page faults that follow swamp a processor's own cost.
 KEPT_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
@@ -42,7 +43,9 @@ WITH_KEPT_HEAP = (
 def main():
     parser = argparse.ArgumentParser("nox -s bench --")
     parser.add_argument("names", nargs="*", help=f"of {', '.join(RELEASES_BY_BENCHMARK)}; default: all")
-    names = parser.parse_args().names or RELEASES_BY_BENCHMARK
+    parser.add_argument("--quick", action="store_true", help="the cost of calls with no trigger, in less time")
+    arguments = parser.parse_args()
+    names = arguments.names or (QUICK if arguments.quick else RELEASES_BY_BENCHMARK)
     if unknown := set(names) - RELEASES_BY_BENCHMARK.keys():
         parser.error(f"there is no benchmark {unknown.pop()!r}")
     environment, missed = Environment().prepare(), False
@@ -51,6 +54,7 @@ def main():
             print(f"\n{name}, transformers {release}", flush=True)
             command = [environment.python, "-W", "ignore", "-m", f"tools.benchmarks.{name}"]
             variables = environment.variables(release) | (KEPT_HEAP if name in WITH_KEPT_HEAP else {})
+            variables |= {"BENCHMARK_SHARE_OF_TIME": "0.2"} if arguments.quick else {}
             missed |= bool(subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode)
     return missed
 

@@ -37,6 +37,6 @@ missed = [
     real_rows("greedy", 60, 1.01),
     real_rows("4 beams", 70, 1.01, num_beams=4),
     real_rows("padded batch, two penalties", 45, 1.02, PADDED, repetition_penalty=1.3, no_repeat_ngram_size=3),
-    real_rows("renormalize_logits", 25, None, renormalize_logits=True),
+    real_rows("renormalize_logits", 25, 1.02, renormalize_logits=True),
 ]
 sys.exit(any(missed))

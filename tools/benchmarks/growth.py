@@ -22,7 +22,9 @@ from tools.benchmarks.pairs import ratios, seconds_for
 # At this base the scores have outgrown the CPU's cache, so that all three sizes pay the same for a pass over them.
 SIZES = ((steps.ROWS, 64), (steps.ROWS * 10, 64), (steps.ROWS, 640))
 NOISE = 1.10  # the rise that passes for noise
-BEAMS = 4
+# The highest ratio of time. Renormalisation's target is that of a whole call, in `generation`.
+CEILING, CEILINGS = 1.2, {"renormalisation": None}
+BEAMS, SECONDS = 4, 4
 transformers.logging.set_verbosity_error()
 NEVER_ENDING, SEQ2SEQ = toys.random_model(eos=None), toys.random_model("t5", eos=None)
 PIPELINE = toys.pipeline(toys.random_model())
@@ -128,11 +130,11 @@ def time_and_memory(step, rows, length, seconds):
 missed = False
 for name, step in STEPS_BY_RELEASE[transformers.__version__].items():
     sizes = [(rows, length) for rows, length in SIZES if rows == steps.ROWS or step not in TAKE_ONE_ROW]
-    for seconds in (2, 20):  # The median of a few pairs can rise by chance, so a rise is measured again, for longer.
-        costs = list(zip(*(time_and_memory(step, *size, seconds) for size in sizes), strict=True))
-        if not (rises := any(max(grown) > base * NOISE for base, *grown in costs)):
-            break
-    missed |= rises
+    costs = list(zip(*(time_and_memory(step, *size, SECONDS) for size in sizes), strict=True))
+    ceiling = CEILINGS.get(name, CEILING)
+    rises = any(max(grown) > base * NOISE for base, *grown in costs)
+    is_missed = rises or (ceiling is not None and max(costs[0]) > ceiling)
+    missed |= is_missed
     cells = " | ".join(", ".join(f"{value:.2f}" for value in cost) for cost in costs)
-    print(f"| {name} | {cells} |{' MISSED' if rises else ''}", flush=True)
+    print(f"| {name} | {cells} | at most {ceiling or 'no rise'}: {'MISSED' if is_missed else 'met'} |", flush=True)
 sys.exit(missed)

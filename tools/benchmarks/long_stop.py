@@ -27,5 +27,5 @@ first, later = (seconds_for(partial(call, stop_sequence=STOP)) - plain for _ in 
 figures = [("first call, s", first, MOST_SECONDS), ("later call, s", later, MOST_SECONDS)]
 figures.append(("peak memory, MiB", peak_mib() - peak, MOST_MIB))
 for name, value, target in figures:
-    print(f"| {name} | {value:+.2f} | {verdict(target, value > target)} |")
+    print(f"| {name} | {value:+.2f} | {verdict(target, value)} |")
 sys.exit(any(value > target for _, value, target in figures))

@@ -1,11 +1,14 @@
 """Alternating pairs, and their medians."""
 
 import gc
+import os
 import statistics
 import time
 from functools import partial
 
 MIN_PAIRS = 6
+# `--quick` sets it. The intervals are then wider, and more verdicts unclear.
+SHARE_OF_TIME = float(os.environ.get("BENCHMARK_SHARE_OF_TIME", "1"))
 
 
 def pairs(measure_stock, measure_patched, seconds):
@@ -13,7 +16,7 @@ def pairs(measure_stock, measure_patched, seconds):
     gc.collect()
     gc.freeze()  # A full collection over torch's and transformers' objects would swamp a short pair.
     measure_stock(), measure_patched()
-    deadline, found = time.monotonic() + seconds, []
+    deadline, found = time.monotonic() + seconds * SHARE_OF_TIME, []
     while len(found) < MIN_PAIRS or time.monotonic() < deadline:
         found.append((measure_stock(), measure_patched()))
         found.append((measure_patched(), measure_stock())[::-1])
@@ -35,13 +38,18 @@ def seconds_for(work):
 
 
 def row(name, values, target=None):
-    """Prints the median with its 95% interval, and returns whether all of that lies above the target."""
+    """Prints the median with its 95% interval, and returns whether a target is not shown to be met."""
     low, median, high = statistics.quantiles(values, n=4)
     margin = 1.58 * (high - low) / len(values) ** 0.5  # a box plot's notch
-    missed = target is not None and median - margin > target
-    print(f"| {name} | {median:.3f} ± {margin:.3f} | {len(values)} pairs | {verdict(target, missed)} |", flush=True)
-    return missed
+    print(
+        f"| {name} | {median:.3f} ± {margin:.3f} | {len(values)} pairs | {verdict(target, median, margin)} |",
+        flush=True,
+    )
+    return target is not None and median + margin > target
 
 
-def verdict(target, missed):
-    return "" if target is None else f"at most {target:.4g}{': MISSED' if missed else ''}"
+def verdict(target, value, margin=0):
+    if target is None:
+        return ""
+    word = "met" if value + margin <= target else "MISSED" if value - margin > target else "UNCLEAR"
+    return f"at most {target:.4g}: {word}"

@@ -48,7 +48,7 @@ def peak_kib(results):
 def grows(name, call, chat):
     _, few, many = (peak_kib(partial(call, Chats(count, chat))) for count in (64, 200, 2000))
     missed = many > few * 1.25
-    print(f"| {name}, 200 and 2,000 chats | {few:.0f} and {many:.0f} KiB | {verdict(1.25, missed)} |", flush=True)
+    print(f"| {name}, 200 and 2,000 chats | {few:.0f} and {many:.0f} KiB | {verdict(1.25, many / few)} |", flush=True)
     return missed
 
 
@@ -57,8 +57,11 @@ pipes = {"distilgpt2": pipeline_of(DISTILGPT2)}
 if not within("5.0.0"):
     pipes["flan-t5-small"] = pipeline_toys.make("text2text-generation", model_of(FLAN), tokenizer=tokenizer_of(FLAN))
 missed = [
-    call_rows(name, pipe.model, partial(pipe, PROMPTS, **CALL), 120, 1.01, warm_up=True) for name, pipe in pipes.items()
+    call_rows(name, pipe.model, partial(pipe, PROMPTS, **CALL), 60, 1.01, warm_up=True) for name, pipe in pipes.items()
 ]
+toy = toys.pipeline(toys.random_model())
+toy_call = partial(toy, [" sky" * 10] * 8, **CALL | {"min_new_tokens": 4, "max_new_tokens": 4})
+missed.append(call_rows("toy model", toy.model, toy_call, 30, 1.10, warm_up=True))
 
 genfix.apply()
 text = toys.pipeline(toys.random_model(), chat_template="{{ messages[0].content }}")

@@ -41,8 +41,8 @@ if __name__ == "__main__":
             alone, _ = map(statistics.median, zip(*runs[0::2], strict=True))
             batched, memory[minutes] = map(statistics.median, zip(*runs[1::2], strict=True))
             missed |= batched > alone
-            cells = f"{batched:.1f} s over {alone:.1f} s, {verdict(1, batched > alone)} | {memory[minutes]:.0f} MiB"
+            cells = f"{batched:.1f} s over {alone:.1f} s, {verdict(1, batched / alone)} | {memory[minutes]:.0f} MiB"
             print(f"| {minutes} minutes | {cells} |", flush=True)
     growth = memory[30] / memory[3]
-    print(f"| memory at ten times the audio | {growth:.1f} | {verdict(10, growth > 10)} |")
+    print(f"| memory at ten times the audio | {growth:.1f} | {verdict(10, growth)} |")
     sys.exit(missed or growth > 10)

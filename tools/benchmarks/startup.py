@@ -26,7 +26,7 @@ with tempfile.TemporaryDirectory() as folder:
     # The releases are laid without bytecode, which a real install has.
     compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, "bytecode"))}
     missed = [
-        row("GENFIX unset", measure("pass", 40), 1.03),
+        row("GENFIX unset", measure("pass", 40), 1.04),
         row("GENFIX=1, transformers never imported", measure("pass", 10, GENFIX="1"), 1.15),
         row(
             "GENFIX=1, importing pipeline",

@@ -68,10 +68,9 @@ stock_bytes = bytes_kept(job(None)[0])
 print(f"| memory, stock | {stock_bytes / 2**20:.1f} MiB |")
 for form, memory_target, time_target in (("list", None, 1.0), ("tensor", 1 / 8, 1 / 5), ("chosen", 1 / 1000, 1 / 5)):
     kept = bytes_kept(job(form)[0])
-    too_much = memory_target is not None and kept / stock_bytes > memory_target
-    print(
-        f"| memory, {form} | {kept / 2**20:.3f} MiB | {kept / stock_bytes:.5f} | {verdict(memory_target, too_much)} |"
-    )
+    share = kept / stock_bytes
+    too_much = memory_target is not None and share > memory_target
+    print(f"| memory, {form} | {kept / 2**20:.3f} MiB | {share:.5f} | {verdict(memory_target, share)} |")
     times = ratios(lambda: job(None)[1], lambda form=form: job(form)[1], 60 if form == "list" else 8)
     missed |= too_much | row(f"time outside generate(), {form}", times, time_target)
 sys.exit(missed)
