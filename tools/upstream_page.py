@@ -8,7 +8,8 @@ _PULL = "https://github.com/huggingface/transformers/pull"
 _METHOD = """\
 `genfix explain NUMBER` gives the verdict on one change. The list has every commit from 4.49.0 to 5.15.0 that touches
 `generation/`, the caches, Whisper's generation or a pipeline that generates, and a few fixes of one model, some
-of which `nox -s agree` found. After 5.15 it has the fixes that a comparison of the wheels shows, outside continuous batching; those have no numbers.
+of which `nox -s agree` found. After 5.15 it has the fixes that a comparison of the wheels shows, outside continuous
+batching; those have no numbers.
 
 The verdicts are model-labelled. A commit that is called a fix was judged by its diff, and most others by their title.
 A fault with a patch is shown by `genfix doctor`. Most of the others were not reproduced."""

@@ -111,7 +111,7 @@ def _has_a_fault_of_its_own(model: Any, call: dict[str, Any]) -> bool:
 def _gemma_2_gets_a_wrong_mask(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
     if model_kwargs.get("inputs_embeds") is not None and is_before("4.45"):  # The mask is sized by the ids.
         return True
-    if not is_before("4.48.2") or (is_on("sliding-window-mask") and not is_compiled(model)):
+    if not is_before("4.48") or (is_on("sliding-window-mask") and not is_compiled(model)):
         return False
     mask = model_kwargs.get("attention_mask")
     return needs_a_hybrid_cache(model, config.max_length or 0) and mask is not None and not mask.all()

@@ -43,7 +43,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 def _can_be_hooked(model: Any) -> bool:
     """A compiled pass would keep a hook after the call, or never see it."""
     return (
-        is_before("4.48.2")
+        is_before("4.48")
         and hooks_take_kwargs(model)
         and hasattr(model.base_model, "layers")
         and not is_compiled(model)
