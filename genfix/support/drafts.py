@@ -5,21 +5,24 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic, legacy_cached_length
+from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
     needs_a_hybrid_cache,
-    owner_of_rope_deltas,
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
-from genfix.support.multimodal.inputs import media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
+
+
+def keeps_drafts_in_a_static_cache(cache: Any) -> bool:
+    """A static cache cannot take a rejected draft back out of a recurrent state."""
+    return type(cache).__name__ == "StaticCache" and not holds_only_attention(cache)
 
 
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
@@ -61,8 +64,7 @@ def has_draft_fault(
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
         if not is_corrected or (cached and isinstance(cache, tuple)):  # Older models then cut the embeddings wrongly.
             return True
-    is_static = type(cache).__name__ == "StaticCache"
-    if is_static and owner_of_rope_deltas(model) is not None and media_in(model_kwargs):  # Its drafts are misread.
+    if keeps_drafts_in_a_static_cache(cache):
         return True
     if cached and attends_to_the_whole_prompt(model):  # The first pass would let the prompt see the draft.
         return True

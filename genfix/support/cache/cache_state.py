@@ -85,3 +85,8 @@ def legacy_cached_length(cache: Any) -> int:
 def is_passed_but_switched_off(cache: Any, use_cache: bool | None) -> bool:
     """With `use_cache=False`, each step reads the whole text, and still adds it to a cache that the caller gave."""
     return use_cache is False and cache is not None
+
+
+def is_quantized(cache: Any) -> bool:
+    """There is a class for each backend. From 4.56, it is that of the layers."""
+    return all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])

@@ -165,9 +165,9 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
     if empty is not None:
         setattr(empty, method, stop)
     # For `output_attentions` and the like, some releases wrap each layer, and would not unwrap it after the stop.
-    configs = {**vars(model.config), **vars(text_config_of(model))}
+    settings = (*vars(model.config).items(), *vars(text_config_of(model)).items())
     outputs_off = {
-        name.lstrip("_"): False for name, on in configs.items() if name.lstrip("_").startswith("output_") and on is True
+        name.lstrip("_"): False for name, on in settings if name.lstrip("_").startswith("output_") and on is True
     }
     try:
         output = model.base_model(

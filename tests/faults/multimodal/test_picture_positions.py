@@ -1,4 +1,5 @@
 import copy
+import inspect
 import pickle
 import threading
 
@@ -152,3 +153,14 @@ def test_a_call_without_a_mask_whose_prompt_has_the_pad_token(eos):
     talk.generate(OTHER)
     turn = talk.generate([0, *FIRST, *TEXT_TURN], after=[0, *FIRST], **{CACHE: cache}, **start)
     close(turn.scores[0], Talk(QWEN).generate([0, *FIRST, *TEXT_TURN], **start).scores[0], 1e-3)
+
+
+@models("qwen3_vl_moe")
+def test_the_probe_leaves_no_wrapper_on_a_model_that_records_its_layers(name):
+    genfix.apply()
+    talk = Talk(name)
+    talk.model.config.output_hidden_states = True
+    cache = talk.forward_cache_of(FIRST)
+    talk.generate([5, -2, 7, -1, 11])
+    talk.check(FIRST + TEXT_TURN, **cache)
+    assert not any(inspect.isfunction(vars(part).get("forward")) for part in talk.model.modules())

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.cache.cache_state import is_quantized
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.versions import cache_can_record_past
 
@@ -50,7 +51,8 @@ class CacheRewinder:
             if hasattr(self._cache, "crop"):
                 _cut_cache(model, self._cache, length)
         elif not self._states:
-            if self._cache.get_seq_length():  # With prefix tuning, PEFT fills another cache instead.
+            # With prefix tuning, PEFT fills another cache instead.
+            if self._cache.get_seq_length() and not is_quantized(self._cache):
                 self._cache.crop(-excess)
         else:
             for layer in self._cache.layers:
@@ -98,6 +100,8 @@ def _snapshot(value: Any) -> Callable[[], Any]:
 
 def _cut_cache(model: Any, cache: Any, length: int) -> Any:
     """Crops the cache for a sequence of `length` tokens. The last token of a sequence is never cached."""
+    if is_quantized(cache):  # `crop` reaches only the few tokens that are not quantized yet, and may raise.
+        return cache
     if hasattr(cache, "crop"):
         cache.crop(length - 1)
         return cache

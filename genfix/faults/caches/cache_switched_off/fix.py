@@ -5,7 +5,7 @@ The attention layers append to any cache that they get. The patch switches `use_
 
 from typing import Any
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, is_quantized
 from genfix.support.cache.prompt import mask_length
 from genfix.support.hits import hit
 from genfix.support.model_state import has_rotary_positions
@@ -24,7 +24,7 @@ def prepare_cache(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]) -> bool:
     cache = cache_in(model_kwargs)
-    if not (type(cache).__name__ == "DynamicCache" or _is_quantized(cache)) or config.max_new_tokens == 1:
+    if not (type(cache).__name__ == "DynamicCache" or is_quantized(cache)) or config.max_new_tokens == 1:
         return False
     if model.config.is_encoder_decoder or placeholder_ids(model) or is_recurrent(model):
         return False
@@ -33,17 +33,12 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
     if (cached := cache.get_seq_length()) and not _is_the_whole_prompt(config, model_kwargs, cached):
         return False
     # Older models, which have no rotary positions, may ignore a DynamicCache, and are then right.
-    uses_it = has_rotary_positions(model.config) or (_is_quantized(cache) and _has_causal_attention(model))
+    uses_it = has_rotary_positions(model.config) or (is_quantized(cache) and _has_causal_attention(model))
     return uses_it and not getattr(config, "prefill_chunk_size", 0)
 
 
 def _has_causal_attention(model: Any) -> bool:
     return any(getattr(part, "is_causal", False) for part in model.modules())
-
-
-def _is_quantized(cache: Any) -> bool:
-    """There is a class for each backend. From 4.56, it is that of the layers."""
-    return all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])
 
 
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:

@@ -127,6 +127,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     cached = 0 if cache is None else _cached_length(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
+    has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None) and is_before("5.21")
+    if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
+        return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
     # A state of unknown length cannot be continued, so stock's errors stay.
     if cached or not has_an_uncounted_state(cache):
         _disable_faulty_chunks(model, call, cached)

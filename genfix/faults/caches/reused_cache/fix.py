@@ -215,6 +215,7 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
+    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")  # So do those chunks.
     # Otherwise stock skips as many ids as the cache is too long.
     if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.

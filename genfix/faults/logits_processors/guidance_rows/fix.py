@@ -188,6 +188,8 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     # The model makes this cache with no free slot. Only a sliding layer can make room, by dropping its first token.
     if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
         return False
+    if hasattr(cache, "linear_cache") and not cache.get_seq_length():  # MiniMax counts its tokens in its first layer.
+        return False
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]

@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.cache.cache_state import cache_in
 from genfix.support.cache.prompt import first_uncached
+from genfix.support.drafts import keeps_drafts_in_a_static_cache
 from genfix.support.model_state import owner_of_rope_deltas
 from genfix.support.multimodal.inputs import (
     encoded_media_by_modality,
@@ -28,6 +30,8 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator, input_ids, model_kwargs = stock(self, **call), call["input_ids"], call["model_kwargs"]
     # With cross-attention, a placeholder is a token like any other.
     if not media_in(model_kwargs) or model_kwargs.get("cross_attention_mask") is not None:
+        return generator
+    if keeps_drafts_in_a_static_cache(cache_in(model_kwargs)):
         return generator
     first_new = first_uncached(input_ids, model_kwargs, call["generation_config"]) or 0
     if self.config.is_encoder_decoder or not is_placeholder(self, input_ids[:, first_new:]).any():

@@ -78,7 +78,8 @@ def postprocess_outputs(stock: Stock, self: Any, /, **call: Any) -> Any:
     """Stock calls this once for each attempt. Word timestamps there need the `num_frames` of the attempt's files."""
     if (window := _window.get()) is None:
         return stock(self, **call)
-    window.rows, window.next_rows = window.next_rows, []
+    if window.next_rows:  # There are none if an override calls the method again.
+        window.rows, window.next_rows = window.next_rows, []
     files = [window.files[row] for row in window.rows]
     frames: Any = getattr(call["generation_config"], "num_frames", None)
     if len(files) < len(window.files):

@@ -176,6 +176,7 @@ def _filled_by_forward(model, inputs, name, cache):
     takes = inspect.signature(model.forward).parameters
     # Before 5.0, models like RoBERTa take their positions from the pad token, in generate() too.
     counts_by_itself = hasattr(getattr(model.base_model, "embeddings", None), "padding_idx") and not within("5.0.0")
+    counts_by_itself |= model.config.model_type == "kosmos-2.5"
     if (
         "position_ids" in takes
         and "image_grid_thw" not in takes
