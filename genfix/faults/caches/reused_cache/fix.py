@@ -38,7 +38,12 @@ from genfix.support.model_state import (
     takes_one_token_at_a_time,
 )
 from genfix.support.ownership import Stock, is_transformers_own
-from genfix.support.versions import cache_can_record_past, computes_cache_position, passes_next_sequence_length
+from genfix.support.versions import (
+    cache_can_record_past,
+    computes_cache_position,
+    is_before,
+    passes_next_sequence_length,
+)
 
 
 class _AssistedCall(NamedTuple):
