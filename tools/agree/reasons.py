@@ -50,7 +50,7 @@ REASONS = (
     Reason(
         "4.40", "5.2", _gives_only_new_tokens, "A missing feature: beside a cache, the ids must be the whole prompt."
     ),
-    Reason("5.3", "5.15", _has_drafts_beside_new_tokens, "A missing feature: drafts need the whole prompt."),
+    Reason("5.3", "5.17", _has_drafts_beside_new_tokens, "A missing feature: drafts need the whole prompt."),
     Reason("4.40", "4.41", _on("mistral"), "One model's arithmetic: Mistral's window is one token wider."),
     Reason("4.42", "4.44", _has_embeddings_on_gemma_2, "One model's fault: Gemma 2 misreads `inputs_embeds`."),
     Reason("4.45", "4.54", _on("mllama"), "One model's arithmetic: Mllama takes other layers of its vision encoder."),

@@ -78,8 +78,8 @@ def legacy_cached_length(cache: Any) -> int:
         return cached_length(cache)
     first = cache[0] if cache else None
     # GPTBigCode has one tensor for each layer, and Bloom's keys have their length last. The values never do.
-    values = first[1] if isinstance(first, tuple | list) and len(first) > 1 else first
-    return int(values.shape[-2]) if values is not None and getattr(values, "ndim", 0) in (3, 4) else 0
+    values: Any = first[1] if isinstance(first, tuple | list) and len(first) > 1 else first
+    return int(values.shape[-2]) if getattr(values, "ndim", 0) in (3, 4) else 0
 
 
 def is_passed_but_switched_off(cache: Any, use_cache: bool | None) -> bool:
