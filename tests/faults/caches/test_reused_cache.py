@@ -289,7 +289,7 @@ def test_beams_after_a_cached_picture(family):
 
 
 @families("llava", "qwen2.5-vl")
-@mends(PATCH)
+@mends(PATCH, helped_by=["picture-positions"] * within("5.3.0", "5.5.0"))
 def test_a_whole_cached_prompt_with_a_picture(family):
     Chat(family).go_on([])
 
@@ -436,11 +436,12 @@ def test_a_static_cache_that_holds_the_whole_prompt(model, options):
 @mends(PATCH)
 def test_drafts_on_a_model_that_does_not_say_which_pass_is_the_first():
     model = toy("glmasr with media")
+    model.config.pad_token_id = 0
     cache = model.generate(torch.tensor([LONG[:5]]), max_new_tokens=1, **SCORED)[CACHE]
     assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prompt_lookup_num_tokens=2)
 
 
-@since("5.3.0")
+@since("5.4.0")
 def test_near_miss_drafts_on_a_subclass_that_cuts_the_ids_itself():
     def only_new_ids(self, input_ids, next_sequence_length=None, is_first_iteration=False, **kwargs):
         new_ids = input_ids[:, kwargs[CACHE].get_seq_length() :]

@@ -105,8 +105,11 @@ def test_llama_4s_offloaded_cache_keeps_its_tokens_and_its_chunks():
 def test_a_prompt_is_not_read_again_without_its_picture(family):
     genfix.apply(PATCH)
     chat = Chat(family, [-1, *LONG])
-    with pytest.raises(ValueError, match="pass the prompt's pictures"):
+    if within("4.52.0"):  # The turn is fed one token at a time.
         chat.go_on()
+    else:
+        with pytest.raises(ValueError, match="pass the prompt's pictures"):
+            chat.go_on()
 
 
 @since("4.51.0")
