@@ -449,3 +449,14 @@ def test_near_miss_drafts_on_a_subclass_that_cuts_the_ids_itself():
 
     model = as_subclass(model_of("llama"), prepare_inputs_for_generation=only_new_ids)
     assert_same_as_stock(lambda: generate(model, "prefix", "lookup")[1].scores, PATCH)
+
+
+@pytest.mark.skipif(not within("5.3.0", "5.6.0"), reason="stock raises, or drops a mask of ones")
+def test_near_miss_one_new_token_beside_a_longer_cache(model):
+    def run():
+        cache = cache_of(model, toys.batch(model, LONG), len(LONG))
+        output = model.generate(**toys.batch(model, LONG[:-2]), **{CACHE: cache}, max_new_tokens=1, **SCORED)
+        close(output.scores[0], model(torch.tensor([LONG[:-2]])).logits[:, -1])
+        return output.scores
+
+    assert_stands_aside(run, PATCH)

@@ -1,4 +1,5 @@
 import pytest
+import torch
 import transformers
 
 import genfix
@@ -14,6 +15,7 @@ from tests.faults.caches.calls import (
 from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,
+    close,
     mends,
     since,
     within,
@@ -94,3 +96,12 @@ def test_near_miss_a_user_who_keeps_the_window_by_dropping_keys():
         return generate(model, **options)[1].scores
 
     assert_same_as_stock(run, PATCH)
+
+
+@has_the_fault
+@since("4.44.0")
+def test_guidance_beside_a_dynamic_cache_is_that_with_the_default_cache():
+    genfix.apply()
+    model, guided = model_of("gemma2"), {"guidance_scale": 2.0}
+    with_dynamic, right = (generate(model, **guided, **cache)[1].scores for cache in (dynamic(), {}))
+    close(torch.stack(with_dynamic), torch.stack(right), 1e-3)

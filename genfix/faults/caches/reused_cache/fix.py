@@ -217,6 +217,9 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return not computes_cache_position(model)
     if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
         return False  # The chunks write the whole cache again, which is right.
+    # The mask hides the surplus from the first pass, which is then right.
+    if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
+        return False
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
