@@ -23,7 +23,7 @@ from tests.support import (
 
 PATCH = "sliding-window-mask"
 
-pytestmark = pytest.mark.skipif(not within("4.43.0"), reason="Gemma 2 has further faults")
+pytestmark = pytest.mark.skipif(not within("4.43.0") or within("4.48.0", "4.48.2"), reason="Gemma 2 has further faults")
 has_the_fault = pytest.mark.skipif(not within("4.43.0", "4.48.0"), reason="a DynamicCache raises, or is right")
 takes_beams = pytest.mark.skipif(within("4.44.0", "4.45.0"), reason="stock makes a HybridCache with too many rows")
 

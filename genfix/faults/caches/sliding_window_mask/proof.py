@@ -1,12 +1,15 @@
 from genfix import toys
+from genfix.support.versions import is_before
 from genfix.toys.caches import PROMPT, windowed_gemma
-from genfix.toys.demonstration import demonstrates
+from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
 
 
 @demonstrates("the largest gap between the scores of a Gemma 2's padded row, past its window, and those alone", 0.0)
 def padded_row() -> float:
+    if not is_before("4.48") and is_before("4.48.2"):
+        raise NotInThisRelease("this release's Gemma 2 raises past its window, with or without padding")
     model = windowed_gemma(4)
     output = model.generate(**toys.batch(model, PROMPT, PROMPT[1:]), max_new_tokens=2, **_DETAIL)
     alone = model(output.sequences[1:, 1:-1], use_cache=False).logits[0, -1]
