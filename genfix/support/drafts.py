@@ -20,6 +20,11 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
 
+def assistant_in(call: Mapping[str, Any]) -> Any:
+    """The assistant model among the arguments of `_assisted_decoding`, or None."""
+    return call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
+
+
 def keeps_drafts_in_a_static_cache(cache: Any) -> bool:
     """A static cache cannot take a rejected draft back out of a recurrent state."""
     return type(cache).__name__ == "StaticCache" and not holds_only_attention(cache)
@@ -27,8 +32,7 @@ def keeps_drafts_in_a_static_cache(cache: Any) -> bool:
 
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
     """For the arguments of `_assisted_decoding`, whether or not `reused-cache` has seen them yet."""
-    assistant = call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
-    config = call["generation_config"]
+    config, assistant = call["generation_config"], assistant_in(call)
     return has_draft_fault(model, input_ids, call, config, assistant, before_the_crop=is_on("reused-cache"))
 
 

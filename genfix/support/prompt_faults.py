@@ -60,14 +60,15 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return False
     if gives_only_new_tokens(prompts, model_kwargs, config):
         return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
-    new = prompt_length(prompts, model_kwargs) + soft_prompt_length(model) - cached
-    if soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token.
+    length, soft_prompt = prompt_length(prompts, model_kwargs), soft_prompt_length(model)
+    new = length + soft_prompt - cached
+    if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
         return new != 1
     if takes_one_token_at_a_time(model) and new > 1:
         return True
-    # `reused-cache` takes the last token back, or else refuses the call.
-    is_taken_back = is_on("reused-cache") and not isinstance(cache, tuple)
-    return not is_taken_back if new == 0 else new < 0 and prompt_length(prompts, model_kwargs) > 1
+    if new == 0:  # `reused-cache` takes the last token back, or else refuses the call. It leaves a tuple alone.
+        return not is_on("reused-cache") or isinstance(cache, tuple)
+    return new < 0 and length > 1
 
 
 def _feeds_the_new_tokens(

@@ -49,7 +49,7 @@ missed = [
     row("encoder penalty over upstream's, sources of 32 tokens", against_upstream(32), 1.05),
     row("encoder penalty over upstream's, sources of 128 tokens", against_upstream(128), 1.05),
     row("n-gram ban, 2,048 tokens", measure(steps.ngram_ban, 2048), 1.00),
-    # Any pass over the scores misses the goal. `renormalization` holds the patch to the three that it needs.
+    # This step has no target. `renormalization` holds the patch to the three passes that it needs.
     row("renormalisation", measure(steps.normalization, 128)),
 ]
 sys.exit(any(missed))

@@ -70,14 +70,14 @@ def prefill(
     if size is None or not is_decoder_only_main_model(self, generation_config) or not _stock_fails(self, model_kwargs):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
     is_whole = has_whole_prompt(input_ids, model_kwargs, generation_config)
-    has_nothing_new = is_whole and cached_length(cache_in(model_kwargs)) >= prompt_length(input_ids, model_kwargs)
+    past = cache_in(model_kwargs)
+    has_nothing_new = is_whole and cached_length(past) >= prompt_length(input_ids, model_kwargs)
     if has_nothing_new or _has_a_second_fault(self, input_ids, model_kwargs, generation_config):
         return stock(self, input_ids, generation_config, model_kwargs, **call)
 
     hit(__name__)
     unchunked = copy.copy(generation_config)
     unchunked.prefill_chunk_size = None
-    past = cache_in(model_kwargs)
     is_known = self._supports_default_dynamic_cache() and (past is None or holds_only_attention(past))
     if is_known and is_whole and not has_non_token_inputs(model_kwargs):
         if has_no_foreign_wrapper(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):

@@ -185,6 +185,8 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
     Mamba 2 does so only before 5.25.
     """
+    if cache is None:
+        return False
     # The model makes this cache with no free slot. Only a sliding layer can make room, by dropping its first token.
     if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
         return False
@@ -193,11 +195,8 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     # Early 5.x releases have such layers, but no `is_linear`.
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
-    if cache is None:
-        return False
-    if all(are_linear) and (
-        is_before("5.25") or getattr(text_config_of(model), "model_type", None) in ("mamba", "falcon_mamba")
-    ):
+    is_mamba_1 = all(are_linear) and getattr(text_config_of(model), "model_type", None) in ("mamba", "falcon_mamba")
+    if is_mamba_1 or (all(are_linear) and is_before("5.25")):
         return False
     # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
     negatives = history["negative_ids"]

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, cached_length, layer_tensors, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens
+from genfix.support.drafts import assistant_in
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, cross_attention_layers
@@ -76,7 +77,7 @@ def _embeds_only_the_ids(model: Any, input_ids: Tensor, embeds: Tensor) -> bool:
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if call.get("cross_attention_mask") is None or not (layers := cross_attention_layers(self)):
         return stock(self, input_ids, **call)
-    assistant = call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
+    assistant = assistant_in(call)
     # On some releases, an assistant with a cut picture only drafts badly. Other drafts would take other random draws.
     if is_before("5.0") and not is_before("4.52"):
         assistant = None
