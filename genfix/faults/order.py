@@ -49,6 +49,7 @@ CONSTRAINTS = (
         "The inner one stands aside if the whole prompt is cached, so the outer one must have cropped the cache.",
     ),
     Constraint("sliding-window-drafts", "assisted-stop", "The inner one crops the cache, which a full window refuses."),
+    Constraint("embeds-drafts", "assisted-stop", "The inner one crops the cache, which must not cut a picture in it."),
     *(
         Constraint("picture-rows", inner, "The inner one matches the pictures to the rows, so they must be in order.")
         for inner in ("picture-after-cache", "picture-history")

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, legacy_cached_length
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
+from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
@@ -59,9 +60,12 @@ def has_draft_fault(
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
     # `reused-cache` crops a whole cached prompt in the loop. Before 4.57, the candidate generator is made before that.
-    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model)
-    gives_one_back = can_be_cropped and (before_the_crop or is_before("4.57"))
-    if (cached - 1 if gives_one_back else cached) >= max(prompt_length(input_ids, model_kwargs), 1):
+    length = max(prompt_length(input_ids, model_kwargs), 1)
+    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model) and (before_the_crop or is_before("4.57"))
+    if cached > length or (
+        cached == length
+        and not (can_be_cropped and is_taken_for_the_whole_prompt(model, input_ids, model_kwargs, cached))
+    ):
         return True
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):

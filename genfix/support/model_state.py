@@ -8,7 +8,7 @@ from genfix.support.versions import is_before
 _TAKES_SEVERAL_TOKENS_FROM = {
     **dict.fromkeys(("bigbird_pegasus", "led", "seamless_m4t", "seamless_m4t_v2", "speech_to_text", "udop"), "4.46"),
     "git": "5.3",
-    **dict.fromkeys(("fsmt", "prophetnet", "xlm-prophetnet"), None),
+    **dict.fromkeys(("fsmt", "gptsan-japanese", "prophetnet", "xlm-prophetnet"), None),
 }
 
 

@@ -9,9 +9,16 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic, is_passed_but_switched_off, legacy_cached_length
+from genfix.support.cache.cache_state import (
+    cache_in,
+    is_dynamic,
+    is_passed_but_switched_off,
+    legacy_cached_length,
+    tokens_in_a_hybrid_cache,
+)
 from genfix.support.cache.prompt import gives_only_new_tokens, mask_length, positions_start_at, prompt_length
 from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
+from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.default_processors import rows_per_input
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -30,7 +37,7 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     """`call` has the arguments of `_get_logits_processor`."""
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
-    if _has_a_fault_of_its_own(model, call):
+    if _sees_too_much(model, call) or has_a_fault_of_its_own(model, model_kwargs, config):
         return True
     if model.config.is_encoder_decoder:  # The chunks cut the source's mask to the decoder's length.
         return getattr(config, "prefill_chunk_size", None) is not None
@@ -58,6 +65,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return not tokens_read_into(cache, prompts)
     if not (cached := legacy_cached_length(cache)):
         return False
+    if type(cache).__name__ == "HybridCache":
+        cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
         return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
     length, soft_prompt = prompt_length(prompts, model_kwargs), soft_prompt_length(model)
@@ -66,8 +75,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return new != 1
     if takes_one_token_at_a_time(model) and new > 1:
         return True
-    if new == 0:  # `reused-cache` takes the last token back, or else refuses the call. It leaves a tuple alone.
-        return not is_on("reused-cache") or isinstance(cache, tuple)
+    if new == 0:
+        return not (is_on("reused-cache") and is_taken_for_the_whole_prompt(model, prompts, model_kwargs, cached))
     return new < 0 and length > 1
 
 
@@ -90,20 +99,26 @@ def _feeds_the_new_tokens(
     return model_kwargs.get("cache_position") is not None and not is_before("4.52")
 
 
-def _has_a_fault_of_its_own(model: Any, call: dict[str, Any]) -> bool:
+def _sees_too_much(model: Any, call: dict[str, Any]) -> bool:
+    """For a prompt that attends both ways. Its negative one would see the padding, or with no cache the new tokens."""
+    config, mask = call["generation_config"], call.get("negative_prompt_attention_mask")
+    if not attends_to_the_whole_prompt(model):
+        return False
+    if getattr(config, "prefill_chunk_size", None) is not None:  # A chunk would not see the next.
+        return True
+    return config.guidance_scale not in (None, 1) and (
+        config.use_cache is False or (mask is not None and not mask.all())
+    )
+
+
+def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
     """These are faults of single models, which nothing but their code shows."""
-    config, kind = call["generation_config"], model.config.model_type
-    is_guided, has_no_cache = config.guidance_scale not in (None, 1), config.use_cache is False
-    if attends_to_the_whole_prompt(model):
-        # A chunk would not see the next. The negative prompt would see its padding, or with no cache the new tokens.
-        mask = call.get("negative_prompt_attention_mask")
-        sees_too_much = is_guided and (has_no_cache or (mask is not None and not mask.all()))
-        return sees_too_much or getattr(config, "prefill_chunk_size", None) is not None
+    kind = model.config.model_type
     if kind == "gemma2":
-        return _gemma_2_gets_a_wrong_mask(model, call.get("model_kwargs") or {}, config)
+        return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
     by_model = {
-        "fsmt": has_no_cache,  # Its decoder is then not causal.
-        "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
+        "fsmt": config.use_cache is False,  # Its decoder is then not causal.
+        "kosmos-2.5": config.guidance_scale not in (None, 1),  # The negative prompt gets wrong positions.
         "rwkv": (config.num_beams or 1) > 1,  # Its state does not follow the beams.
     }
     return by_model.get(kind, False)

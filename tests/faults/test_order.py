@@ -11,6 +11,7 @@ import genfix
 from genfix import toys
 from genfix.engine.core import ENGINE
 from genfix.faults.order import CONSTRAINTS
+from genfix.support.cache.cache_state import layer_tensors
 from genfix.toys import speech as speech_toys
 from genfix.toys.pipelines import texts
 from genfix.toys.speech import recording, timeline, transcribe
@@ -104,6 +105,17 @@ def stop_inside_a_draft_past_the_window():
 def turn_with_the_whole_chats_pictures(more=PICTURE_TURN, beams=BEAMS):
     talk = Talk("llava")
     talk.check(FIRST + more, **talk.cache_of(FIRST), **beams)
+
+
+@orders("embeds-drafts", "assisted-stop", "4.49.0", "4.50.0")
+def stop_inside_a_draft_beside_a_picture_in_the_cache():
+    talk, row = Talk("mllama"), [-1, 5, 12]
+    stop = transformers.StoppingCriteriaList([lambda ids, *_, **__: torch.tensor([ids.shape[1] >= 5])])
+    assistant = Talk("mllama").model
+    vars(assistant.generation_config).update(num_assistant_tokens=4, assistant_confidence_threshold=0.0)
+    cut = talk.generate(row, assistant_model=assistant, max_new_tokens=4, stopping_criteria=stop)[CACHE]
+    whole = talk.generate(row, max_new_tokens=2)[CACHE]
+    assert [keys.shape for keys in layer_tensors(cut, "keys")] == [keys.shape for keys in layer_tensors(whole, "keys")]
 
 
 @orders("recurrent-turn", "picture-history", "5.5.0", "5.15.0")

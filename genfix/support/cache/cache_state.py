@@ -90,3 +90,9 @@ def is_passed_but_switched_off(cache: Any, use_cache: bool | None) -> bool:
 def is_quantized(cache: Any) -> bool:
     """There is a class for each backend. From 4.56, it is that of the layers."""
     return all(hasattr(part, "_quantize") for part in getattr(cache, "layers", None) or [cache])
+
+
+def tokens_in_a_hybrid_cache(cache: Any) -> int:
+    """Its own count is that of its first layer, and so ends at the window. A layer without one has all the tokens."""
+    keys = max((keys for keys in layer_tensors(cache, "keys") if keys is not None), key=lambda keys: keys.shape[2])
+    return int(keys[0, 0].any(dim=-1).nonzero().max()) + 1

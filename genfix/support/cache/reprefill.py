@@ -18,9 +18,13 @@ ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so th
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
 
+def has_chunked_prefill(call: dict[str, Any]) -> bool:
+    return getattr(call["generation_config"], "prefill_chunk_size", None) is not None
+
+
 def disable_chunked_prefill(call: dict[str, Any]) -> bool:
     """Turns `prefill_chunk_size` off on a copy of the call's config, and returns whether it was on."""
-    if getattr(call["generation_config"], "prefill_chunk_size", None) is None:
+    if not has_chunked_prefill(call):
         return False
     call["generation_config"] = copy.copy(call["generation_config"])
     call["generation_config"].prefill_chunk_size = None

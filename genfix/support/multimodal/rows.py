@@ -31,6 +31,8 @@ def regrouped(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: An
         is_one_in_each_row = mask.any(dim=1).all() and all(len(value) == len(input_ids) for value in repeated.values())
         if is_one_in_each_row or not mask.any() or not all(_is_repeated(value, times) for value in repeated.values()):
             continue
+        if model.config.model_type.startswith("granite_speech") and not mask.any(dim=1).all():
+            return None  # It takes the n-th sound for the n-th row's, and raises.
         originals = {name: value[::times] for name, value in repeated.items()}
         if len(mask) == 1:
             changes |= {name: torch.cat([value] * times) for name, value in originals.items()}

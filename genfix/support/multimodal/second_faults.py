@@ -29,6 +29,8 @@ from genfix.support.versions import is_before
 
 # `picture-positions` sets it once it has given the call the positions of its own conversation.
 HAS_RIGHT_POSITIONS: ContextVar[bool] = ContextVar("genfix_right_positions", default=False)
+# `reused-cache` sets it to a cache that held the whole prompt, and has given its last token back.
+CROPPED_CACHE: ContextVar[Any] = ContextVar("genfix_cropped_cache", default=None)
 
 
 def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
@@ -57,6 +59,8 @@ def misreads_the_turn(
     """Whether the tokens after the cache would be wrong even with one beam."""
     has_new_media = _has_new_media(model, input_ids, model_kwargs, first_new)
     if attends_to_the_whole_prompt(model):  # The cached tokens have not seen the new ones.
+        if CROPPED_CACHE.get() is cache_in(model_kwargs):
+            return False
         return not (has_new_media and is_on("picture-after-cache"))  # That patch reads the prompt again.
     if has_new_media:
         return not _sees_new_media(model, input_ids, model_kwargs, config, first_new)

@@ -29,7 +29,7 @@ _SIZES = {
     4: "num_experts num_local_experts n_routed_experts moe_num_experts mamba_n_heads",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers num_decoder_layers depth "
     "num_encoder_layers num_attention_heads n_head n_heads num_heads encoder_attention_heads decoder_attention_heads "
-    "num_key_value_heads num_experts_per_tok",
+    "num_key_value_heads num_experts_per_tok sliding_window_pattern",
     1: "n_group topk_group first_k_dense_replace bos_token_id decoder_start_token_id",
     0: "pad_token_id",
 }

@@ -32,7 +32,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
         return stock(self, input_ids, **call)
     # Prompt lookup then raises at its first match. Going on where stock stops too early would only meet that error.
-    if getattr(call.get("candidate_generator"), "eos_token_id", ()) is None and soft_prompt_length(self):
+    if soft_prompt_length(self) and _looks_up_and_stops_early(input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     cache = CacheRewinder(cache_in(call))
@@ -53,6 +53,16 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
         cache.rewind(self, length, returned_length - length)
     return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
+
+
+def _looks_up_and_stops_early(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Stock fails at once where the lookup has no EOS, and yields nothing for a prompt that ends in one."""
+    config = call["generation_config"]
+    if not config.prompt_lookup_num_tokens:
+        return False
+    if getattr(call.get("candidate_generator"), "eos_token_id", ()) is None:
+        return True
+    return config.eos_token_id is not None and input_ids[0, -1] in input_ids.new_tensor(config.eos_token_id)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

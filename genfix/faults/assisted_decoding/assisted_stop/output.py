@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import is_quantized
 from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.cache.snapshot import snapshot
 from genfix.support.versions import cache_can_record_past
 
 _PER_TOKEN_FIELDS = (
@@ -37,7 +37,7 @@ class CacheRewinder:
     def before_crop(self, cache: Any, amount: int) -> None:
         if cache is self._cache:
             recording = (layer for layer in cache.layers if getattr(layer, "record_past", False))
-            self._states = {id(layer): _snapshot(vars(layer)) for layer in recording}
+            self._states = {id(layer): snapshot(vars(layer)) for layer in recording}
             self._crop_amount, self._was_cropped = amount, True
 
     def after_block(self) -> None:
@@ -73,29 +73,6 @@ def cut_output(model: Any, output: Any, prompt_length: int, length: int, recorde
         elif name in CACHE_KEYS and not cache_can_record_past(value):  # The model may have created this cache.
             changes[name] = _cut_cache(model, value, length)
     return type(output)(**{**fields, **changes})
-
-
-def _snapshot(value: Any) -> Callable[[], Any]:
-    """Returns a function that restores the present contents of `value`, in place.
-
-    `crop` replaces the states with views, but changes containers and counters in place. Those must stay the same
-    objects: a dict may be a `defaultdict`, and compiled code holds the address of a counter.
-    """
-    parts = {key: _snapshot(part) for key, part in value.items()} if isinstance(value, dict) else {}
-    is_a_counter = isinstance(value, Tensor) and value.dim() <= 1
-    contents = value.clone() if is_a_counter else list(value) if isinstance(value, list) else None
-
-    def restore() -> Any:
-        if isinstance(value, dict):
-            value.clear()
-            value.update({key: part() for key, part in parts.items()})
-        elif isinstance(value, list):
-            value[:] = contents or ()
-        elif isinstance(contents, Tensor) and not torch.equal(value, contents):
-            value.copy_(contents)
-        return value
-
-    return restore
 
 
 def _cut_cache(model: Any, cache: Any, length: int) -> Any:

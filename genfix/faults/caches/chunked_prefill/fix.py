@@ -31,6 +31,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
+from genfix.support.prompt_faults import has_a_fault_of_its_own
 from genfix.support.proxies import ModelProxy
 from genfix.support.versions import passes_next_sequence_length
 
@@ -93,6 +94,8 @@ def prefill(
 
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
     if is_passed_but_switched_off(cache_in(model_kwargs), config.use_cache):
+        return True
+    if has_a_fault_of_its_own(model, model_kwargs, config):
         return True
     if gives_only_new_tokens(input_ids, model_kwargs, config):
         # Stock takes embeddings for the whole prompt, and before 5.3 the ids too, unless it is told where they go.

@@ -55,9 +55,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     if _is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
-    if is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache")) and _lacks_rows(
-        input_ids, call
-    ):
+    is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
+    if is_switched_off and (_lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)):
         return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:
@@ -127,7 +126,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     cached = 0 if cache is None else _cached_length(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
-    has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None) and is_before("5.21")
+    has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
     # A state of unknown length cannot be continued, so stock's errors stay.
@@ -186,7 +185,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
 
 def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> None:
     """Chunks lose a recurrent state, and up to 5.20 feed cached tokens again. See also `chunked-prefill`."""
-    if getattr(call["generation_config"], "prefill_chunk_size", None) is None:
+    if not reprefill.has_chunked_prefill(call):
         return
     # A hybrid without any recurrent layer has no state to lose, unless its cache is of a hybrid's kind.
     has_a_state = ignores_cached_state(model) or not holds_only_attention(cache_in(call, any_name=True))

@@ -4,7 +4,8 @@
 - The decoding loops need at least one uncached token. If the whole prompt is cached, the patch crops the last one.
 - From 5.3, `_assisted_decoding` feeds the cached tokens again. The patch tells it how many tokens are new.
 
-`limits.py` says where a correction would uncover another fault. Stock's error stays there.
+`limits.py` says where a correction would uncover another fault. Stock's error stays there. `refusal.py` explains a call
+that cannot be corrected.
 """
 
 from contextvars import ContextVar
@@ -13,11 +14,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.reused_cache import limits, resizing
+from genfix.faults.caches.reused_cache import limits, refusal, resizing
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
-    chunked_prefill_overwrites,
     is_dynamic,
     is_passed_but_switched_off,
 )
@@ -26,7 +26,6 @@ from genfix.support.cache.prompt import (
     has_whole_prompt,
     positions_follow_the_cache,
     prompt_length,
-    stock_takes_all_ids_as_new,
 )
 from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
@@ -37,11 +36,11 @@ from genfix.support.model_state import (
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
+from genfix.support.multimodal.second_faults import CROPPED_CACHE
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.versions import (
     cache_can_record_past,
     computes_cache_position,
-    is_before,
     passes_next_sequence_length,
 )
 
@@ -55,25 +54,40 @@ class _AssistedCall(NamedTuple):
 
 
 _assisted_call: ContextVar[_AssistedCall] = ContextVar("genfix_reused_cache", default=_AssistedCall())  # noqa: B039
-_ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if not (cached := _cached_length(self, call)):
-        return stock(self, input_ids, **call)
-    if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
-        if not _crop_last_token(self, input_ids, call, cached):
-            return _decode_with_no_new_token(stock, self, input_ids, call, cached)
-        cached -= 1
+    try:
+        return _decode(stock, self, input_ids, call)
+    except (IndexError, RuntimeError) as error:
+        refusal.explain_an_empty_pass(error, self, input_ids, call)
+        raise
+
+
+def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    if not (cached := _cached_length(model, call)):
+        return stock(model, input_ids, **call)
+    if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(model, input_ids, call, cached):
+        if not _crop_last_token(model, input_ids, call, cached):
+            return refusal.decode_with_no_new_token(stock, model, input_ids, call, cached)
+        token = CROPPED_CACHE.set(cache_in(call))
+        try:
+            return _decode_with_enough_rows(stock, model, input_ids, call, cached - 1)
+        finally:
+            CROPPED_CACHE.reset(token)
+    return _decode_with_enough_rows(stock, model, input_ids, call, cached)
+
+
+def _decode_with_enough_rows(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
     cache, config = cache_in(call), call["generation_config"]
     expansion = rows_per_input(config)
     lacks_rows = (
         expansion > 1 and limits.can_repeat_rows(cache) and (cache_batch_size(cache) or 0) * expansion == len(input_ids)
     )
-    if lacks_rows and limits.stock_continues_correctly(self, input_ids, call, cached):
+    if lacks_rows and limits.stock_continues_correctly(model, input_ids, call, cached):
         hit(__name__)
         resizing.repeat_rows(cache, expansion)
-    return stock(self, input_ids, **call)
+    return stock(model, input_ids, **call)
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -90,7 +104,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
         if not _crop_last_token(self, input_ids, call, cached):
-            return _decode_with_no_new_token(stock, self, input_ids, call, cached)
+            return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
         cached -= 1
     hit(__name__)
     if passes_next_sequence_length(self) and computes_cache_position(self):  # 5.3 would count the cached tokens twice.
@@ -187,49 +201,3 @@ def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached
     hit(__name__)
     resizing.drop_last_token(cache)
     return True
-
-
-def _decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
-    """For a cache that holds the whole prompt or more, and cannot be cropped. It explains why the call cannot work."""
-    length = prompt_length(input_ids, call)
-    problem = (
-        f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
-        f"{', and this cache cannot give one back' if cached == length else ''}; {_ADVICE}"
-    )
-    if _is_silently_wrong(model, input_ids, call, cached):
-        hit(__name__)
-        raise ValueError(problem)
-    try:
-        return stock(model, input_ids, **call)
-    except (IndexError, RuntimeError) as error:  # Before 5.3, stock runs a pass on no tokens, which raises.
-        if passes_next_sequence_length(model) or cache_in(call).get_seq_length() != cached:
-            raise
-        hit(__name__)
-        raise ValueError(problem) from error
-
-
-def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """Whether stock would return wrong text, and not raise, when the ids are no longer than the cache."""
-    # A custom method may select the new tokens itself.
-    if not is_transformers_own(model.prepare_inputs_for_generation):
-        return False
-    if not passes_next_sequence_length(model):
-        return not computes_cache_position(model)
-    if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
-        return False  # The chunks write the whole cache again, which is right.
-    # The mask hides the surplus from the first pass, which is then right.
-    if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
-        return False
-    if limits.rewrites_a_static_cache(model, input_ids, call, cached):
-        return False
-    takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
-    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")  # So do those chunks.
-    # Otherwise stock skips as many ids as the cache is too long.
-    if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):
-        return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
-    if not takes_all:
-        return True
-    # Stock then gives the ids positions from 0. With rotary positions that is wrong even if they are new tokens.
-    if any(getattr(module, "rotary_emb", None) is not None for module in model.modules()):
-        return True
-    return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False

@@ -32,6 +32,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import is_placeholder, media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
+from genfix.support.prompt_faults import has_a_fault_of_its_own
 from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
 
 # These layers hold more than keys and values, and `batch_repeat_interleave` repeats all of it.
@@ -82,6 +83,8 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
     """Whether stock, given a cache with enough rows, feeds exactly the uncached tokens, along with their images."""
     length, config = prompt_length(input_ids, call), call["generation_config"]
     if keeps_state_in_modules(model) or runs_past_stop_strings(model, config):
+        return False
+    if has_a_fault_of_its_own(model, call, config):
         return False
     if soft := soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token.
         return passes_next_sequence_length(model) and length + soft - cached == 1

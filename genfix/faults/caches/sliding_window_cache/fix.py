@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache import reprefill, token_by_token
-from genfix.support.cache.cache_state import cache_in, layer_tensors
+from genfix.support.cache.cache_state import cache_batch_size, cache_in, layer_tensors, tokens_in_a_hybrid_cache
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
@@ -52,10 +52,13 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
 def _feeds_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:
     """For a prompt that cannot be read again without its pictures. It leaves the last token to stock's loop."""
-    # Only a layer without a window has all the tokens. Before 4.52, stock would overwrite `cache_position`.
-    keys = max(filter(torch.is_tensor, layer_tensors(cache_in(call), "keys")), key=lambda keys: keys.shape[2])
-    cached = int(keys[0, 0].any(dim=-1).nonzero().max()) + 1
-    if is_before("4.52") or len(keys) != len(input_ids) or not cached < length <= keys.shape[2]:
+    cache = cache_in(call)
+    cached, room = (
+        tokens_in_a_hybrid_cache(cache),
+        max(keys.shape[2] for keys in layer_tensors(cache, "keys") if keys is not None),
+    )
+    # Before 4.52, stock would overwrite `cache_position`.
+    if is_before("4.52") or cache_batch_size(cache) != len(input_ids) or not cached < length <= room:
         return False
     if is_placeholder(model, input_ids[:, cached:]).any() or not token_by_token.is_possible(
         input_ids, call, cached, length

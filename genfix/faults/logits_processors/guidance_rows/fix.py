@@ -32,7 +32,7 @@ from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import shallow_replace
 from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
-from genfix.support.versions import hooks_take_kwargs, is_before
+from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_before
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
 _HISTORY, _STANDS_ASIDE = "history", "has_a_second_fault"
@@ -174,6 +174,8 @@ def _new_history(processor: Any, is_padded: bool) -> _History:
 def _needs_positions(model: Any, is_padded: bool) -> bool:
     if owner_of_rope_deltas(model) is not None:  # The model would use the prompt's `rope_deltas`, or overwrite them.
         return True
+    if getattr(text_config_of(model), "model_type", None) == "bamba" and not computes_cache_position(model):
+        return True  # It would count from 0 at each step.
     # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
     text = text_config_of(model)
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))

@@ -26,9 +26,9 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
         processors[:] = [_for_a_draft(one, call["input_ids_seq_length"]) for one in processors]
     elif config.exponential_decay_length_penalty is not None:
         for kind, processor in default_processors(processors, call.get("logits_processor")):
-            if kind == _PENALTY and config.do_sample:
+            if kind == _PENALTY:
                 # Sampling raises on the NaN, and that error must stay where it hides a second fault.
-                processor._stays_as_stock = call_has_a_second_fault(self, call)
+                processor._stays_as_stock = config.do_sample and call_has_a_second_fault(self, call)
     return processors
 
 

@@ -19,6 +19,7 @@ from genfix.support.multimodal.inputs import (
     is_placeholder,
     raw_media_by_modality,
 )
+from genfix.support.multimodal.rows import regrouped
 from genfix.support.ownership import Stock
 from genfix.support.versions import is_before
 
@@ -30,6 +31,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         and not is_passed_but_switched_off(cache_in(call), config.use_cache)
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
+        and regrouped(self, input_ids, call, config) is not None  # One pass may raise on rows that are mixed up.
     ):
         hit(__name__)
         reprefill.disable_chunked_prefill(call)

@@ -17,8 +17,10 @@ from genfix.support.pipelines.model_calls import intercept_model_calls
 from genfix.support.pipelines.options import truthy_option
 from genfix.support.pipelines.output_fields import FIELDS_KEY, FieldCollector, add_to_records, sanitize_step_scores
 from genfix.support.pipelines.params import is_kind, is_torch, options_in, with_options
-from genfix.support.pipelines.targets import DOCUMENTS, MULTIMODAL_CHATS, TENSOR_OUTPUT_PIPELINES
+from genfix.support.pipelines.targets import DOCUMENTS, IMAGE_TEXT, MULTIMODAL_CHATS, TENSOR_OUTPUT_PIPELINES
 from genfix.support.pipelines.unbatch import unbatch_results
+from genfix.support.switched_on import is_on
+from genfix.support.versions import is_before
 
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
@@ -32,9 +34,21 @@ def sanitize_parameters(stock: Stock, self: Any, /, *args: Any, **options: Any) 
 def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
     results = stock(self, **call)
     is_ours = is_kind(self, *MULTIMODAL_CHATS, *TENSOR_OUTPUT_PIPELINES) and self.model.can_generate()
-    if is_ours and truthy_option(self, options_in(self, call["forward_params"]), "return_dict_in_generate"):
+    options = options_in(self, call["forward_params"]) if is_ours else {}
+    if (
+        is_ours
+        and truthy_option(self, options, "return_dict_in_generate")
+        and not (call["batch_size"] > 1 and _keeps_stocks_rows(self, options))
+    ):
         unbatch_results(results)
     return results
+
+
+def _keeps_stocks_rows(pipeline: Any, options: dict[str, Any]) -> bool:
+    """From 5.13, stock completes a batch with candidates. It mixes them up, but only fields may change here."""
+    has_candidates = (truthy_option(pipeline, options, "num_return_sequences") or 1) > 1
+    is_completed = is_kind(pipeline, IMAGE_TEXT) and not is_before("5.13")
+    return has_candidates and is_completed and not is_on("pipeline-candidate-rows")
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:
@@ -42,6 +56,8 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
     is_donut = is_kind(self, DOCUMENTS)  # It always asks for a dict.
     triggers = _OUTPUTS if is_donut else ("return_dict_in_generate",)
     if not any(truthy_option(self, options, name) for name in triggers) or not is_torch(self):
+        return stock(self, model_inputs, **params)
+    if _keeps_stocks_rows(self, options) and len(model_inputs.get("input_ids", ())) > 1:
         return stock(self, model_inputs, **params)
     hit(__name__)
     carried: list[InputFields] = []

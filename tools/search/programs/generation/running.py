@@ -7,6 +7,8 @@ import torch
 import transformers
 
 from genfix import toys
+from genfix.support.cache.cache_state import cache_in, layer_tensors
+from genfix.support.model_state import cross_attention_layers
 from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
@@ -55,7 +57,7 @@ def run(program, recorder, foreign):
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
         inputs, cache, read = _with_a_cache(model, base, family, rows, plan)
-    shapes = _note_shapes(base, cache)
+    shapes = _note_shapes(base)
     written_after = inputs["input_ids"][:, : 0 if program["form"] == "embeds" else None]
     if base.config.is_encoder_decoder:
         written_after = torch.ones(len(rows), 1).long()
@@ -69,7 +71,8 @@ def run(program, recorder, foreign):
         shapes.clear()
 
         def costs():  # Without the scores, stock may have the right tokens by luck.
-            return {"tokens": [*tokens_read], "cache": [_size_of(cache)]} if "output_scores" in options else {}
+            size = _size_of(cache) - _size_of_the_pictures(base, cache)
+            return {"tokens": [*tokens_read], "cache": [size]} if "output_scores" in options else {}
 
         def call():
             output = model.generate(**inputs, **cache, **arguments)
@@ -234,15 +237,27 @@ def _count_tokens(model):
     return counts
 
 
-def _note_shapes(model, cache):
+def _note_shapes(model):
     """A list that gains, for each pass, the shape of its logits and the size of the cache that it has attended to."""
     shapes = []
-    model.register_forward_hook(lambda _, __, output: shapes.append((output[0].shape, _size_of(cache))))
+
+    def note(_, __, inputs, output):
+        shapes.append((output[0].shape, _size_of(cache_in(inputs, any_name=True))))
+
+    model.register_forward_hook(note, with_kwargs=True)
     return shapes
 
 
 def _replaced_methods(model):
     return [part for part in model.modules() if inspect.isfunction(vars(part).get("forward"))]
+
+
+def _size_of_the_pictures(model, cache):
+    """Those in layers of cross-attention. Stock's drafts cut them, and such a cache is smaller only as it is broken."""
+    tensors = [enumerate(layer_tensors(held, name)) for held in cache.values() for name in ("keys", "values")]
+    return sum(
+        _size_of(tensor) for layers in tensors for layer, tensor in layers if layer in cross_attention_layers(model)
+    )
 
 
 def _size_of(value):

@@ -1,0 +1,121 @@
+"""Explains why a call cannot work whose cache leaves no token to read, and cannot give one back."""
+
+from contextlib import suppress
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.caches.reused_cache import limits
+from genfix.support.cache.cache_state import (
+    cache_batch_size,
+    cache_in,
+    cached_length,
+    chunked_prefill_overwrites,
+    is_cache_of,
+    is_dynamic,
+)
+from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_new
+from genfix.support.cache.snapshot import snapshot
+from genfix.support.hits import hit
+from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
+
+_ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
+_ERRORS_OF_AN_EMPTY_PASS = ("dimension 0 with size 0", "tensor of 0 elements")
+
+
+def decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
+    if _is_silently_wrong(model, input_ids, call, cached):
+        problem = _problem(input_ids, call, cached)
+        if _first_token_is_right(model, input_ids, call, cached):
+            return _decode_only_one_token(stock, model, input_ids, call, problem)
+        hit(__name__)
+        raise ValueError(problem)
+    try:
+        return stock(model, input_ids, **call)
+    except (IndexError, RuntimeError) as error:  # Before 5.3, stock runs a pass on no tokens, which raises.
+        if passes_next_sequence_length(model) or cache_in(call).get_seq_length() != cached:
+            raise
+        hit(__name__)
+        raise ValueError(_problem(input_ids, call, cached)) from error
+
+
+def explain_an_empty_pass(error: Exception, model: Any, input_ids: Tensor, call: dict[str, Any]) -> None:
+    """Raises in place of stock's error, if that is from a pass on no tokens. It takes any kind of cache."""
+    if any(words in str(error) for words in _ERRORS_OF_AN_EMPTY_PASS) and not model.config.is_encoder_decoder:
+        cached = cached_length(cache_in(call))
+        if computes_cache_position(model) and cached >= prompt_length(input_ids, call) > 0:
+            hit(__name__)
+            raise ValueError(_problem(input_ids, call, cached)) from error
+
+
+def _problem(input_ids: Tensor, call: dict[str, Any], cached: int) -> str:
+    length = prompt_length(input_ids, call)
+    return (
+        f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
+        f"{', and this cache cannot give one back' if cached == length else ''}; {_ADVICE}"
+    )
+
+
+def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Whether stock would return wrong text, and not raise, when the ids are no longer than the cache."""
+    # A custom method may select the new tokens itself.
+    if not is_transformers_own(model.prepare_inputs_for_generation):
+        return False
+    if not passes_next_sequence_length(model):
+        return not computes_cache_position(model)
+    if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
+        return False  # The chunks write the whole cache again, which is right.
+    if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
+        return False  # The mask hides the surplus from the only pass.
+    if limits.rewrites_a_static_cache(model, input_ids, call, cached):
+        return False
+    takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
+    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")  # So do those chunks.
+    # Otherwise stock skips as many ids as the cache is too long.
+    if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):
+        return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
+    if not takes_all or _rotates_by_the_calls_positions(model, input_ids, call):
+        return True
+    return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False
+
+
+def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """generate() counts them from 0, which is wrong even for new tokens. A model may drop them, and count by itself."""
+    if all(getattr(module, "rotary_emb", None) is None for module in model.modules()):
+        return False
+    if (positions := call.get("position_ids")) is not None:
+        with suppress(Exception):  # The method may need more arguments.
+            return model.prepare_inputs_for_generation(input_ids, position_ids=positions)["position_ids"] is not None
+    return True
+
+
+def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """A mask hides the surplus of the cache from the first pass, and only from that one."""
+    cache = cache_in(call)
+    has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
+    if call.get("attention_mask") is None or has_drafts or not passes_next_sequence_length(model):
+        return False
+    if cache_batch_size(cache) != len(input_ids):
+        return False
+    can_be_put_back = is_dynamic(cache) or is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
+    return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is not False
+
+
+def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], problem: str) -> Any:
+    """The first token may end the call, which is then right. Otherwise this raises, and leaves the cache as it was."""
+    put_back = snapshot(dict(enumerate(map(vars, cache_in(call).layers))))
+
+    def refuse_a_later_token(ids: Tensor, scores: Tensor) -> Tensor:
+        if ids.shape[1] > input_ids.shape[1]:
+            raise ValueError(problem)
+        return scores
+
+    processors = type(call["logits_processor"])([*call["logits_processor"], refuse_a_later_token])
+    try:
+        return stock(model, input_ids, **{**call, "logits_processor": processors})
+    except Exception:
+        hit(__name__)
+        put_back()
+        raise

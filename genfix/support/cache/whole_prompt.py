@@ -1,0 +1,17 @@
+"""Tells other patches what `reused-cache` will do with a cache that is exactly as long as the prompt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.versions import passes_next_sequence_length
+
+
+def is_taken_for_the_whole_prompt(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], cached: int) -> bool:
+    """Whether it will crop the last token or else refuse the call. It leaves other caches, and new tokens, to stock."""
+    cache = cache_in(model_kwargs)
+    is_known = is_dynamic(cache) or (hasattr(cache, "layers") and passes_next_sequence_length(model))
+    return is_known and begins_with_the_cached_tokens(model, input_ids, model_kwargs, cached) is not False
