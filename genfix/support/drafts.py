@@ -16,6 +16,7 @@ from genfix.support.model_state import (
     takes_one_token_at_a_time,
 )
 from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.support.prompt_faults import gets_the_right_mask
 from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
@@ -53,9 +54,11 @@ def has_draft_fault(
         return True
     if model.config.is_encoder_decoder:
         return False
-    if gives_only_new_tokens(input_ids, model_kwargs, config) or needs_a_hybrid_cache(model, config.max_length or 0):
-        return True
     cache = cache_in(model_kwargs)
+    if gives_only_new_tokens(input_ids, model_kwargs, config):
+        return True
+    if needs_a_hybrid_cache(model, config.max_length or 0) and not (is_dynamic(cache) and gets_the_right_mask(model)):
+        return True
     cached = legacy_cached_length(cache)
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
@@ -74,8 +77,8 @@ def has_draft_fault(
             return True
     if keeps_drafts_in_a_static_cache(cache):
         return True
-    if cached and attends_to_the_whole_prompt(model):  # The first pass would let the prompt see the draft.
-        return True
+    if assistant is not None and getattr(config, "prefill_chunk_size", None) and attends_to_the_whole_prompt(model):
+        return True  # The assistant would read its prompt in chunks.
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)

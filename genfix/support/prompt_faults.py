@@ -59,7 +59,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     cache = cache_in(model_kwargs, any_name=True)
     if is_passed_but_switched_off(cache, config.use_cache):
         return True
-    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache) and not _gets_the_right_mask(model):
+    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache) and not gets_the_right_mask(model):
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
@@ -127,11 +127,12 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
 def _gemma_2_gets_a_wrong_mask(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
     if model_kwargs.get("inputs_embeds") is not None and is_before("4.45"):  # The mask is sized by the ids.
         return True
-    if not is_before("4.48") or _gets_the_right_mask(model):
+    if not is_before("4.48") or gets_the_right_mask(model):
         return False
     mask = model_kwargs.get("attention_mask")
     return needs_a_hybrid_cache(model, config.max_length or 0) and mask is not None and not mask.all()
 
 
-def _gets_the_right_mask(model: Any) -> bool:
+def gets_the_right_mask(model: Any) -> bool:
+    """Whether `sliding-window-mask` applies the model's window, whatever its cache."""
     return model.config.model_type == "gemma2" and is_on("sliding-window-mask") and not is_compiled(model)

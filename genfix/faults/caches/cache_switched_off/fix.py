@@ -8,7 +8,7 @@ from typing import Any
 from genfix.support.cache.cache_state import cache_in, is_quantized
 from genfix.support.cache.prompt import mask_length
 from genfix.support.hits import hit
-from genfix.support.model_state import has_rotary_positions
+from genfix.support.model_state import has_rotary_positions, soft_prompt_length
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import is_recurrent
@@ -32,6 +32,8 @@ def _would_be_filled_twice(model: Any, config: Any, model_kwargs: dict[str, Any]
         return False
     if (cached := cache.get_seq_length()) and not _is_the_whole_prompt(config, model_kwargs, cached):
         return False
+    if cached and soft_prompt_length(model):
+        return False
     # Older models, which have no rotary positions, may ignore a DynamicCache, and are then right.
     uses_it = has_rotary_positions(model.config) or (is_quantized(cache) and _has_causal_attention(model))
     return uses_it and not getattr(config, "prefill_chunk_size", 0)
@@ -44,4 +46,6 @@ def _has_causal_attention(model: Any) -> bool:
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:
     """The method does not get the ids. Stock has added their number to `max_new_tokens` by now."""
     length = config.max_length - (config.max_new_tokens or config.max_length)
+    if (positions := model_kwargs.get("position_ids")) is not None and positions.max() >= length:
+        return False
     return bool(cached < length and mask_length(model_kwargs, config) in (None, length))

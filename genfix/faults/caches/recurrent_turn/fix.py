@@ -78,14 +78,10 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             return stock(self, input_ids, **call)
     # From 5.3, plain decoding raises on new tokens that have a mask of their own, where drafts take them all.
     cached = counted_length(cache_in(call))
-    if (
-        cached
-        and passes_next_sequence_length(self)
-        and positions_follow_the_cache(input_ids, call, cached)
-        and has_whole_prompt(input_ids, call, config)
-        and not ignores_cached_state(self)
-    ):
-        return stock(self, input_ids, **call)
+    if cached and passes_next_sequence_length(self) and has_whole_prompt(input_ids, call, config):
+        are_new = positions_follow_the_cache(input_ids, call, cached) and not ignores_cached_state(self)
+        if are_new or input_ids.shape[1] == 1 < cached:
+            return stock(self, input_ids, **call)
     # Plain decoding would go on from the state on the modules, which another call may have overwritten.
     if keeps_state_in_modules(self) and _lacks_one_token(input_ids, call):
         return stock(self, input_ids, **call)

@@ -22,7 +22,7 @@ from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
 
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
-_ERRORS_OF_AN_EMPTY_PASS = ("dimension 0 with size 0", "tensor of 0 elements")
+_ERRORS_OF_AN_EMPTY_PASS = ("dimension 0 with size 0", "tensor of 0 elements", "size of tensor b (0)")
 
 
 def decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:

@@ -13,9 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length, layer_tensors, legacy_cached_length
-from genfix.support.cache.prompt import gives_only_new_tokens
-from genfix.support.drafts import assistant_in
+from genfix.support.cache.cache_state import cache_in, layer_tensors, legacy_cached_length
+from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, cross_attention_layers
@@ -33,10 +32,8 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     has_both = embeds is not None and embeds.shape[1] == prompt_length and not self.config.is_encoder_decoder
     if not (has_both or attends_to_the_whole_prompt(self)):
         return generator
-    if attends_to_the_whole_prompt(self) and cached_length(cache_in(call["model_kwargs"])):
-        return generator  # The cached tokens have not seen the new ones, with drafts or without.
-    if has_both and gives_only_new_tokens(call["input_ids"], call["model_kwargs"], call["generation_config"]):
-        return generator  # Stock takes embeddings for the whole prompt.
+    if has_draft_fault(self, call["input_ids"], call["model_kwargs"], call["generation_config"], assistant_in(call)):
+        return generator
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
     cached = legacy_cached_length(cache_in(call["model_kwargs"]))
@@ -76,6 +73,8 @@ def _embeds_only_the_ids(model: Any, input_ids: Tensor, embeds: Tensor) -> bool:
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if call.get("cross_attention_mask") is None or not (layers := cross_attention_layers(self)):
+        return stock(self, input_ids, **call)
+    if loop_has_draft_fault(self, input_ids, call):
         return stock(self, input_ids, **call)
     assistant = assistant_in(call)
     # On some releases, an assistant with a cut picture only drafts badly. Other drafts would take other random draws.

@@ -18,7 +18,8 @@ _TOLERANCE, _ROUNDING = 1e-3, 3e-5
 
 
 def grade(program, value):
-    if program["form"] == "both" and "encoder_repetition_penalty" in value["options"]:
+    has_embeddings = program["form"] == "both" or hasattr(_model(program["model"], None), "qformer")  # BLIP makes them.
+    if has_embeddings and "encoder_repetition_penalty" in value["options"]:
         # Beside embeddings, the ids may be penalised or not.
         unpenalised = {**value, "options": {**value["options"], "encoder_repetition_penalty": 1}}
         grades = [_grade(program, reading) for reading in (value, unpenalised)]
