@@ -16,7 +16,13 @@ from genfix.support.cache.cache_state import (
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
 )
-from genfix.support.cache.prompt import gives_only_new_tokens, mask_length, positions_start_at, prompt_length
+from genfix.support.cache.prompt import (
+    given_cache_position,
+    gives_only_new_tokens,
+    mask_length,
+    positions_start_at,
+    prompt_length,
+)
 from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.default_processors import rows_per_input
@@ -96,7 +102,7 @@ def _feeds_the_new_tokens(
         return False
     if passes_next_sequence_length(model):  # Without the mask, it skips as many ids as are cached, unless that is all.
         return has_a_full_mask or (length == cached and model_kwargs.get("attention_mask") is None)
-    return model_kwargs.get("cache_position") is not None and not is_before("4.52")
+    return given_cache_position(model_kwargs) is not None
 
 
 def _sees_too_much(model: Any, call: dict[str, Any]) -> bool:

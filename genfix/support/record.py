@@ -29,7 +29,8 @@ class Target(NamedTuple):
     wrapper: str
     # Parameters that the target must have, beyond those that the wrapper lists.
     uses: tuple[str, ...] = ()
-    # The wrapper changes no result. It is installed without waiting for the patch's other modules, and they do not wait
+    # The wrapper changes no result by itself, and only prepares for the patch's others. It is
+    # installed without waiting for the patch's other modules, and they do not wait
     # for it.
     only_observes: bool = False
     releases: Releases | None = None  # The target's own range, if it is not the patch's.

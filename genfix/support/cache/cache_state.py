@@ -65,11 +65,16 @@ def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]
     return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))
 
 
+def counted_length(cache: Any) -> int | None:
+    """The number of cached tokens, or None for a cache that does not count them, as a pure Mamba's."""
+    with suppress(AttributeError, ValueError):
+        return int(cache.get_seq_length() or 0)
+    return None
+
+
 def cached_length(cache: Any) -> int:
     """The number of cached tokens. It is 0 for no cache, and for one that does not count them."""
-    with suppress(ValueError):  # A cache with only recurrent layers raises.
-        return int(cache.get_seq_length() or 0) if hasattr(cache, "get_seq_length") else 0
-    return 0
+    return 0 if cache is None else counted_length(cache) or 0
 
 
 def legacy_cached_length(cache: Any) -> int:
@@ -96,3 +101,9 @@ def tokens_in_a_hybrid_cache(cache: Any) -> int:
     """Its own count is that of its first layer, and so ends at the window. A layer without one has all the tokens."""
     keys = max((keys for keys in layer_tensors(cache, "keys") if keys is not None), key=lambda keys: keys.shape[2])
     return int(keys[0, 0].any(dim=-1).nonzero().max()) + 1
+
+
+def sliding_flags(cache: Any) -> list[bool]:
+    """Whether each layer of a `HybridCache` or `SlidingWindowCache` slides."""
+    flags: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))
+    return [True] * len(cache.key_cache) if isinstance(flags, bool | None) else list(map(bool, flags))

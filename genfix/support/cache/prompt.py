@@ -37,6 +37,11 @@ def has_whole_prompt(input_ids: Any, arguments: Mapping[str, Any], config: Any) 
     return mask_length(arguments, config) == prompt_length(input_ids, arguments)
 
 
+def given_cache_position(arguments: Mapping[str, Any]) -> Any:
+    """The caller's, if stock keeps it, as it does from 4.52. Before 5.3, only this tells stock that the ids are new."""
+    return None if is_before("4.52") else arguments.get("cache_position")
+
+
 def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
     """Whether `position_ids` say that the ids are only the new tokens. The last position is never padding."""
     positions, mask = arguments.get("position_ids"), arguments.get("attention_mask")
@@ -94,8 +99,5 @@ def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any)
     total = mask_length(arguments, config) or length
     if total == length:
         return cached if cached < length and not positions_follow_the_cache(input_ids, arguments, cached) else None
-    # Before 5.3, only `cache_position` tells stock that the ids are new, and before 4.52 stock overwrites it.
-    knows_where_they_go = not is_before("5.3") or (
-        arguments.get("cache_position") is not None and not is_before("4.52")
-    )
+    knows_where_they_go = not is_before("5.3") or given_cache_position(arguments) is not None
     return 0 if total == cached + length and knows_where_they_go else None

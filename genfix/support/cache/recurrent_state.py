@@ -1,23 +1,15 @@
 """Reads a cache that holds a recurrent state, and perhaps no keys."""
 
-from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_batch_size
+from genfix.support.cache.cache_state import cache_batch_size, counted_length
 
 # For each cache without a count that generate() has returned, the cached tokens of its first row.
 _first_rows: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
-
-
-def counted_length(cache: Any) -> int | None:
-    """The number of cached tokens, or None for a cache that does not count them, as a pure Mamba's."""
-    with suppress(AttributeError, ValueError):
-        return int(cache.get_seq_length() or 0)
-    return None
 
 
 def has_an_uncounted_state(cache: Any) -> bool:

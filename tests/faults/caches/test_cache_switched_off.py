@@ -58,7 +58,7 @@ def test_near_miss_only_the_new_tokens():
 @pytest.mark.skipif(within("5.0.0"), reason="5.x does not raise there")
 def test_stocks_error_stays_where_the_whole_prompt_is_cached():
     model = toys.random_model("llama")
-    with genfix.patched(), pytest.raises((IndexError, RuntimeError)):
+    with genfix.patched(skip=["reused-cache"]), pytest.raises((IndexError, RuntimeError)):
         scores(model, **cache_of(model, PROMPT), use_cache=False)
 
 

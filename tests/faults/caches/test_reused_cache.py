@@ -21,6 +21,7 @@ from tests.faults.caches.calls import (
     widths_of_passes,
 )
 from tests.faults.caches.pictures import FIRST, TURN, Chat, families
+from tests.faults.multimodal.talks import SAMPLES, Talk
 from tests.support import (
     SCORED,
     as_subclass,
@@ -451,12 +452,78 @@ def test_near_miss_drafts_on_a_subclass_that_cuts_the_ids_itself():
     assert_same_as_stock(lambda: generate(model, "prefix", "lookup")[1].scores, PATCH)
 
 
-@pytest.mark.skipif(not within("5.3.0", "5.6.0"), reason="stock raises, or drops a mask of ones")
+only_with_a_mask_of_ones = pytest.mark.skipif(not within("5.3.0", "5.6.0"), reason="stock raises, or drops the mask")
+
+
+@only_with_a_mask_of_ones
 def test_near_miss_one_new_token_beside_a_longer_cache(model):
     def run():
         cache = cache_of(model, toys.batch(model, LONG), len(LONG))
         output = model.generate(**toys.batch(model, LONG[:-2]), **{CACHE: cache}, max_new_tokens=1, **SCORED)
         close(output.scores[0], model(torch.tensor([LONG[:-2]])).logits[:, -1])
         return output.scores
+
+    assert_stands_aside(run, PATCH)
+
+
+def beside_a_longer_cache(model, cache, **options):
+    model(torch.tensor([LONG]), **{CACHE: cache})
+    return model.generate(**toys.batch(model, LONG[:-2]), **{CACHE: cache}, max_new_tokens=3, **SCORED, **options)
+
+
+@only_with_a_mask_of_ones
+def test_near_miss_a_first_token_that_ends_the_call_beside_a_longer_cache(model):
+    def run():
+        output = beside_a_longer_cache(model, transformers.DynamicCache(), eos_token_id=list(range(toys.WORD_COUNT)))
+        close(torch.cat(output.scores), model(torch.tensor([LONG[:-2]])).logits[:, -1])
+        return output.scores
+
+    assert_stands_aside(run, PATCH)
+
+
+@only_with_a_mask_of_ones
+@pytest.mark.parametrize("is_static", [False, True])
+@mends(PATCH)
+def test_a_second_token_beside_a_longer_cache_is_refused_and_the_cache_stays(model, is_static):
+    cache = transformers.StaticCache(model.config, 40) if is_static else transformers.DynamicCache()
+    with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 8"):
+        beside_a_longer_cache(model, cache)
+    assert cache.get_seq_length() == len(LONG)
+    assert_as_in_one_pass(model, LONG + SHORT, **{CACHE: cache})
+
+
+@pytest.mark.skipif(not within("4.56.0", "5.3.0"), reason="only here does stock run a pass on no tokens")
+@mends(PATCH)
+def test_stocks_error_on_a_longer_static_cache_is_explained(model):
+    with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 8"):
+        beside_a_longer_cache(model, transformers.StaticCache(model.config, max_cache_len=40))
+
+
+@since("4.49.0")
+@pytest.mark.parametrize("options", [{}, SAMPLES])
+@mends(PATCH, helped_by=["picture-history", "picture-rows"])
+def test_a_wholly_cached_prompt_that_attends_both_ways(options):
+    talk, row = Talk("paligemma"), [-1, 5, 9, 14]
+    cache = {CACHE: transformers.DynamicCache()}
+    talk.generate(row, **cache, max_new_tokens=1)
+    talk.check(row, **cache, **options)
+
+
+@since("5.27.0")
+def test_near_miss_a_whole_prompt_that_just_passes_all_the_windows_together():
+    def run():
+        model, prompt = model_of("mistral"), LONG[:7]
+        return assert_as_in_one_pass(model, prompt, **{CACHE: cache_of(model, toys.batch(model, prompt), 7)}).scores
+
+    assert_stands_aside(run, PATCH)
+
+
+@since("4.56.0")
+def test_near_miss_the_cache_of_an_encoder_decoder():
+    def run():
+        model, source = toy("bart"), torch.tensor([LONG])
+        cache = model.generate(source, max_new_tokens=3, **SCORED)[CACHE]
+        start = torch.tensor([[1, 7, 8, 9]])
+        return model.generate(source, decoder_input_ids=start, **{CACHE: cache}, max_new_tokens=2, **SCORED).scores
 
     assert_stands_aside(run, PATCH)

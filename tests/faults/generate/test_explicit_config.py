@@ -297,3 +297,13 @@ def test_near_miss_a_chosen_temperature_leaves_the_mode_to_the_checkpoint():
     with genfix.patched(only=[PATCH]):
         config, _ = model._prepare_generation_config(GenerationConfig(max_new_tokens=1, top_k=50))
     assert config.do_sample is model._prepare_generation_config(GenerationConfig(max_new_tokens=1))[0].do_sample
+
+
+@since("4.57.0")
+@only_where_needed(PATCH)
+def test_near_miss_samples_that_need_the_checkpoints_beams_as_the_temperature_is_zero():
+    model = toys.random_model(eos=None)
+    vars(model.generation_config).update(num_beams=2, num_return_sequences=2, transformers_version="4.57.0")
+    config = GenerationConfig(do_sample=True, num_return_sequences=2, max_new_tokens=2)
+    config.num_beams, config.temperature = 1, 0.0
+    assert_stands_aside(lambda: model.generate(**toys.batch(model, [5, 6]), generation_config=config), PATCH)

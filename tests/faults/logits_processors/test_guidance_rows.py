@@ -10,7 +10,7 @@ from transformers import (
 import genfix
 from genfix import toys
 from genfix.toys.multimodal_calls import encoded, spelled
-from tests.faults.caches.calls import model_of
+from tests.faults.caches.calls import model_of, widths_of_passes
 from tests.faults.caches.pictures import families
 from tests.faults.multimodal.talks import FIRST, Talk
 from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
@@ -258,9 +258,9 @@ def test_a_negative_prompt_that_attends_both_ways_does_not_see_the_answer():
 
 
 @since("4.45.0")
-@pytest.mark.parametrize("name", ["mamba", "falcon_mamba"])
+@pytest.mark.parametrize("name", ["mamba", "falcon_mamba", pytest.param("bamba", marks=since("5.4.0"))])
 @mends(PATCH)
-def test_one_row_of_a_pure_mamba(name):
+def test_one_row_of_a_recurrent_model(name):
     model = toy(name)
     output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
     right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
@@ -279,3 +279,12 @@ def test_near_miss_drafts_beside_a_subclass_with_a_state_of_its_own():
     model = toys.random_model()
     call = {"logits_processor": LogitsProcessorList([Own()]), "prompt_lookup_num_tokens": 2, "max_new_tokens": 3}
     assert_same_as_stock(lambda: model.generate(**toys.batch(model, PROMPTS[0] * 2), **call), PATCH)
+
+
+@since("4.49.0")
+def test_beams_do_not_read_the_negative_prompt_again():
+    genfix.apply(PATCH)
+    model = model_of("llama")
+    widths = widths_of_passes(model)
+    guided(model, toys.batch(model, *PROMPTS), [[11, 12], [13, 14]], num_beams=2)
+    assert widths == [3, 2, *[1, 1] * (STEPS - 1)]

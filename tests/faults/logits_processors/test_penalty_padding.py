@@ -178,3 +178,11 @@ def test_near_miss_the_scores_of_a_padded_row_after_its_end():
         return model.generate(**inputs, no_repeat_ngram_size=2, max_new_tokens=4, **SCORED).scores
 
     assert_same_as_stock(run, PATCH)
+
+
+@mends(PATCH)
+def test_a_prompt_whose_second_half_is_padding():
+    model, ids = toys.random_model(eos=None), torch.tensor([[5, 6, 7, 7]])
+    inputs = {"input_ids": ids, "attention_mask": torch.tensor([[1, 1, 0, 0]])}
+    plain, penalised = (scores(model, inputs, repetition_penalty=penalty)[0, 0] for penalty in (1.0, 1.5))
+    assert (plain != penalised).nonzero().flatten().tolist() == [5, 6]

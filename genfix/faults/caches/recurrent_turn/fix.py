@@ -14,6 +14,7 @@ from torch import Tensor
 from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_in,
+    counted_length,
     holds_only_attention,
     is_passed_but_switched_off,
     layer_tensors,
@@ -27,7 +28,6 @@ from genfix.support.cache.prompt import (
     stock_takes_all_ids_as_new,
 )
 from genfix.support.cache.recurrent_state import (
-    counted_length,
     has_an_uncounted_state,
     note_tokens,
     state_batch_size,

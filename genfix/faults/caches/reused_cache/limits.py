@@ -17,6 +17,7 @@ from genfix.support.cache.cache_state import (
     layer_tensors,
 )
 from genfix.support.cache.prompt import (
+    given_cache_position,
     has_whole_prompt,
     mask_length,
     positions_follow_the_cache,
@@ -95,9 +96,7 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         and given.shape[-1] != mask_length(call, config)
     ):
         return False  # Chunked prefill slices `position_ids` as if they covered the whole text.
-    # Before 4.52, stock overwrites the caller's `cache_position`.
-    positions = None if is_before("4.52") else call.get("cache_position")
-    if positions is not None:  # The caller says how many tokens are new.
+    if (positions := given_cache_position(call)) is not None:  # The caller says how many tokens are new.
         first_new = length - len(positions)
     elif not has_whole_prompt(input_ids, call, config):  # A longer mask shows that all the ids are new.
         first_new = 0

@@ -10,7 +10,14 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache import reprefill, token_by_token
-from genfix.support.cache.cache_state import cache_batch_size, cache_in, layer_tensors, tokens_in_a_hybrid_cache
+from genfix.support.cache.cache_state import (
+    cache_batch_size,
+    cache_in,
+    layer_tensors,
+    sliding_flags,
+    tokens_in_a_hybrid_cache,
+)
+from genfix.support.cache.prompt import given_cache_position
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
@@ -116,8 +123,7 @@ def _is_filled(cache: Any) -> bool:
 
 def _windows(cache: Any) -> list[Tensor]:
     """The keys and values of the layers that slide, before 4.54."""
-    slides: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))
-    layers = [index for index in range(len(cache.key_cache)) if isinstance(slides, bool | None) or slides[index]]
+    layers = [index for index, slides in enumerate(sliding_flags(cache)) if slides]
     return [stored[index] for index in layers for stored in (cache.key_cache, cache.value_cache)]
 
 
@@ -128,6 +134,6 @@ def _stock_writes_one_token(cache: Any, input_ids: Tensor, call: dict[str, Any],
     """
     if input_ids.shape[1] == 1 and call.get("inputs_embeds") is None:
         return True
-    positions = None if is_before("4.52") else call.get("cache_position")
+    positions = given_cache_position(call)
     new = length - (cache.get_seq_length() or 0) if positions is None else len(positions)
     return bool(new == 1 and length > size)  # At exactly `size`, the early shift would drop a token.

@@ -102,6 +102,7 @@ def misses(pipeline: Any) -> bool:
 def _can_return(count: int, arguments: dict[str, Any], config: Any, models_config: Any) -> bool:
     """That many sequences may need the sampling or the beams that the caller has turned off."""
     beams = arguments.get("num_beams", config.num_beams if config.num_beams > 1 else models_config.num_beams)
-    is_sampled = arguments.get("do_sample", config.do_sample or models_config.do_sample)
+    temperature = arguments.get("temperature", (models_config if config.temperature == 1 else config).temperature)
+    is_sampled = arguments.get("do_sample", (config.do_sample or models_config.do_sample) and temperature != 0)
     has_drafts = arguments.get("prompt_lookup_num_tokens", config.prompt_lookup_num_tokens)  # They take one sample.
     return bool(count <= beams or (is_sampled and beams == 1 and not has_drafts))

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.beams import runs_past_stop_strings
+from genfix.support.cache.cache_state import sliding_flags
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.drafts import loop_has_draft_fault
@@ -190,7 +191,7 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     if cache is None:
         return False
     # The model makes this cache with no free slot. Only a sliding layer can make room, by dropping its first token.
-    if type(cache).__name__ == "HybridCache" and not all(_sliding_flags(cache)):
+    if type(cache).__name__ == "HybridCache" and not all(sliding_flags(cache)):
         return False
     if hasattr(cache, "linear_cache") and not cache.get_seq_length():  # MiniMax counts its tokens in its first layer.
         return False
@@ -204,10 +205,6 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     negatives = history["negative_ids"]
     stock_may_be_right = (history["beams"] or 1) == 1 and (negatives is None or len(negatives) == len(input_ids))
     return stock_may_be_right or not (any(are_linear) or (hasattr(model, "config") and is_recurrent(model)))
-
-
-def _sliding_flags(cache: Any) -> Any:
-    return getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", [True]))
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

@@ -215,14 +215,21 @@ def _arguments(program, model, options, prompt_length):
     if program["source"] == "call":
         return {**arguments, **options}
     if program["source"] == "checkpoint":
-        model.generation_config.update(**options)
+        for owner in _owners_of_a_config(model):
+            owner.generation_config.update(**options)
         return arguments
     if program["source"] == "config over the checkpoint":
-        model.generation_config.update(**_CHECKPOINTS_OWN)
+        for owner in _owners_of_a_config(model):
+            owner.generation_config.update(**_CHECKPOINTS_OWN)
         options = _DEFAULTS | options
     ids = {name: getattr(model.generation_config, f"{name}_token_id") for name in ("pad", "bos", "decoder_start")}
     options |= {f"{name}_token_id": value for name, value in ids.items()}
     return {**arguments, "generation_config": transformers.GenerationConfig(**options)}
+
+
+def _owners_of_a_config(model):
+    """BLIP-2 leaves generate() to its language model, which reads its own config."""
+    return [model, model.language_model] if hasattr(model, "qformer") else [model]
 
 
 def _count_tokens(model):

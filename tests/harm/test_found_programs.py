@@ -1,0 +1,90 @@
+"""Calls in which the search has found harm. Each has a patch's trigger beside a second fault, or a lucky stock."""
+
+import pytest
+
+from tests.harm.test_search import PROGRAM
+from tests.support import SCORED, within
+from tools.search.trial import Trial
+
+ROW = [5, 12, 19, 26, 8, 15, 22, 29]
+REPEATING = [5, 12, 19] * 4
+TWIN, LOOKUP, CHUNKS = {"assistant_model": "twin"}, {"prompt_lookup_num_tokens": 3}, {"prefill_chunk_size": 3}
+SAMPLES = {"do_sample": True, "top_k": 0, "num_return_sequences": 2}
+DECAY = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2}
+
+
+def cache(lacks, given="whole", **more):
+    plain = dict.fromkeys(("old_pictures", "other_call_between", "next_turn", "asks_for_attributes"))
+    return {"class": "the model's", "filled_by": "generate", "lacks": lacks, "given": given, **plain, **more}
+
+
+def found(releases, model, options, *, row=ROW, **more):
+    program = {**PROGRAM, "model": model, "rows": [row], "options": {"max_new_tokens": 4, **SCORED, **options}, **more}
+    return pytest.param(program, id=model, marks=pytest.mark.skipif(not within(*releases), reason="other releases"))
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        found(
+            ("4.49.0", "4.50.0"),
+            "gemma2",
+            {"guidance_scale": 2.0},
+            row=REPEATING + ROW[3:5],
+            cache=cache("half", "new"),
+        ),
+        found(
+            ("4.49.0", "4.50.0"),
+            "gptsan-japanese as SEQ_TO_SEQ_CAUSAL_LM",
+            TWIN | DECAY | {"max_new_tokens": 7},
+            row=ROW[:6],
+        ),
+        found(("4.49.0", "4.50.0"), "mllama", TWIN, row=[-1, 5, 12], cache=cache(0, old_pictures=True)),
+        found(
+            ("4.52.0", "4.53.0"),
+            "gpt_neox_japanese as CAUSAL_LM",
+            {"use_cache": False},
+            cache=cache("all but one", "new with positions"),
+        ),
+        found(("4.52.0", "4.53.0"), "gemma2 wide", {}, cache=cache(2, "new with a full mask", other_call_between=True)),
+        found(("4.57.0", "5.0.0"), "paligemma", TWIN | CHUNKS, row=[5, 12, 19] * 12),
+        found(
+            ("4.57.0", "5.0.0"),
+            "gemma2",
+            {"assistant_model": "other"},
+            form="both",
+            cache=cache(2, "new", **{"class": "plain"}),
+        ),
+        found(
+            ("4.57.0", "5.0.0"), "kosmos-2.5 as IMAGE_TEXT_TO_TEXT", {"guidance_scale": 2.0} | CHUNKS, cache=cache(1)
+        ),
+        found(("5.5.0", "5.9.0"), "granite_speech with media", SAMPLES | CHUNKS, row=[-3, -1, *ROW]),
+        found(
+            ("5.12.0", "5.13.0"),
+            "gpt2",
+            {"do_sample": True, "top_k": 0} | DECAY,
+            row=REPEATING[:8],
+            cache=cache("half", "new"),
+        ),
+        found(
+            ("5.12.0", "5.13.0"),
+            "llama",
+            LOOKUP | {"eos_token_id": list(range(2, 24))},
+            row=ROW[:5],
+            adapter="soft prompt",
+        ),
+        found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
+        found(("5.26.0",), "jamba attention first", LOOKUP, cache=cache(1, "new with positions")),
+        found(("5.26.0",), "zamba", {"use_cache": False} | CHUNKS, cache=cache(0, filled_by="forward")),
+        found(
+            ("5.26.0",),
+            "paligemma",
+            TWIN | {"guidance_scale": 2.0, "stop_strings": ["sky"]},
+            row=[5, 12, -1, 19],
+            cache=cache("all but one"),
+        ),
+    ],
+)
+def test_no_harm(program):
+    finding = Trial(program).finding()
+    assert finding.harm is None, finding.details
