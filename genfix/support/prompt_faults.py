@@ -16,6 +16,8 @@ from genfix.support.cache.cache_state import (
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
 )
+from genfix.support.cache.embeddings import reads_ids_beside_a_cache
+from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     given_cache_position,
     gives_only_new_tokens,
@@ -35,6 +37,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
+from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, passes_next_sequence_length
 
@@ -49,6 +52,9 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
+    # The ids are not among the arguments then, so they cannot be compared with the embeddings.
+    if reads_ids_beside_a_cache(call.get("input_ids_seq_length") or 0, model_kwargs):
+        return True
     if _misreads_the_cache(model, prompts, model_kwargs, config):
         return True
     if not placeholder_ids(model):
@@ -81,6 +87,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return new != 1
     if takes_one_token_at_a_time(model) and new > 1:
         return True
+    if new <= 0 and length > 1 and is_recurrent(model) and is_on("recurrent-turn"):  # It reads the prompt again.
+        return begins_with_the_cached_tokens(model, prompts, model_kwargs, cached) is False
     if new == 0:
         return not (is_on("reused-cache") and is_taken_for_the_whole_prompt(model, prompts, model_kwargs, cached))
     return new < 0 and length > 1

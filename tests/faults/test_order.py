@@ -121,7 +121,9 @@ def stop_inside_a_draft_beside_a_picture_in_the_cache():
 @orders("recurrent-turn", "picture-history", "5.5.0", "5.15.0")
 def turn_of_a_hybrid_with_the_whole_chats_pictures():
     talk = Talk("llava on lfm2")
-    talk.check(FIRST + PICTURE_TURN, **talk.cache_of(FIRST))
+    cache, (pictures, _) = talk.cache_of(FIRST), talk.count_work()
+    talk.check(FIRST + PICTURE_TURN, **cache)
+    assert pictures == [2]
 
 
 @orders("pipeline-return-tensors", "pipeline-constructor-options", "5.0.0")

@@ -47,6 +47,14 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache("all but one", "new with positions"),
         ),
         found(("4.52.0", "4.53.0"), "gemma2 wide", {}, cache=cache(2, "new with a full mask", other_call_between=True)),
+        found(
+            ("4.52.0", "4.53.0"),
+            "blip-2 with media",
+            {"num_beams": 2},
+            row=[5, 12, -1, 19],
+            cache=cache("all but one", old_pictures=True),
+        ),
+        found(("4.52.0", "4.53.0"), "granitemoehybrid", {"guidance_scale": 2.0}, cache=cache(0)),
         found(("4.57.0", "5.0.0"), "paligemma", TWIN | CHUNKS, row=[5, 12, 19] * 12),
         found(
             ("4.57.0", "5.0.0"),

@@ -310,7 +310,10 @@ def test_a_streamers_own_instance_methods_are_put_back():
 
 @pytest.mark.skipif(not within("4.43.0", "4.53.0"), reason="later, Gemma 2 keeps its window with any cache")
 def test_stocks_error_stays_where_drafts_would_lose_gemma_2s_window():
-    with genfix.patched(skip=["sliding-window-mask"]), pytest.raises(ValueError, match=r"tokenizer|hybrid|[Ss]tatic|stateful"):
+    with (
+        genfix.patched(skip=["sliding-window-mask"]),
+        pytest.raises(ValueError, match=r"tokenizer|hybrid|[Ss]tatic|stateful"),
+    ):
         generate(model_of("gemma2"), "assistant", **toys.stop_string("sky is"))
 
 

@@ -19,6 +19,7 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
     is_passed_but_switched_off,
 )
+from genfix.support.cache.embeddings import loses_the_embeddings
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import (
     gives_only_new_tokens,
@@ -95,7 +96,7 @@ def prefill(
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
     if is_passed_but_switched_off(cache_in(model_kwargs), config.use_cache):
         return True
-    if has_a_fault_of_its_own(model, model_kwargs, config):
+    if has_a_fault_of_its_own(model, model_kwargs, config) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
     if gives_only_new_tokens(input_ids, model_kwargs, config):
         # Stock takes embeddings for the whole prompt, and before 5.3 the ids too, unless it is told where they go.

@@ -16,6 +16,7 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
     layer_tensors,
 )
+from genfix.support.cache.embeddings import loses_the_embeddings
 from genfix.support.cache.prompt import (
     given_cache_position,
     has_whole_prompt,
@@ -53,7 +54,11 @@ def can_repeat_rows(cache: Any) -> bool:
 
 def can_crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     cache = cache_in(call)
-    if keeps_state_in_modules(model) or _holds_cross_attention(model, cache):
+    if (
+        keeps_state_in_modules(model)
+        or _holds_cross_attention(model, cache)
+        or loses_the_embeddings(model, input_ids, call)
+    ):
         return False
     has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None)
     if has_chunks and call.get("inputs_embeds") is not None and not is_before("5.23"):  # A chunk would read them all.
@@ -85,7 +90,7 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
     length, config = prompt_length(input_ids, call), call["generation_config"]
     if keeps_state_in_modules(model) or runs_past_stop_strings(model, config):
         return False
-    if has_a_fault_of_its_own(model, call, config):
+    if has_a_fault_of_its_own(model, call, config) or loses_the_embeddings(model, input_ids, call):
         return False
     if soft := soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token.
         return passes_next_sequence_length(model) and length + soft - cached == 1

@@ -31,7 +31,6 @@ from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
 from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import shallow_replace
-from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
 from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_before
 
@@ -97,9 +96,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         and input_ids.shape == (previous.shape[0], previous.shape[1] + 1)
         and len(context["attention_mask"]) == len(input_ids)
     )
-    has_a_history = not context["use_cache"] or any(
-        _is_usable(self.model, context.get(key), history, input_ids) for key in CACHE_KEYS
-    )
+    has_a_history = not context["use_cache"] or any(_is_usable(self.model, context.get(key)) for key in CACHE_KEYS)
     if (
         history["takes_turns"]
         or not has_a_history
@@ -182,7 +179,7 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 
-def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> bool:
+def _is_usable(model: Any, cache: Any) -> bool:
     """Whether the negative prompt's cache can take another step.
 
     Some recurrent models return none under this name, and a pure Mamba would multiply one token by the whole mask.
@@ -199,12 +196,7 @@ def _is_usable(model: Any, cache: Any, history: _History, input_ids: Tensor) -> 
     by_type = [type(layer).__name__ == "LinearAttentionLayer" for layer in getattr(cache, "layers", ())]
     are_linear = getattr(cache, "is_linear", None) or by_type or [False]
     is_mamba_1 = all(are_linear) and getattr(text_config_of(model), "model_type", None) in ("mamba", "falcon_mamba")
-    if is_mamba_1 or (all(are_linear) and is_before("5.25")):
-        return False
-    # Some hybrids restart their positions at each cached step. They are prefilled again, unless stock may be right.
-    negatives = history["negative_ids"]
-    stock_may_be_right = (history["beams"] or 1) == 1 and (negatives is None or len(negatives) == len(input_ids))
-    return stock_may_be_right or not (any(are_linear) or (hasattr(model, "config") and is_recurrent(model)))
+    return not (is_mamba_1 or (all(are_linear) and is_before("5.25")))
 
 
 def _start_over(context: dict[str, Any], history: _History, input_ids: Tensor) -> None:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, layer_tensors, legacy_cached_length
+from genfix.support.cache.embeddings import embeds_only_the_uncached_ids
 from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
@@ -37,14 +38,9 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
     cached = legacy_cached_length(cache_in(call["model_kwargs"]))
-    uncached = slice(min(cached, prompt_length - 1), None)
     may_draft_at_once = (
-        has_both
-        and is_before("5.0")
-        and _embeds_only_the_ids(self, call["input_ids"][:, uncached], embeds[:, uncached])
+        has_both and is_before("5.0") and embeds_only_the_uncached_ids(self, call["input_ids"], call["model_kwargs"])
     )
-    if has_both and is_before("5.0") and cached and not may_draft_at_once:
-        return generator  # Beside a filled cache, 4.x reads the ids in any case.
 
     def allowed(length: int, draft: Tensor) -> int:
         if length == prompt_length:
@@ -63,12 +59,6 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
     shorten_drafts(__name__, generator, allowed)
     return generator
-
-
-def _embeds_only_the_ids(model: Any, input_ids: Tensor, embeds: Tensor) -> bool:
-    table = model.get_input_embeddings()
-    are_known = input_ids.min() >= 0 and input_ids.max() < getattr(table, "num_embeddings", 0)
-    return bool(are_known) and torch.equal(table(input_ids).to(embeds), embeds)
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

@@ -1,0 +1,30 @@
+"""Tells what stock reads of a prompt that comes both as ids and as `inputs_embeds`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in, legacy_cached_length
+from genfix.support.versions import is_before
+
+
+def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """Whether the two say the same from the end of the cache on. The last token is always read."""
+    uncached = slice(min(legacy_cached_length(cache_in(model_kwargs)), input_ids.shape[1] - 1), None)
+    ids, embeds = input_ids[:, uncached], model_kwargs["inputs_embeds"][:, uncached]
+    table = model.get_input_embeddings()
+    are_known = ids.min() >= 0 and ids.max() < getattr(table, "num_embeddings", 0)
+    return bool(are_known) and torch.equal(table(ids).to(embeds), embeds)
+
+
+def reads_ids_beside_a_cache(id_count: int, model_kwargs: Mapping[str, Any]) -> bool:
+    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do."""
+    has_both = id_count > 0 and model_kwargs.get("inputs_embeds") is not None
+    return has_both and is_before("5.0") and legacy_cached_length(cache_in(model_kwargs)) > 0
+
+
+def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    is_read_by_ids = reads_ids_beside_a_cache(input_ids.shape[1], model_kwargs)
+    return is_read_by_ids and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
