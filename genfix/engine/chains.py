@@ -24,8 +24,8 @@ def compose(wrappers: Sequence[Function], stock: Function, signature: Signature)
 
     if not wrappers or is_transformers_own(stock):
         return around(stock)
-    # A foreign wrapper lies beneath. It may read `args[1]` or `kwargs["x"]`, so it gets each argument as the caller
-    # passed it.
+    # `stock` is someone else's wrapper, installed before genfix. It may read `args[1]` or `kwargs["x"]`, so it gets
+    # each argument as the caller passed it.
     most = len(positional_names(signature))
     by_count = [around(_as_called(stock, signature, count)) for count in range(most + 1)]
 
@@ -42,7 +42,11 @@ def with_own_code(function: Function, name: str) -> Function:
 
 
 def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function:
-    """Calls `wrapper(inner, ...)`. Unless the wrapper takes `*args`, arguments that it does not list go by keyword."""
+    """Calls `wrapper(inner, ...)`. Unless the wrapper takes `*args`, arguments that it does not list go by keyword.
+
+    So `wrapper(stock, self, /, input_ids, **call)` gets `_sample(self, ids, processors)` with `logits_processor` in
+    `call`.
+    """
     wrappers_signature, names = inspect.signature(wrapper), positional_names(signature)
     listed = len(positional_names(wrappers_signature)) - 1  # The first parameter is `stock`.
     takes_args = Parameter.VAR_POSITIONAL in kinds(wrappers_signature)

@@ -9,8 +9,8 @@ wrappers to run. There are three answers:
   is recognised from the stack.
 - Otherwise, the latest chains.
 
-Walking the stack is slow, so a context walks it only until it is once found outside such a call. It remembers that for
-one epoch, which begins whenever the first patch is installed.
+Walking the stack is slow. So a thread or task that is once found outside such a call skips the walk from then on. That
+memory is reset whenever genfix goes from no patches to some, which begins a new "epoch".
 
 Two kinds of call are not tracked, and follow each switch at once: compiled code, and a call through a bound method that
 was saved before `apply()`.
@@ -29,7 +29,7 @@ from genfix.support.switched_on import PATCHES_OF_THE_CALL
 from genfix.support.targets import GENERATION, PIPELINE
 
 ActiveChains = dict[Any, Any]  # For each slot, the function that its entry calls.
-INSTALLED = object()  # Under this key, the chains also hold the names of their patches.
+PATCH_NAMES_KEY = object()  # Under this key, the chains also hold the names of their patches.
 
 
 class Role(Enum):
@@ -55,6 +55,7 @@ _STOCK: ActiveChains = {}
 
 class RunningCalls:
     def __init__(self, on_stale_call_end: Callable[[], None]) -> None:
+        """`on_stale_call_end` runs when a call with older chains ends, so that its slots can be withdrawn."""
         self.latest: ActiveChains = {}
         self._on_stale_call_end = on_stale_call_end
         self._running: dict[object, ActiveChains] = {}
@@ -86,7 +87,7 @@ class RunningCalls:
             return pinned
         latest = self.latest
         if self._epoch_of_context.get() is not (epoch := self._epoch):
-            if _is_in_untracked_call(sys._getframe()):
+            if _is_in_a_call_begun_unpatched(sys._getframe()):
                 return _STOCK
             self._epoch_of_context.set(epoch)
         return latest
@@ -107,11 +108,12 @@ class RunningCalls:
         call = object()
         # Until the call is recorded, a switch in another thread may withdraw its slots. So this repeats until the
         # chains are the same before and after recording.
-        while self._running.get(call) is not (chains := self.active_chains()):
-            self._running[call] = chains
+        self._running[call] = chains = self.active_chains()
+        while chains is not (latest := self.active_chains()):
+            self._running[call] = chains = latest
         is_outermost = self._current_call.get() not in self._running
         token, counted = self._current_call.set(call), COUNTED.set(set() if is_outermost else COUNTED.get())
-        patches = PATCHES_OF_THE_CALL.set(chains.get(INSTALLED, frozenset()))
+        patches = PATCHES_OF_THE_CALL.set(chains.get(PATCH_NAMES_KEY, frozenset()))
         try:
             yield chains
         finally:
@@ -123,12 +125,12 @@ class RunningCalls:
                 self._on_stale_call_end()
 
     def forget_other_threads(self) -> None:
-        """After a fork, the calls of other threads will never end."""
+        """After a fork, other threads' calls never end. One with this thread's chains stays, as it may be its own."""
         own = self._running.get(self._current_call.get())
         self._running = {call: used for call, used in self._running.items() if used is own}
 
 
-def _is_in_untracked_call(frame: FrameType | None) -> bool:
+def _is_in_a_call_begun_unpatched(frame: FrameType | None) -> bool:
     """Whether the outermost top-level call on the stack was made without an entry of genfix.
 
     The walk goes outward. A top-level function of transformers sets the flag, and a frame of the engine clears it.

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from genfix.engine.in_flight import INSTALLED, ROLES, ActiveChains, RunningCalls
+from genfix.engine.in_flight import PATCH_NAMES_KEY, ROLES, ActiveChains, RunningCalls
 from genfix.engine.planning import Placement
 from genfix.engine.problems import logger
 from genfix.engine.slots import Addition, Place, Slot
@@ -65,7 +65,7 @@ class PatchRegistry:
                     logger.debug("cannot follow the calls of %s.%s", *place, exc_info=True)
             installed = frozenset(name for name, of_patch in placements.items() if of_patch)
             if chains:
-                chains[INSTALLED] = installed
+                chains[PATCH_NAMES_KEY] = installed
             remove_additions(still_on=installed)
             self._calls.publish(chains, is_switch=selection != self._selection)
             self._selection = selection

@@ -1,7 +1,7 @@
 """Installs genfix's entry in place of a function, and restores the function.
 
-A slot is one wrapped function. Its entry is installed once, however many patches wrap it, and looks up its chain of
-wrappers on each call. So switching a patch changes a dict, and never the order of other people's wrappers.
+A slot is one wrapped function. One entry serves all its patches, and looks up its chain of wrappers on each call. So
+switching a patch changes a dict, and never the order of other people's wrappers.
 """
 
 import functools
@@ -36,7 +36,8 @@ class Slot:
         self._owner = owner
         self._attribute = attribute
         self._inherited = attribute not in vars(owner)
-        # `_original` and `_placed` are attributes, with any descriptor. `stock` and `_entry` are their functions.
+        # `_original` and `_placed` are what the owner stores, such as a staticmethod. `stock` and `_entry` are the
+        # functions inside.
         self._original = find_method(owner, attribute)
         self.stock = _as_function(self._original, owner)
         self.signature = signature_behind(self.stock, owner, attribute)
@@ -59,7 +60,7 @@ class Slot:
         return inspect.unwrap(_as_function(method, self._owner), stop=lambda f: f is self._entry) is self._entry
 
     def place(self, wrappers: Sequence[Function]) -> Function:
-        """Installs the entry, and returns the chain that runs `wrappers`, outermost first."""
+        """Installs the entry unless it is there, and returns the chain that runs `wrappers`, outermost first."""
         key = tuple(wrappers)
         if key not in self._chains:
             self._chains[key] = compose(key, self.stock, self.signature)
@@ -158,7 +159,7 @@ def _as_function(method: Any, owner: Any) -> Any:
         return method.fget
     if type(method) is classmethod:
         return method.__func__
-    # It is bound, and not unwrapped, so that a tracer's wrapt wrapper still learns the instance or the class.
+    # It is bound, and not unwrapped, so that a monitoring library's wrapper still learns the instance or the class.
     if isinstance(method, classmethod):
         return functools.wraps(method.__func__)(lambda cls, /, *a, **k: method.__get__(None, cls)(*a, **k))
     return method.__get__(None, owner) if isinstance(owner, type) and hasattr(method, "__get__") else method

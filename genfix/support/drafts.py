@@ -1,4 +1,4 @@
-"""Tells where assisted decoding is silently wrong, so that no patch may end an error of stock there."""
+"""Tells whether a call of assisted decoding has a second fault. See `prompt_faults.py`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -36,7 +36,7 @@ def keeps_drafts_in_a_static_cache(cache: Any) -> bool:
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
     """For the arguments of `_assisted_decoding`, whether or not `reused-cache` has seen them yet."""
     config, assistant = call["generation_config"], assistant_in(call)
-    return has_draft_fault(model, input_ids, call, config, assistant, before_the_crop=is_on("reused-cache"))
+    return has_draft_fault(model, input_ids, call, config, assistant, crop_is_pending=is_on("reused-cache"))
 
 
 def has_draft_fault(
@@ -46,9 +46,12 @@ def has_draft_fault(
     config: Any,
     assistant: Any,
     *,
-    before_the_crop: bool = False,
+    crop_is_pending: bool = False,
 ) -> bool:
-    """Assisted decoding needs the whole prompt as ids, with at least one uncached token and no soft prompt."""
+    """Whether drafts would give a wrong text with this model, cache and prompt, given the patches that are on.
+
+    `crop_is_pending` says that `reused-cache` has yet to take the last token out of a cache of the whole prompt.
+    """
     if takes_one_token_at_a_time(model):
         return True
     if is_recurrent(model) and not is_on("recurrent-turn") and keeps_rejected_drafts(model, is_plain_call=True):
@@ -63,9 +66,9 @@ def has_draft_fault(
     cached = legacy_cached_length(cache)
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
-    # `reused-cache` crops a whole cached prompt in the loop. Before 4.57, the candidate generator is made before that.
+    # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     length = max(prompt_length(input_ids, model_kwargs), 1)
-    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model) and (before_the_crop or is_before("4.57"))
+    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model) and (crop_is_pending or is_before("4.57"))
     if cached > length or (
         cached == length
         and not (can_be_cropped and is_taken_for_the_whole_prompt(model, input_ids, model_kwargs, cached))

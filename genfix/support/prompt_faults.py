@@ -1,7 +1,7 @@
-"""Tells, while generate() builds its logits processors, whether the call will then be silently wrong.
+"""Tells whether a call has a second fault, while generate() builds its logits processors.
 
-No patch that is on corrects that, so a patch of a processor must not end an error that keeps the call from getting
-there.
+A second fault is a silent one that an error of stock hides. If no patch that is on corrects it, a patch must leave that
+error in place.
 """
 
 from collections.abc import Mapping
@@ -44,15 +44,16 @@ from genfix.support.versions import is_before, passes_next_sequence_length
 
 def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     """`call` has the arguments of `_get_logits_processor`."""
+    # Despite its name, this is also the prompt of a decoder-only model.
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
-    if _sees_too_much(model, call) or has_a_fault_of_its_own(model, model_kwargs, config):
+    if _breaks_a_two_way_prompt(model, call) or has_a_fault_of_its_own(model, model_kwargs, config):
         return True
     if model.config.is_encoder_decoder:  # The chunks cut the source's mask to the decoder's length.
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
-    # The ids are not among the arguments then, so they cannot be compared with the embeddings.
+    # Beside `inputs_embeds`, the method does not get the ids, so the two cannot be compared.
     if reads_ids_beside_a_cache(call.get("input_ids_seq_length") or 0, model_kwargs):
         return True
     if _misreads_the_cache(model, prompts, model_kwargs, config):
@@ -108,21 +109,21 @@ def _feeds_the_new_tokens(
         return True
     if getattr(config, "prefill_chunk_size", None):  # The chunks count from the text's start.
         return False
-    if passes_next_sequence_length(model):  # Without the mask, it skips as many ids as are cached, unless that is all.
+    # Without a full mask, stock skips the first `cached` ids. If that leaves none, it feeds them all.
+    if passes_next_sequence_length(model):
         return has_a_full_mask or (length == cached and model_kwargs.get("attention_mask") is None)
     return given_cache_position(model_kwargs) is not None
 
 
-def _sees_too_much(model: Any, call: dict[str, Any]) -> bool:
-    """For a prompt that attends both ways. Its negative one would see the padding, or with no cache the new tokens."""
+def _breaks_a_two_way_prompt(model: Any, call: dict[str, Any]) -> bool:
+    """Whether a prompt that attends both ways is chunked, or a negative prompt sees padding or generated tokens."""
     config, mask = call["generation_config"], call.get("negative_prompt_attention_mask")
     if not attends_to_the_whole_prompt(model):
         return False
-    if getattr(config, "prefill_chunk_size", None) is not None:  # A chunk would not see the next.
+    if getattr(config, "prefill_chunk_size", None) is not None:
         return True
-    return config.guidance_scale not in (None, 1) and (
-        config.use_cache is False or (mask is not None and not mask.all())
-    )
+    is_padded = mask is not None and not mask[:, mask.any(dim=0)].all()  # `guidance-rows` drops a column of padding.
+    return config.guidance_scale not in (None, 1) and (config.use_cache is False or is_padded)
 
 
 def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
@@ -130,10 +131,12 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     kind = model.config.model_type
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
+    mask, is_guided = model_kwargs.get("attention_mask"), config.guidance_scale not in (None, 1)
     by_model = {
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
-        "kosmos-2.5": config.guidance_scale not in (None, 1),  # The negative prompt gets wrong positions.
-        "rwkv": (config.num_beams or 1) > 1,  # Its state does not follow the beams.
+        "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
+        "recurrent_gemma": is_guided,  # The negative prompt overwrites the state on its layers.
+        "rwkv": rows_per_input(config) > 1 or (mask is not None and len(mask) > 1),  # It mixes the rows.
     }
     return by_model.get(kind, False)
 

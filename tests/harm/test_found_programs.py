@@ -81,7 +81,23 @@ def found(releases, model, options, *, row=ROW, **more):
             row=ROW[:5],
             adapter="soft prompt",
         ),
+        found(
+            ("5.5.0", "5.9.0"),
+            "internvl with media",
+            SAMPLES | CHUNKS,
+            row=[-1, *ROW, -3, *ROW],
+            cache=cache(3, old_pictures=True),
+        ),
+        found(("5.18.0", "5.21.0"), "llama", CHUNKS, cache=cache("all but one", "new with positions")),
         found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
+        found(("5.18.0", "5.21.0"), "lfm2_moe", CHUNKS, cache=cache("all but one", "new with positions")),
+        found(("5.26.0",), "mistral", CHUNKS, form="both", cache=cache(0, **{"class": "static"})),
+        found(
+            ("5.26.0",),
+            "qwen3.5",
+            {"assistant_model": "other"},
+            cache=cache(0, next_turn="with a picture", old_pictures=True, **{"class": "static"}),
+        ),
         found(("5.26.0",), "jamba attention first", LOOKUP, cache=cache(1, "new with positions")),
         found(("5.26.0",), "zamba", {"use_cache": False} | CHUNKS, cache=cache(0, filled_by="forward")),
         found(

@@ -46,7 +46,11 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
     is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
     # Other tokens take other drafts, and so have a cost of their own.
     is_comparable = is_costlier and same_start and stock.value["sequences"].equal(patched.value["sequences"])
-    return Harm.COSTLIER if is_comparable and grade(stock) is Grade.RIGHT else None
+    options = program.get("options", {})
+    if not is_comparable or (options.get("do_sample") and "num_beams" in options):  # So do other lost beams.
+        return None
+    is_right = grade(stock) is Grade.RIGHT and not _only_genfix_is_exact(kind, program, stock, patched)
+    return Harm.COSTLIER if is_right else None
 
 
 def _differs_only_by_its_passes(stock, patched):

@@ -44,7 +44,7 @@ class _StoppedAtFirstWrite(Exception):
 def begins_with_the_cached_tokens(
     model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, at_each_end: int = _TOKENS_AT_EACH_END
 ) -> bool | None:
-    """Whether the call's prompt starts with the `cached` tokens that its cache holds. None if the probe cannot tell."""
+    """Whether the prompt and the cache start with the same tokens, by a sample of one row. None if it cannot tell."""
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
         return None
@@ -69,6 +69,7 @@ def begins_with_the_cached_tokens(
         if embeds is None
         else {"inputs_embeds": embeds[row, checked][None]}
     )
+    # A convolution state holds only the last tokens, so the prompt must then reach the end of the cache.
     if not len(checked) or not (has_attention or length >= cached):
         return None
     if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
@@ -180,7 +181,7 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
 
 
 def _empty_cache(model: Any, like: Any, tokens: Tensor) -> Any:
-    """An empty cache of the same kind as `like`, or None if only the model's forward pass can create one."""
+    """An empty cache with the layers of `like`, or None if only the model's forward pass can create one."""
     if type(like).__module__ == CACHES:
         return empty_dynamic_cache(model)
     ones = torch.ones(tokens.shape[:2], dtype=torch.long, device=tokens.device)

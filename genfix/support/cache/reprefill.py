@@ -53,7 +53,7 @@ def model_kwargs_in(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def prepare_or_raise(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
-    """Raises a `ValueError` with `cause` if the call lacks a part of the prompt. Otherwise it resets its positions."""
+    """Resets the call's positions, or raises a `ValueError` with `cause` if the prompt cannot be read again rightly."""
     if total_length(input_ids, call) > prompt_length(input_ids, call):
         raise ValueError(f"{cause}; {ASK_FOR_THE_WHOLE_PROMPT}")
     if lacks_media_inputs(model, input_ids, call):
@@ -70,6 +70,8 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
     from transformers import DynamicCache
 
     call = {name: value for name, value in call.items() if name != "cache_position"}
+    if media_in(call):  # Chunks would lose them.
+        disable_chunked_prefill(call)
     key = cache_key_in(call)
     cache, config = call[key], call["generation_config"]
     if type(cache) is DynamicCache:
@@ -81,7 +83,7 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
             vars(cache).update(held)
             raise
     if type(cache).__module__ == CACHES and type(cache).__name__ in ("StaticCache", "HybridCache"):
-        cache.reset()
+        cache.reset()  # This writes in place, so an error cannot put the old contents back.
         return stock(model, input_ids, **call)
 
     # Only the model can create a cache of its own class. Its contents are then copied into the caller's.

@@ -1,6 +1,6 @@
 """Tells whether a call would be silently wrong about its pictures, videos or sounds, with the patches that are on.
 
-No other patch may then remove an error that keeps the call from getting there.
+That is a second fault. See `prompt_faults.py`.
 """
 
 from collections.abc import Mapping
@@ -72,6 +72,7 @@ def _has_new_media(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any
 
 
 def has_valid_rope_deltas(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], cached: int) -> bool:
+    """`cached` counts the cached tokens among the ids. With none there, the model's offset cannot be checked."""
     if owner_of_rope_deltas(model) is None or HAS_RIGHT_POSITIONS.get():
         return True
     mask = model_kwargs.get("attention_mask")
@@ -83,13 +84,15 @@ def has_valid_rope_deltas(model: Any, input_ids: Tensor, model_kwargs: Mapping[s
 def _sees_new_media(
     model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any, first_new: int
 ) -> bool:
-    """Whether the model gets the media after a filled cache.
+    """Whether the model reads the media after a filled cache correctly.
 
     4.x passes them only beside an empty cache. Up to 5.20, they also get the wrong positions or attention mask.
     """
-    is_followed = turn_of(model, input_ids, model_kwargs, config) is not None
-    is_restored, is_trimmed = (is_followed and is_on(patch) for patch in ("picture-after-cache", "picture-history"))
-    if (is_before("5.0") and not is_restored) or model_kwargs.get("cross_attention_mask") is not None:
+    turn_is_known = turn_of(model, input_ids, model_kwargs, config) is not None
+    are_passed_again, old_ones_are_removed = (
+        turn_is_known and is_on(patch) for patch in ("picture-after-cache", "picture-history")
+    )
+    if (is_before("5.0") and not are_passed_again) or model_kwargs.get("cross_attention_mask") is not None:
         return False
     if owner_of_rope_deltas(model) is not None:
         return HAS_RIGHT_POSITIONS.get() or (
@@ -99,9 +102,11 @@ def _sees_new_media(
         return True
     # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
     has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()
-    takes_those = model_kwargs.get("pixel_attention_mask") is not None and has_earlier and not is_trimmed
-    has_types = block_types_in(model, model_kwargs) is not None
-    return not takes_those and (is_restored or not has_types)
+    reuses_old_pictures = (
+        model_kwargs.get("pixel_attention_mask") is not None and has_earlier and not old_ones_are_removed
+    )
+    has_block_types = block_types_in(model, model_kwargs) is not None
+    return not reuses_old_pictures and (are_passed_again or not has_block_types)
 
 
 def _has_3d_positions(model_kwargs: Mapping[str, Any]) -> bool:
@@ -116,9 +121,11 @@ def mixes_up_the_rows(
     """For beams and samples, stock repeats each image or sound, where it should repeat each row's group of them."""
     if rows_per_input(config) == 1:
         return False
+    # `{}` means that the rows are right, and None that nothing can put them right. Otherwise `picture-rows` can.
     changes = regrouped(model, input_ids, model_kwargs, config)
     if is_on("picture-rows"):
         return changes is None
     is_in_each_row = is_placeholder(model, input_ids[:, first_new:]).any(dim=1).all()
+    # 5.18 has encoded the pictures by now, and repeats them rightly only if each row has exactly one.
     outputs = encoded_media_by_modality(model_kwargs).values() if is_before("5.19") else ()
     return changes != {} or any(not is_in_each_row or len(feature_counts(one)) != len(input_ids) for one in outputs)

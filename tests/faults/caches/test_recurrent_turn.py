@@ -150,7 +150,7 @@ def test_a_turn_with_its_own_mask_does_not_empty_the_cache(kind, count):
 def test_positions_show_that_a_repeated_text_is_a_new_turn():
     genfix.apply(PATCH)
     _, turn = new_tokens_alone(recurrent_model("jamba"), LONG[:3], LONG[:3], position_ids=torch.arange(3, 6)[None])
-    with pytest.raises(ValueError, match="as they come; pass the whole prompt"):
+    with pytest.raises(ValueError, match="with these tokens; pass the whole prompt"):
         turn()
 
 

@@ -124,7 +124,7 @@ def test_a_cache_that_leaves_no_token_to_read_is_refused_and_unchanged(kind, pro
     model = model_of(kind, **{"sliding_window": 6} if kind == "mistral" else {})
     cache = cache_of(model, toys.batch(model, LONG), len(LONG))
     before = copy.deepcopy(cache)
-    ending = ", and this cache cannot give one back" if prompt == LONG else "; pass"
+    ending = ", and the last one cannot be taken out" if prompt == LONG else "; pass"
     with pytest.raises(ValueError, match=f"holds 10 tokens and the prompt has {len(prompt)}, .* not cached{ending}"):
         model.generate(**toys.batch(model, prompt), **{CACHE: cache}, max_new_tokens=2)
     assert torch.equal(layer_tensors(cache, "keys")[0], layer_tensors(before, "keys")[0])
@@ -147,7 +147,7 @@ def test_gemma_2_past_its_window_still_raises():
 @since("5.3.0")
 def test_chunks_do_not_hide_that_a_full_window_has_no_token_to_give_back():
     genfix.apply()
-    with pytest.raises(ValueError, match="cannot give one back"):
+    with pytest.raises(ValueError, match="cannot be taken out"):
         generate(model_of("mistral", sliding_window=6), "whole", "chunks", "beams")
 
 
@@ -333,7 +333,7 @@ def test_a_picture_is_not_cut_to_give_a_token_back(family):
     lengths = [keys.shape for keys in layer_tensors(chat.cache, "keys")]
     if family == "mllama" and within("5.3.0", "5.13.0"):
         pytest.skip("this model picks its new tokens itself, and stock's own error stands")
-    with pytest.raises(ValueError, match="cannot give one back"):
+    with pytest.raises(ValueError, match="cannot be taken out"):
         chat.go_on([])
     assert [keys.shape for keys in layer_tensors(chat.cache, "keys")] == lengths
 

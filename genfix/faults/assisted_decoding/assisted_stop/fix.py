@@ -17,7 +17,7 @@ from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import Buff
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.drafts import has_draft_fault
+from genfix.support.drafts import has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import has_rotary_positions, soft_prompt_length
 from genfix.support.outputs import sequences_in
@@ -32,12 +32,13 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if input_ids.shape[0] != 1 or not type(call["stopping_criteria"]).__module__.startswith("transformers."):
         return stock(self, input_ids, **call)
     # Prompt lookup then raises at its first match. Going on where stock stops too early would only meet that error.
-    if soft_prompt_length(self) and _looks_up_and_stops_early(input_ids, call):
+    if getattr(call.get("candidate_generator"), "eos_token_id", ()) is None and soft_prompt_length(self):
         return stock(self, input_ids, **call)
     hit(__name__)
     cache = CacheRewinder(cache_in(call))
     stream = None if call.get("streamer") is None else BufferedStreamer(call["streamer"])
     tracker = StopTracker(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
+    tracker.may_stop_at_the_prompt = loop_has_draft_fault(self, input_ids, call)
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:
         stack.callback(_rewinder.reset, _rewinder.set(cache))
@@ -53,16 +54,6 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
         cache.rewind(self, length, returned_length - length)
     return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
-
-
-def _looks_up_and_stops_early(input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Stock fails at once where the lookup has no EOS, and yields nothing for a prompt that ends in one."""
-    config = call["generation_config"]
-    if not config.prompt_lookup_num_tokens:
-        return False
-    if getattr(call.get("candidate_generator"), "eos_token_id", ()) is None:
-        return True
-    return config.eos_token_id is not None and input_ids[0, -1] in input_ids.new_tensor(config.eos_token_id)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -4,6 +4,7 @@ If a call can reach the window, the patch swaps these layers for ones that keep 
 end. The attention mask still applies the window.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 from torch import Tensor
@@ -16,6 +17,8 @@ from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.versions import layer_can_record_past
 
+_has_a_second_fault: ContextVar[bool] = ContextVar("genfix_sliding_window_drafts", default=False)
+
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     config, cache = call["generation_config"], cache_in(call)
@@ -23,7 +26,13 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         cache = _default_cache(self)
     max_length = (config.max_length or 0) + (config.prompt_lookup_num_tokens or 0)
     sliding = _sliding_layers(cache, max_length)
-    if len(input_ids) > 1 or not sliding or has_draft_fault(self, input_ids, call, config, call.get("assistant_model")):
+    if len(input_ids) > 1 or has_draft_fault(self, input_ids, call, config, call.get("assistant_model")):
+        token = _has_a_second_fault.set(True)
+        try:
+            return stock(self, input_ids, **call)
+        finally:
+            _has_a_second_fault.reset(token)
+    if not sliding:
         return stock(self, input_ids, **call)
     _keep_all_keys(cache, sliding)
     if cache_in(call) is None:
@@ -41,7 +50,7 @@ def prepare_cache(
 ) -> Any:
     result = stock(self, generation_config, model_kwargs, *args, **kwargs)
     # An assistant keeps its cache for later drafts, so this call's `max_length` does not bound it.
-    if getattr(generation_config, "is_assistant", False):
+    if getattr(generation_config, "is_assistant", False) and not _has_a_second_fault.get():
         _keep_all_keys(cache := cache_in(model_kwargs), _sliding_layers(cache, float("inf")))
     return result
 

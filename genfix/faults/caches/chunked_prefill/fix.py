@@ -22,6 +22,7 @@ from genfix.support.cache.cache_state import (
 from genfix.support.cache.embeddings import loses_the_embeddings
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import (
+    first_uncached,
     gives_only_new_tokens,
     has_non_token_inputs,
     has_whole_prompt,
@@ -98,11 +99,11 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, A
         return True
     if has_a_fault_of_its_own(model, model_kwargs, config) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
-    if gives_only_new_tokens(input_ids, model_kwargs, config):
-        # Stock takes embeddings for the whole prompt, and before 5.3 the ids too, unless it is told where they go.
-        knows_where_they_go = passes_next_sequence_length(model) or model_kwargs.get("cache_position") is not None
-        if model_kwargs.get("inputs_embeds") is not None or not knows_where_they_go:
-            return True
+    # Without chunks, stock takes embeddings for the whole prompt, and ids too unless it is told where they go.
+    if gives_only_new_tokens(input_ids, model_kwargs, config) and (
+        model_kwargs.get("inputs_embeds") is not None or first_uncached(input_ids, model_kwargs, config) is None
+    ):
+        return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
 
 

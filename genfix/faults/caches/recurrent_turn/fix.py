@@ -5,6 +5,7 @@ with `prefill_chunk_size` and with drafts. `support/recurrent_models.py` says wh
 
 The patch wraps the decoding loops. It turns off chunks and drafts, and takes a second turn in one of two ways: it feeds
 a short turn token by token, and for a long one it empties the cache and prefills the whole prompt again.
+A `ValueError` says why where neither is possible.
 """
 
 from typing import Any
@@ -21,6 +22,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
+    first_uncached,
     gives_only_new_tokens,
     has_whole_prompt,
     positions_follow_the_cache,
@@ -33,6 +35,7 @@ from genfix.support.cache.recurrent_state import (
     state_batch_size,
     tokens_read_into,
 )
+from genfix.support.drafts import keeps_drafts_in_a_static_cache
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
 from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
@@ -60,33 +63,36 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:
-        note_tokens(cache, output.sequences[0, :-1])
+        note_tokens(cache, output.sequences[0, :-1])  # A pure Mamba's cache has no length, which the next turn needs.
     return output
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
-    if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
+    is_stuck = is_recurrent(self) and keeps_drafts_in_a_static_cache(cache_in(call))
+    if len(input_ids) > 1 or not (is_stuck or keeps_rejected_drafts(self, is_plain_call=is_plain_call)):
         return decode(stock, self, input_ids, **call)
-    config = call["generation_config"]
-    if _is_overwritten_by_guidance(self, config):
-        return stock(self, input_ids, **call)
-    # Before 5.3, plain decoding raises on only the new tokens, or misreads them, unless it is told where they go.
-    if not passes_next_sequence_length(self) and call.get("cache_position") is None:
-        is_lone = input_ids.shape[1] == 1 and counted_length(cache_in(call))
-        if is_lone or (gives_only_new_tokens(input_ids, call, config) and not ignores_cached_state(self)):
-            return stock(self, input_ids, **call)
-    # From 5.3, plain decoding raises on new tokens that have a mask of their own, where drafts take them all.
-    cached = counted_length(cache_in(call))
-    if cached and passes_next_sequence_length(self) and has_whole_prompt(input_ids, call, config):
-        are_new = positions_follow_the_cache(input_ids, call, cached) and not ignores_cached_state(self)
-        if are_new or input_ids.shape[1] == 1 < cached:
-            return stock(self, input_ids, **call)
-    # Plain decoding would go on from the state on the modules, which another call may have overwritten.
-    if keeps_state_in_modules(self) and _lacks_one_token(input_ids, call):
+    if _plain_decoding_fails_too(self, input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
+
+
+def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Such a call keeps its drafts, and ends as on stock."""
+    config, cached = call["generation_config"], counted_length(cache_in(call))
+    if _is_overwritten_by_guidance(model, config):
+        return True
+    if keeps_state_in_modules(model) and _has_one_new_token(input_ids, call):  # Another call may have overwritten it.
+        return True
+    is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
+    if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
+        are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
+        return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
+    # From 5.3, it raises on new tokens that have a mask of their own.
+    if not cached or not has_whole_prompt(input_ids, call, config):
+        return False
+    return (is_lone and cached > 1) or (positions_follow_the_cache(input_ids, call, cached) and continues_its_state)
 
 
 def cache_len(stock: Stock, self: Any) -> Any:
@@ -102,7 +108,7 @@ def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
     return state_batch_size(cache_in(call, any_name=True)) not in (None, len(input_ids))
 
 
-def _lacks_one_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
+def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
     cached = _cached_length(cache_in(call), input_ids)
     return cached > 0 and (prompt_length(input_ids, call) == 1 or reprefill.total_length(input_ids, call) == cached + 1)
 
@@ -118,13 +124,16 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     `cached` tokens are in the cache, the caller passed `id_count`, and the whole text has `length`. The last two differ
     if the caller passed only the new tokens.
     """
-    cache = cache_in(call, any_name=True)
+    cache, config = cache_in(call, any_name=True), call["generation_config"]
     cached = 0 if cache is None else _cached_length(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
+    are_misplaced = gives_only_new_tokens(input_ids, call, config) and first_uncached(input_ids, call, config) is None
+    if has_chunks and are_misplaced and not ignores_cached_state(model):
+        return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
     # A state of unknown length cannot be continued, so stock's errors stay.
     if cached or not has_an_uncounted_state(cache):
         _disable_faulty_chunks(model, call, cached)
@@ -144,7 +153,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             hit(__name__)
             return reprefill.decode_from_the_start(stock, model, input_ids, call)
     can_continue = cached < length and counted_length(cache) == cached and rows_match
-    # Stock is right for one new token, and for a model that keeps its state.
+    # Stock is right for one new token, and for a model that continues its cached state with several.
     if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
         return stock(model, input_ids, **call)
     hit(__name__)
@@ -153,7 +162,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
         return stock(model, input_ids, **call)
 
-    cause = f"on this release, the cache of a {model.config.model_type} model cannot take these tokens as they come"
+    cause = f"on this release, the cache of a {model.config.model_type} model cannot be continued with these tokens"
     if length > id_count:
         raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")
     # A new prefill empties the cache, so it would lose the conversation if the ids were only the new turn.
@@ -166,7 +175,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         and not ignores_cached_state(model)
         and stock_takes_all_ids_as_new(model, input_ids, call, cached)
     ):
-        # The ids are new tokens, stock feeds them all, and this model keeps its state. So stock is right.
+        # The ids are new tokens, stock feeds them all, and the model continues its state. So stock is right.
         return stock(model, input_ids, **call)
     # The placeholders of two pictures look alike, so they prove nothing.
     is_proven = starts_with_the_cache and not media_in(call)
@@ -183,7 +192,7 @@ def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> Non
     """Chunks lose a recurrent state, and up to 5.20 feed cached tokens again. See also `chunked-prefill`."""
     if not reprefill.has_chunked_prefill(call):
         return
-    # A hybrid without any recurrent layer has no state to lose, unless its cache is of a hybrid's kind.
+    # A config without recurrent layers has no state to lose. But chunks also fail on a cache class made for hybrids.
     has_a_state = ignores_cached_state(model) or not holds_only_attention(cache_in(call, any_name=True))
     if has_a_state and (model_type_has_the_fault(model) or (cached and is_before("5.21"))):
         hit(__name__)

@@ -4,8 +4,8 @@
 - The decoding loops need at least one uncached token. If the whole prompt is cached, the patch crops the last one.
 - From 5.3, `_assisted_decoding` feeds the cached tokens again. The patch tells it how many tokens are new.
 
-`limits.py` says where a correction would uncover another fault. Stock's error stays there. `refusal.py` explains a call
-that cannot be corrected.
+`limits.py` says where a correction would uncover another fault, so that the patch makes none. `refusal.py` handles a
+call that is then left with no uncached token.
 """
 
 from contextvars import ContextVar
@@ -99,7 +99,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     # The first pass of such a model would drop its draft, or let the prompt see it.
     if takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self):
         return stock(self, input_ids, **call)
-    # On 5.3 to 5.13, the mask hides the surplus and the first round crops it. Without a draft, stock is then right.
+    # On 5.3 to 5.13, the mask hides the cached tokens beyond the prompt, and the first round crops them. Stock is then
+    # right if that round has no draft, which is not known yet.
     if cached > prompt_length(input_ids, call) and _first_round_crops_to_the_prompt(self, cache_in(call)):
         return stock(self, input_ids, **call)
     if cached >= prompt_length(input_ids, call):
@@ -140,7 +141,8 @@ def _is_the_first_pass(model: Any, call: dict[str, Any]) -> bool:
 def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: int, added_len: int, **call: Any) -> Any:
     """Splits the first pass's hidden states or attentions by token. Stock assumes that the pass read the whole prompt.
 
-    The first entry is for the uncached part of the prompt, and one more follows for each accepted token.
+    The first entry is for the uncached part of the prompt, and one more follows for each accepted token. With 5 cached,
+    3 uncached and 2 accepted tokens, `cur_len` is 8 and `added_len` 11, and the entries have 3, 1 and 1 positions.
     """
     if outputs or not (cached := _assisted_call.get().cached):
         return stock(outputs, new_outputs, cur_len, added_len, **call)
@@ -149,12 +151,12 @@ def split_model_outputs(stock: Stock, outputs: Any, new_outputs: Any, cur_len: i
     if (shape := call.get("input_shape")) is not None:
         call["input_shape"] = (shape[0], shape[1] - cached)
     if call.get("is_decoder_attention"):
-        prompt = stock((), [layer[..., :uncached, :] for layer in new_outputs], cur_len, cur_len + 1, **call)
+        prompt_entry = stock((), [layer[..., :uncached, :] for layer in new_outputs], cur_len, cur_len + 1, **call)
     else:
-        prompt = stock((), new_outputs, uncached, uncached + 1, **call)
+        prompt_entry = stock((), new_outputs, uncached, uncached + 1, **call)
     # Given earlier outputs, stock makes an entry for each position of the pass, and entry i attends to `cur_len + i`
-    # tokens. So this asks for all positions, and then drops `prompt` and the entries for the prompt's own positions.
-    return prompt + stock(prompt, new_outputs, cached + 1, uncached + accepted, **call)[1 + uncached :]
+    # tokens. So this asks for all positions, and then drops the entries up to the end of the prompt.
+    return prompt_entry + stock(prompt_entry, new_outputs, cached + 1, uncached + accepted, **call)[1 + uncached :]
 
 
 def _cached_length(model: Any, call: dict[str, Any]) -> int:
@@ -184,7 +186,7 @@ def _has_a_seq_length(model: Any, cache: Any) -> bool:
 
 
 def _may_be_the_whole_prompt(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """False if a mask or positions say that the ids are only the new ones, or if the cache holds more than tokens."""
+    """False if a mask or positions say that the ids are only the new ones, or if the cache also holds a soft prompt."""
     if call.get("cache_position") is not None or not has_whole_prompt(input_ids, call, call["generation_config"]):
         return False
     return not soft_prompt_length(model) and not positions_follow_the_cache(input_ids, call, cached)

@@ -1,4 +1,4 @@
-"""Says where the patch may end stock's error. Elsewhere, the error hides a second fault, which would become silent."""
+"""Says where the patch may remove stock's error. Elsewhere it hides a second fault, which would become silent."""
 
 from contextlib import suppress
 from typing import Any
@@ -107,11 +107,12 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         first_new = 0
         if not passes_next_sequence_length(model) or mask_length(call, config) != cached + length:
             return False
-        if call.get("inputs_embeds") is not None:  # Stock always takes embeddings for the whole prompt.
+        if call.get("inputs_embeds") is not None:  # Stock assumes that embeddings cover the whole prompt.
             return False
     elif positions_follow_the_cache(input_ids, call, cached):  # Only the positions show that all the ids are new.
         first_new = 0
-        # Stock feeds them all only if they are as many as the cached ones, and their own mask would be too short.
+        # Stock feeds all the ids only if their count equals `cached`. A mask of only these ids is too short, so there
+        # must be none.
         if length != cached or call.get("attention_mask") is not None or config.prefill_chunk_size:
             return False
         if not positions_start_at(call, cached):  # No mask hides the cached padding.

@@ -1,4 +1,7 @@
-"""Explains why a call cannot work whose cache leaves no token to read, and cannot give one back."""
+"""Handles a call that has no uncached token, and whose cache cannot be cropped.
+
+It raises a `ValueError` that names the cause, unless stock is right there.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -54,7 +57,7 @@ def _problem(input_ids: Tensor, call: dict[str, Any], cached: int) -> str:
     length = prompt_length(input_ids, call)
     return (
         f"the cache holds {cached} tokens and the prompt has {length}, but generate() needs one that is not cached"
-        f"{', and this cache cannot give one back' if cached == length else ''}; {_ADVICE}"
+        f"{', and the last one cannot be taken out of this cache' if cached == length else ''}; {_ADVICE}"
     )
 
 
@@ -68,13 +71,14 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     if call["generation_config"].prefill_chunk_size and chunked_prefill_overwrites(model, cache_in(call)):
         return False  # The chunks write the whole cache again, which is right.
     if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
-        return False  # The mask hides the surplus from the only pass.
+        return False  # The mask hides the cached tokens beyond the prompt from the only pass.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
-    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")  # So do those chunks.
-    # Otherwise stock skips as many ids as the cache is too long.
-    if limits.exceeds_receptive_field(model, length if takes_all else length - (cached - length)):
+    # Before 5.21, chunked prefill also feeds every id.
+    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")
+    fed_count = length if takes_all else 2 * length - cached  # Stock otherwise drops the first `cached - length` ids.
+    if limits.exceeds_receptive_field(model, fed_count):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
     if not takes_all or _rotates_by_the_calls_positions(model, input_ids, call):
         return True
@@ -82,7 +86,7 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
 
 
 def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """generate() counts them from 0, which is wrong even for new tokens. A model may drop them, and count by itself."""
+    """Whether RoPE uses generate()'s `position_ids`, which start at 0 even for new tokens. A model may drop them."""
     if all(getattr(module, "rotary_emb", None) is None for module in model.modules()):
         return False
     if (positions := call.get("position_ids")) is not None:
@@ -92,7 +96,7 @@ def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[st
 
 
 def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """A mask hides the surplus of the cache from the first pass, and only from that one."""
+    """A mask hides the cached tokens beyond the prompt from the first pass, and only from that one."""
     cache = cache_in(call)
     has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
     if call.get("attention_mask") is None or has_drafts or not passes_next_sequence_length(model):

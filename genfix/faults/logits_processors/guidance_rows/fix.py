@@ -60,7 +60,8 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
                 continue
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
-            if history["needs_positions"] and mask is not None:  # A recurrent layer masks padding only in a batch.
+            # A recurrent layer masks padding only in a batch, and a prompt that attends both ways never does.
+            if mask is not None and (history["needs_positions"] or attends_to_the_whole_prompt(self)):
                 is_used = mask.any(dim=0)
                 history["negative_ids"], history["negative_mask"] = context["input_ids"][:, is_used], mask[:, is_used]
             history["beams"] = config.num_beams or 1

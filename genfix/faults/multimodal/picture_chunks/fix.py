@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in, is_passed_but_switched_off
+from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, owner_of_rope_deltas
@@ -40,7 +40,10 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     config, is_raw = call["generation_config"], bool(raw_media_by_modality(call))
-    size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config) or 0
+    size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config)
+    if first_new is None and cached_length(cache_in(call)):  # One pass would not read just the uncached tokens either.
+        return False
+    first_new = first_new or 0
     if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):  # Each chunk would read them all.
         return bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
     if not (is_raw or encoded_media_by_modality(call)):

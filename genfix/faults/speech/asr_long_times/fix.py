@@ -1,7 +1,8 @@
 """The speech pipeline's `_forward` keeps only Whisper's tokens, whose timestamps restart in each window of 30 s.
 
 From 4.53, `_decode_asr` guesses where a window began. The true offsets are in the segments that generate() passes to
-`_pad_to_max_length`. The patch captures those, and `postprocess` adds the offsets to the timestamp tokens.
+`_pad_to_max_length`. The patch captures those, and `postprocess` adds the offsets to the timestamp tokens. It also
+inserts or drops a timestamp where they would not pair up.
 """
 
 from dataclasses import dataclass, field
@@ -41,8 +42,8 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
 
 
 def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
-    if "bos_token_tensor" not in kwargs:
-        _SEGMENTS.record(current_segments)  # Calls with that argument build the prompt for the next window.
+    if "bos_token_tensor" not in kwargs:  # A call that has it builds the prompt for the next window.
+        _SEGMENTS.record(current_segments)
     return stock(current_segments, *args, **kwargs)
 
 
@@ -66,7 +67,7 @@ def _shift_timestamps(output: dict[str, Any], stamps: _Timestamps) -> None:
         moved += new
         # Each new token takes its word time from one old position. An inserted timestamp takes that of the token before
         # it, and a dropped one takes none.
-        sources += [max(position - 1, 0), position][2 - len(new) :]
+        sources += ([], [position], [max(position - 1, 0), position])[len(new)]
     output["tokens"] = torch.tensor([moved])
     if "token_timestamps" in output:
         times = output["token_timestamps"][0]
@@ -76,7 +77,7 @@ def _shift_timestamps(output: dict[str, Any], stamps: _Timestamps) -> None:
 def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -> _Timestamps | None:
     """The timestamps as counted from the start of the file, or None if all segments are in the first window.
 
-    A timestamp token is `timestamp_begin` plus a number of 20 ms steps. `start`, `end` and `window` are in steps too.
+    A timestamp token is `timestamp_begin` plus a number of 20 ms steps. All times here are in such steps.
     """
     found, is_shifted = _Timestamps(timestamp_begin), False
     closing: list[int] = []
@@ -85,10 +86,10 @@ def _absolute_timestamps(segments: list[dict[str, Any]], timestamp_begin: int) -
         start, end = (round(float(segment[side]) / _TIME_PRECISION) for side in ("start", "end"))
         if not (stamps := [token for token in tokens if token >= timestamp_begin]):
             continue
-        # Whisper splits a window at each pair of adjacent timestamps, and then `start` includes the segment's first
-        # timestamp. A window with no such pair is one segment, whose `start` is the window's.
-        start_includes_the_stamp = len(stamps) > 1 and end - start == stamps[1] - stamps[0]
-        window_start = start - (stamps[0] - timestamp_begin) if start_includes_the_stamp else start
+        # Whisper splits a window at each pair of adjacent timestamps. Such a segment lasts from its first timestamp to
+        # its second, and its `start` is the window's plus the first. Otherwise `start` is the window's.
+        was_split = len(stamps) > 1 and end - start == stamps[1] - stamps[0]
+        window_start = start - (stamps[0] - timestamp_begin) if was_split else start
         # The results may lie beyond the vocabulary, but `_decode_asr` only does arithmetic on them.
         replacements = [[stamp + window_start] for stamp in stamps]
         replacements[0] = closing + replacements[0]  # The previous segment may lack its closing timestamp.

@@ -1,9 +1,9 @@
 """Whisper's `generate_with_fallback` and its helpers use one kind of row index where another is meant.
 
-A row has three indices. Its file is its index in the call's batch. Its row in the current window of 30 s is lower once
-earlier files have ended, and `batch_idx_map` maps that to the file. Its index in an attempt is lower again if only some
-rows are retried at a higher temperature. `_Window` tracks all three, and each wrapper translates the index that its
-method gets wrong. A retry also sets `num_beams` to 1 on the shared config, which the patch undoes.
+A row has three indices: its file in the call's batch, its row in the current window of 30 s, and its row in the current
+attempt. If file 0 has ended and only file 2 is retried at a higher temperature, those are 2, 1 and 0. `batch_idx_map`
+maps the second to the first. `_Window` tracks all three, and each wrapper translates the index that its method gets
+wrong. A retry also sets `num_beams` to 1 on the shared config, which the patch undoes.
 """
 
 import copy
@@ -38,7 +38,8 @@ def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
         sequences, outputs, skipped, _, *more = stock(self, **call)
     finally:
         _window.reset(token)
-    if config.num_beams != beams or (config.condition_on_prev_tokens and files != list(range(len(files)))):
+    rows_differ_from_files = files != list(range(len(files)))
+    if config.num_beams != beams or (config.condition_on_prev_tokens and rows_differ_from_files):
         hit(__name__)
     if config.num_beams != beams:
         config.num_beams = beams
@@ -56,7 +57,7 @@ def generate_with_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
 def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
     """Gives each row its own previous tokens as a prompt.
 
-    Stock conditions the whole window only if file 0 has segments, and also counts files that have ended.
+    Stock conditions the whole window only if file 0 has segments, even after that file has ended.
     """
     files, by_file, segments = call["batch_idx_map"], call["do_condition_on_prev_tokens"], call["current_segments"]
     if len(by_file) == 1 or not any(by_file):
@@ -66,7 +67,7 @@ def prepare_decoder_input_ids(stock: Stock, /, **call: Any) -> Any:
         return stock(**call)
     hit(__name__)
     prompts = call["init_tokens"]
-    # A dummy becomes file 0, and has segments if any row has. The rows follow it, as files 1 to n.
+    # So a dummy with segments becomes file 0. It is never decoded, as `batch_idx_map` selects files 1 to n.
     call["current_segments"] = [max(histories, key=len), *histories]
     call["init_tokens"] = prompts[[0, *files]] if isinstance(prompts, Tensor) else prompts
     call["do_condition_on_prev_tokens"] = [True] * (len(files) + 1)
@@ -117,12 +118,13 @@ def need_fallback(stock: Stock, self: Any, /, **call: Any) -> Any:
 def _reindex_no_speech_prob(processor: Any, window: _Window, beams: int) -> Any:
     """Returns the processor with `no_speech_prob` indexed by the rows of this attempt.
 
-    `WhisperNoSpeechDetection` has a value for each row of the window. After a one-token prompt, it has one for each
-    beam of this attempt instead.
+    `WhisperNoSpeechDetection` has a value for each row of the window. After a one-token prompt it reads the scores,
+    and so has one for each beam of this attempt.
     """
     if not hasattr(processor, "no_speech_prob"):
         return processor
-    rows = window.rows if processor.start_of_trans_offset > 1 else [row * beams for row in range(len(window.rows))]
+    has_a_longer_prompt = processor.start_of_trans_offset > 1
+    rows = window.rows if has_a_longer_prompt else [row * beams for row in range(len(window.rows))]
     # If the detector has fewer values than that, its layout is unknown, and stock's indexing stays.
     if rows == list(range(len(rows))) or rows[-1] >= len(processor.no_speech_prob):
         return processor

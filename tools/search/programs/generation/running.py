@@ -182,7 +182,7 @@ def _filled_by_forward(model, inputs, name, cache):
     counts_by_itself |= model.config.model_type == "kosmos-2.5"
     if (
         "position_ids" in takes
-        and "image_grid_thw" not in takes
+        and not inputs.keys() & {"image_grid_thw", "video_grid_thw"}
         and not counts_by_itself
         and not inputs["attention_mask"].all()
     ):
