@@ -81,8 +81,9 @@ def has_draft_fault(
             return True
     if keeps_drafts_in_a_static_cache(cache) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
-    if assistant is not None and getattr(config, "prefill_chunk_size", None) and attends_to_the_whole_prompt(model):
-        return True  # The assistant would read its prompt in chunks.
+    has_chunks = assistant is not None and getattr(config, "prefill_chunk_size", None)
+    if has_chunks and attends_to_the_whole_prompt(model) and is_before("5.0"):
+        return True  # The assistant's chunks raise in a second round, which stock's wrong first one may never reach.
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)

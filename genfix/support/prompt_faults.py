@@ -16,7 +16,6 @@ from genfix.support.cache.cache_state import (
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
 )
-from genfix.support.cache.embeddings import reads_ids_beside_a_cache
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     given_cache_position,
@@ -53,18 +52,17 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
-    # Beside `inputs_embeds`, the method does not get the ids, so the two cannot be compared.
-    if reads_ids_beside_a_cache(call.get("input_ids_seq_length") or 0, model_kwargs):
-        return True
-    if _misreads_the_cache(model, prompts, model_kwargs, config):
+    repeated = prompts.repeat_interleave(rows_per_input(config), dim=0)
+    is_expanded = not is_before("4.57")  # Those releases have repeated the other inputs for the beams by now.
+    if _misreads_the_cache(model, repeated if is_expanded else prompts, model_kwargs, config):
         return True
     if not placeholder_ids(model):
         return False
-    if is_before("4.57"):  # Later releases have repeated the other inputs for the beams by now.
+    if not is_expanded:
         _, model_kwargs = model._expand_inputs_for_generation(
             expand_size=rows_per_input(config), input_ids=prompts, **model_kwargs
         )
-    return has_multimodal_fault(model, prompts.repeat_interleave(rows_per_input(config), dim=0), model_kwargs, config)
+    return has_multimodal_fault(model, repeated, model_kwargs, config)
 
 
 def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
@@ -78,7 +76,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return not tokens_read_into(cache, prompts)
     if not (cached := legacy_cached_length(cache)):
         return False
-    if type(cache).__name__ == "HybridCache":
+    # `sliding-window-cache` reads the prompt again, unless this count, which ends at the window, leaves one token.
+    if type(cache).__name__ == "HybridCache" and prompt_length(prompts, model_kwargs) == cached + 1:
         cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
         return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
@@ -132,11 +131,12 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
     mask, is_guided = model_kwargs.get("attention_mask"), config.guidance_scale not in (None, 1)
+    has_rows = rows_per_input(config) > 1 or (mask is not None and len(mask) > 1)
     by_model = {
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
         "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
         "recurrent_gemma": is_guided,  # The negative prompt overwrites the state on its layers.
-        "rwkv": rows_per_input(config) > 1 or (mask is not None and len(mask) > 1),  # It mixes the rows.
+        "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
     }
     return by_model.get(kind, False)
 

@@ -78,3 +78,14 @@ def test_a_recurrent_state_of_unknown_tokens():
 @pytest.mark.skipif(within("5.0.0"), reason="later releases refuse its beams")
 def test_beams_on_rwkv():
     assert raises_as_on_stock(toy("rwkv as CAUSAL_LM"), num_beams=2)
+
+
+def test_guided_beams_on_a_padded_batch_that_is_wholly_cached():
+    model = model_of("llama")
+    inputs = toys.batch(model, LONG[2:], LONG)
+    with genfix.patched():
+        cached, plain = (
+            model.generate(**inputs, **cache, num_beams=2, **GUIDED).tolist()
+            for cache in ({CACHE: cache_of(model, inputs, len(LONG))}, {})
+        )
+    assert cached == plain

@@ -39,6 +39,13 @@ def found(releases, model, options, *, row=ROW, **more):
             TWIN | DECAY | {"max_new_tokens": 7},
             row=ROW[:6],
         ),
+        found(
+            ("4.49.0", "4.50.0"),
+            "got_ocr2 with media",
+            {"num_beams": 2},
+            rows=[[-1, *ROW[:5]], [8, 15, -2, 22, -4, 8, 15]],
+            cache=cache("all but one"),
+        ),
         found(("4.49.0", "4.50.0"), "mllama", TWIN, row=[-1, 5, 12], cache=cache(0, old_pictures=True)),
         found(
             ("4.52.0", "4.53.0"),
@@ -92,12 +99,6 @@ def found(releases, model, options, *, row=ROW, **more):
         found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
         found(("5.18.0", "5.21.0"), "lfm2_moe", CHUNKS, cache=cache("all but one", "new with positions")),
         found(("5.26.0",), "mistral", CHUNKS, form="both", cache=cache(0, **{"class": "static"})),
-        found(
-            ("5.26.0",),
-            "qwen3.5",
-            {"assistant_model": "other"},
-            cache=cache(0, next_turn="with a picture", old_pictures=True, **{"class": "static"}),
-        ),
         found(("5.26.0",), "jamba attention first", LOOKUP, cache=cache(1, "new with positions")),
         found(("5.26.0",), "zamba", {"use_cache": False} | CHUNKS, cache=cache(0, filled_by="forward")),
         found(

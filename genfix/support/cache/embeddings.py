@@ -19,12 +19,10 @@ def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Ma
     return bool(are_known) and torch.equal(table(ids).to(embeds), embeds)
 
 
-def reads_ids_beside_a_cache(id_count: int, model_kwargs: Mapping[str, Any]) -> bool:
-    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do."""
-    has_both = id_count > 0 and model_kwargs.get("inputs_embeds") is not None
-    return has_both and is_before("5.0") and legacy_cached_length(cache_in(model_kwargs)) > 0
-
-
 def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
-    is_read_by_ids = reads_ids_beside_a_cache(input_ids.shape[1], model_kwargs)
-    return is_read_by_ids and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
+    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do."""
+    embeds = model_kwargs.get("inputs_embeds")
+    if embeds is None or embeds.shape[1] != input_ids.shape[1] or not is_before("5.0"):
+        return False
+    is_filled = legacy_cached_length(cache_in(model_kwargs)) > 0
+    return is_filled and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)

@@ -94,7 +94,7 @@ def begins_with_the_cached_tokens(
         error = float(((seen - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-12)).max())
         return True if error < _SAME_TOKEN_ERROR else False if error > _OTHER_TOKEN_ERROR else None
     except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
-        if embeds is None or input_ids.shape[1] != length:
+        if embeds is None or input_ids.shape[1:] != (length,):
             return None
         return begins_with_the_cached_tokens(model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end)
 

@@ -29,7 +29,10 @@ def regrouped(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: An
     for modality in media.keys() & masks.keys():
         repeated = {name: value for name, value in media[modality].items() if isinstance(value, Tensor)}
         mask = masks[modality]
-        is_one_in_each_row = mask.any(dim=1).all() and all(len(value) == len(input_ids) for value in repeated.values())
+        # Cached items may have been left out, and the others may then be as many as the rows by chance.
+        has_new = mask[:, first_uncached(input_ids, call, config) or 0 :].any(dim=1)
+        is_in_each_row = has_new.all() if has_new.any() else mask.any(dim=1).all()
+        is_one_in_each_row = is_in_each_row and all(len(value) == len(input_ids) for value in repeated.values())
         if is_one_in_each_row or not mask.any() or not all(_is_repeated(value, times) for value in repeated.values()):
             continue
         if model.config.model_type.startswith("granite_speech") and is_before("5.9"):

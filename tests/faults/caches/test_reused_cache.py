@@ -527,3 +527,23 @@ def test_near_miss_the_cache_of_an_encoder_decoder():
         return model.generate(source, decoder_input_ids=start, **{CACHE: cache}, max_new_tokens=2, **SCORED).scores
 
     assert_stands_aside(run, PATCH)
+
+
+def test_near_miss_a_users_own_error_about_an_empty_tensor(model):
+    def looks_for_a_missing_token(ids, scores):
+        return scores[(ids[0] == -1).nonzero()[0]]
+
+    genfix.apply(PATCH)
+    with pytest.raises(IndexError, match="size 0"):
+        generate(model, logits_processor=transformers.LogitsProcessorList([looks_for_a_missing_token]))
+
+
+@since("5.3.0")
+@pytest.mark.parametrize("prompts", [[LONG[:4]], [SHORT], [LONG[:-2], SHORT]])
+@mends(PATCH)
+def test_a_longer_cache_is_refused_at_once_where_the_first_token_would_be_wrong(model, prompts):
+    cache = cache_of(model, toys.batch(model, *[LONG] * len(prompts)), len(LONG))
+    with pytest.raises(ValueError, match="the cache holds 10 tokens"):
+        model.generate(
+            **toys.batch(model, *prompts), **{CACHE: cache}, eos_token_id=list(range(toys.WORD_COUNT)), max_new_tokens=3
+        )

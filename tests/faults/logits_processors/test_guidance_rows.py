@@ -10,10 +10,10 @@ from transformers import (
 import genfix
 from genfix import toys
 from genfix.toys.multimodal_calls import encoded, spelled
-from tests.faults.caches.calls import model_of, widths_of_passes
+from tests.faults.caches.calls import CACHE, cache_of, model_of, widths_of_passes
 from tests.faults.caches.pictures import families
 from tests.faults.multimodal.talks import FIRST, Talk
-from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, hits_of, mends, since, within
+from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -208,11 +208,15 @@ def test_columns_of_padding_are_not_fed():
 
 
 @since("4.43.0")
-@pytest.mark.parametrize(("options", "hits"), [({"prompt_lookup_num_tokens": 2}, 0), ({}, 1), ({"num_beams": 2}, 1)])
-def test_a_soft_prompt_is_left_to_stock_only_beside_drafts(options, hits):
-    model = toys.random_model()
-    model.base_model.prompt_length = 2  # as CPM-Ant has it
-    assert hits_of(PATCH, lambda: guided(model, toys.batch(model, PROMPTS[0]), None, **options)) == hits
+@mends(PATCH)
+def test_beams_are_guided_beside_a_second_fault_as_stock_has_no_error_to_keep():
+    model = model_of("llama")
+    model.base_model.prompt_length = 2  # It passes for CPM-Ant's soft prompt, beside which a cache is misread.
+    inputs = toys.batch(model, *PROMPTS)
+    cache = cache_of(model, toys.batch(model, *(prompt for prompt in PROMPTS for _ in range(2))), 1)
+    negatives = [[11], [11], [12], [12]]
+    output = guided(model, inputs, negatives, num_beams=2, **{CACHE: cache})
+    assert_beams_follow_the_definition(model, output, negatives[::2])
 
 
 @pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="only here does Gemma 2 make a cache with no room")

@@ -16,8 +16,9 @@ from torch import Tensor
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
-from genfix.support.cache.cache_state import cache_in
-from genfix.support.drafts import has_draft_fault, loop_has_draft_fault
+from genfix.support.cache.cache_state import cache_in, cached_length
+from genfix.support.cache.prompt import prompt_length
+from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import has_rotary_positions, soft_prompt_length
 from genfix.support.outputs import sequences_in
@@ -38,7 +39,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     cache = CacheRewinder(cache_in(call))
     stream = None if call.get("streamer") is None else BufferedStreamer(call["streamer"])
     tracker = StopTracker(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
-    tracker.may_stop_at_the_prompt = loop_has_draft_fault(self, input_ids, call)
+    tracker.may_stop_at_the_prompt = _later_rounds_may_raise(self, input_ids, call)
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:
         stack.callback(_rewinder.reset, _rewinder.set(cache))
@@ -54,6 +55,13 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
         cache.rewind(self, length, returned_length - length)
     return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
+
+
+def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """They do for prompt lookup beside a soft prompt, and for fewer ids than are cached."""
+    if call["generation_config"].prompt_lookup_num_tokens and soft_prompt_length(model):
+        return True
+    return not model.config.is_encoder_decoder and cached_length(cache_in(call)) > prompt_length(input_ids, call)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

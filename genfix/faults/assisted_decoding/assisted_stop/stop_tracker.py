@@ -12,7 +12,7 @@ from genfix.support.versions import checks_drafts_for_a_stop
 
 
 class StopTracker:
-    # Stock yields nothing for a prompt that ends in a stop. That stays where going on would meet a second fault.
+    # Stock yields nothing for a prompt that ends in a stop. That stays where going on would only meet an error.
     may_stop_at_the_prompt = False
 
     def __init__(

@@ -6,7 +6,7 @@ The attention layers append to any cache that they get. The patch switches `use_
 from typing import Any
 
 from genfix.support.cache.cache_state import cache_in, is_quantized
-from genfix.support.cache.prompt import mask_length
+from genfix.support.cache.prompt import mask_length, positions_start_at
 from genfix.support.hits import hit
 from genfix.support.model_state import has_rotary_positions, soft_prompt_length
 from genfix.support.multimodal.inputs import placeholder_ids
@@ -46,6 +46,6 @@ def _has_causal_attention(model: Any) -> bool:
 def _is_the_whole_prompt(config: Any, model_kwargs: dict[str, Any], cached: int) -> bool:
     """The method does not get the ids. Stock has added their number to `max_new_tokens` by now."""
     length = config.max_length - (config.max_new_tokens or config.max_length)
-    if (positions := model_kwargs.get("position_ids")) is not None and positions.max() >= length:
+    if positions_start_at(model_kwargs, cached) and model_kwargs["position_ids"].max() >= length:
         return False
     return bool(cached < length and mask_length(model_kwargs, config) in (None, length))

@@ -35,7 +35,6 @@ from genfix.support.cache.recurrent_state import (
     state_batch_size,
     tokens_read_into,
 )
-from genfix.support.drafts import keeps_drafts_in_a_static_cache
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
 from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
@@ -69,8 +68,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
-    is_stuck = is_recurrent(self) and keeps_drafts_in_a_static_cache(cache_in(call))
-    if len(input_ids) > 1 or not (is_stuck or keeps_rejected_drafts(self, is_plain_call=is_plain_call)):
+    if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
     if _plain_decoding_fails_too(self, input_ids, call):
         return stock(self, input_ids, **call)

@@ -57,25 +57,17 @@ _assisted_call: ContextVar[_AssistedCall] = ContextVar("genfix_reused_cache", de
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    try:
-        return _decode(stock, self, input_ids, call)
-    except (IndexError, RuntimeError) as error:
-        refusal.explain_an_empty_pass(error, self, input_ids, call)
-        raise
-
-
-def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
-    if not (cached := _cached_length(model, call)):
-        return stock(model, input_ids, **call)
-    if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(model, input_ids, call, cached):
-        if not _crop_last_token(model, input_ids, call, cached):
-            return refusal.decode_with_no_new_token(stock, model, input_ids, call, cached)
+    if not (cached := _cached_length(self, call)):
+        return refusal.decode_with_another_cache(stock, self, input_ids, call)
+    if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
+        if not _crop_last_token(self, input_ids, call, cached):
+            return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
         token = CROPPED_CACHE.set(cache_in(call))
         try:
-            return _decode_with_enough_rows(stock, model, input_ids, call, cached - 1)
+            return _decode_with_enough_rows(stock, self, input_ids, call, cached - 1)
         finally:
             CROPPED_CACHE.reset(token)
-    return _decode_with_enough_rows(stock, model, input_ids, call, cached)
+    return _decode_with_enough_rows(stock, self, input_ids, call, cached)
 
 
 def _decode_with_enough_rows(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:

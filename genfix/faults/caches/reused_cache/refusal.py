@@ -44,13 +44,20 @@ def decode_with_no_new_token(stock: Stock, model: Any, input_ids: Tensor, call: 
         raise ValueError(_problem(input_ids, call, cached)) from error
 
 
-def explain_an_empty_pass(error: Exception, model: Any, input_ids: Tensor, call: dict[str, Any]) -> None:
-    """Raises in place of stock's error, if that is from a pass on no tokens. It takes any kind of cache."""
-    if any(words in str(error) for words in _ERRORS_OF_AN_EMPTY_PASS) and not model.config.is_encoder_decoder:
-        cached = cached_length(cache_in(call))
-        if computes_cache_position(model) and cached >= prompt_length(input_ids, call) > 0:
-            hit(__name__)
-            raise ValueError(_problem(input_ids, call, cached)) from error
+def decode_with_another_cache(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    """For a cache that the patch does not change, such as a static one before 5.3. It only explains stock's error."""
+    cache = cache_in(call)
+    if cache is None or is_dynamic(cache) or model.config.is_encoder_decoder or passes_next_sequence_length(model):
+        return stock(model, input_ids, **call)
+    if (cached := cached_length(cache)) < max(prompt_length(input_ids, call), 1):
+        return stock(model, input_ids, **call)
+    try:
+        return stock(model, input_ids, **call)
+    except (IndexError, RuntimeError) as error:
+        if cached_length(cache) != cached or not any(words in str(error) for words in _ERRORS_OF_AN_EMPTY_PASS):
+            raise
+        hit(__name__)
+        raise ValueError(_problem(input_ids, call, cached)) from error
 
 
 def _problem(input_ids: Tensor, call: dict[str, Any], cached: int) -> str:
@@ -101,10 +108,11 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
     if call.get("attention_mask") is None or has_drafts or not passes_next_sequence_length(model):
         return False
-    if cache_batch_size(cache) != len(input_ids):
+    # The probe checks one row. With a cache of twice the prompt's length, stock feeds no id at all.
+    if not len(input_ids) == cache_batch_size(cache) == 1 or cached >= 2 * prompt_length(input_ids, call):
         return False
     can_be_put_back = is_dynamic(cache) or is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
-    return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is not False
+    return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is True
 
 
 def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], problem: str) -> Any:

@@ -35,7 +35,7 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_before
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
-_HISTORY, _STANDS_ASIDE = "history", "has_a_second_fault"
+_HISTORY, _KEEPS_ERRORS = "history", "has_a_second_fault"
 
 
 class _History(TypedDict):
@@ -55,9 +55,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     config = call["generation_config"]
     for processor in processors:
         if context := _unused_context(processor):
-            if _has_a_second_fault(self, call, context["input_ids"]):
-                context[_STANDS_ASIDE] = True
-                continue
+            context[_KEEPS_ERRORS] = _has_a_second_fault(self, call, context["input_ids"])
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
             # A recurrent layer masks padding only in a batch, and a prompt that attends both ways never does.
@@ -72,7 +70,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     for processor in call["logits_processor"] or ():
         if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
-            context[_STANDS_ASIDE] = True
+            context[_KEEPS_ERRORS] = True
     return stock(self, input_ids, **call)
 
 
@@ -83,7 +81,11 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     # An encoder would take the negative prompt for its source. A state on the modules would be overwritten.
     is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
-    if context.get(_STANDS_ASIDE) or is_encoder_decoder or keeps_state_in_modules(self.model):
+    if is_encoder_decoder or keeps_state_in_modules(self.model):
+        return stock(self, input_ids)
+    # Beside a second fault, stock's errors stay. Its silent faults do not, as another patch may still mend that call.
+    negatives = history and history["negative_ids"]
+    if context.get(_KEEPS_ERRORS) and negatives is not None and len(negatives) != len(input_ids):
         return stock(self, input_ids)
     hit(__name__)
     if history is None:
@@ -98,6 +100,9 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         and len(context["attention_mask"]) == len(input_ids)
     )
     has_a_history = not context["use_cache"] or any(_is_usable(self.model, context.get(key)) for key in CACHE_KEYS)
+    if context.get(_KEEPS_ERRORS) and is_next_step and not has_a_history:
+        stock(self, input_ids)  # It raises where stock would. Otherwise the history is started over below.
+        context[_KEEPS_ERRORS] = False
     if (
         history["takes_turns"]
         or not has_a_history

@@ -13,6 +13,7 @@ from torch import Tensor
 from genfix.support.default_processors import default_processors
 from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
+from genfix.support.model_state import takes_one_token_at_a_time
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import call_has_a_second_fault
 
@@ -43,7 +44,11 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     for processor in call["logits_processor"] or ():
-        if hasattr(processor, "_stays_as_stock") and loop_has_draft_fault(self, input_ids, call):
+        if not hasattr(processor, "_stays_as_stock"):
+            continue
+        # Greedy decoding has no error to keep. But its early end keeps such a model from raising on a later draft.
+        is_sampled = call["generation_config"].do_sample
+        if loop_has_draft_fault(self, input_ids, call) if is_sampled else takes_one_token_at_a_time(self):
             processor._stays_as_stock = True
     return stock(self, input_ids, **call)
 

@@ -41,11 +41,10 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     config, is_raw = call["generation_config"], bool(raw_media_by_modality(call))
     size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config)
-    if first_new is None and cached_length(cache_in(call)):  # One pass would not read just the uncached tokens either.
-        return False
+    is_misread = first_new is None and cached_length(cache_in(call)) > 0
     first_new = first_new or 0
     if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):  # Each chunk would read them all.
-        return bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
+        return not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
     if not (is_raw or encoded_media_by_modality(call)):
         return False
     marks = is_placeholder(model, input_ids[:, first_new:])

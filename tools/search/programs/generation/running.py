@@ -151,6 +151,10 @@ def _with_a_cache(model, base, family, rows, plan):
 
 
 def _is_inside_a_picture(family, row, place):
+    """Where pictures attend both ways, two with no token between them count as one."""
+    types = family.by_token(torch.tensor([[token for token, _ in row[place - 1 : place + 1]]])).get("token_type_ids")
+    if types is not None and types.all():
+        return True
     return any(
         picture and start + len(family.tokens_of(picture)) > place for start, (_, picture) in enumerate(row[:place])
     )
