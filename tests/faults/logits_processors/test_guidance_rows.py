@@ -292,3 +292,11 @@ def test_beams_do_not_read_the_negative_prompt_again():
     widths = widths_of_passes(model)
     guided(model, toys.batch(model, *PROMPTS), [[11, 12], [13, 14]], num_beams=2)
     assert widths == [3, 2, *[1, 1] * (STEPS - 1)]
+
+
+@pytest.mark.skipif(not within("4.40.0", "4.53.0"), reason="later releases fail in other ways")
+@mends(PATCH)
+def test_the_error_of_an_encoder_decoder_names_the_cause():
+    model = toy("bart")
+    with pytest.raises(ValueError, match="negative prompt as its source"):
+        guided(model, toys.batch(model, *PROMPTS), None)

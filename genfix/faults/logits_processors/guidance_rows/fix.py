@@ -77,11 +77,11 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     context = self.unconditional_context
     history = context.get(_HISTORY, context.get("genfix_history"))  # COMPATIBILITY: 0.1.0 used the second key.
+    if getattr(getattr(self.model, "config", None), "is_encoder_decoder", False):
+        return _with_an_explained_error(stock, self, input_ids)
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
-    # An encoder would take the negative prompt for its source. A state on the modules would be overwritten.
-    is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
-    if is_encoder_decoder or keeps_state_in_modules(self.model):
+    if keeps_state_in_modules(self.model):  # The negative prompt overwrites that state, with or without the patch.
         return stock(self, input_ids)
     # Beside a second fault, stock's errors stay. Its silent faults do not, as another patch may still mend that call.
     negatives = history and history["negative_ids"]
@@ -127,6 +127,19 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(_add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
+
+
+def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) -> Any:
+    is_first = processor.unconditional_context["first_pass"]
+    try:
+        return stock(processor, input_ids)
+    except ValueError as error:
+        if is_first:
+            raise
+        hit(__name__)
+        raise ValueError(
+            f"guidance_scale gives an encoder-decoder the negative prompt as its source, which fails: {error}"
+        ) from error
 
 
 def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | None) -> bool:

@@ -99,6 +99,15 @@ def _by_the_plain_loop(program, row, written, *, is_negative=False):
     return torch.stack(steps)
 
 
+def _as_a_source(program, row, written, **_):
+    """Guidance gives an encoder-decoder the negative prompt as its source. That is defined for the first step alone."""
+    tokens = torch.tensor([[token for token, _ in row]])
+    if len(written) == 1 and tokens.all():
+        with suppress(Exception):
+            return _model(program["model"], None)(tokens).logits[0, -1:]
+    raise _NoAnswer
+
+
 class _Check:
     def __init__(self, program, value, logits_along, for_negatives=None, tolerance=_TOLERANCE):
         self._tolerance = tolerance
@@ -174,11 +183,10 @@ class _Check:
             scores = scores.log_softmax(-1)
         if "guidance_scale" in options:
             negatives = options.get("negative") or [self._value["written_after"][index, -1:].tolist()]
-            if is_encoded:
-                raise _NoAnswer
             negative = negatives[index % len(negatives)]
             # The default is the prompt's last token, which is read even if it is padding.
             along = self._for_negatives if any(negative) else partial(_by_one_pass, keeps_padding=True)
+            along = _as_a_source if is_encoded else along
             unwanted = along(self._program, as_text(negative), written, is_negative=True)
             scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
