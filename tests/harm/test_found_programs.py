@@ -27,6 +27,13 @@ def found(releases, model, options, *, row=ROW, **more):
     "program",
     [
         found(
+            ("4.44.0", "4.45.0"),
+            "ctrl as CAUSAL_LM",
+            {"do_sample": True, "top_k": 0} | DECAY,
+            row=[*REPEATING, 5],
+            cache=cache("half", "new with positions"),
+        ),
+        found(
             ("4.49.0", "4.50.0"),
             "gemma2",
             {"guidance_scale": 2.0},

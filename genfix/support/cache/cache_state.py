@@ -82,9 +82,9 @@ def legacy_cached_length(cache: Any) -> int:
     if not isinstance(cache, tuple):
         return cached_length(cache)
     first = cache[0] if cache else None
-    # GPTBigCode has one tensor for each layer, and Bloom's keys have their length last. The values never do.
+    # GPTBigCode and CTRL have one tensor for each layer. Bloom's keys have their length last, and the values never do.
     values: Any = first[1] if isinstance(first, tuple | list) and len(first) > 1 else first
-    return int(values.shape[-2]) if getattr(values, "ndim", 0) in (3, 4) else 0
+    return int(values.shape[-2]) if getattr(values, "ndim", 0) in (3, 4, 5) else 0
 
 
 def is_passed_but_switched_off(cache: Any, use_cache: bool | None) -> bool:

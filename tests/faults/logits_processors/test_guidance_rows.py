@@ -213,10 +213,10 @@ def test_beams_are_guided_beside_a_second_fault_as_stock_has_no_error_to_keep():
     model = model_of("llama")
     model.base_model.prompt_length = 2  # It passes for CPM-Ant's soft prompt, beside which a cache is misread.
     inputs = toys.batch(model, *PROMPTS)
-    cache = cache_of(model, toys.batch(model, *(prompt for prompt in PROMPTS for _ in range(2))), 1)
-    negatives = [[11], [11], [12], [12]]
-    output = guided(model, inputs, negatives, num_beams=2, **{CACHE: cache})
-    assert_beams_follow_the_definition(model, output, negatives[::2])
+    cache = cache_of(model, toys.batch(model, *(prompt for prompt in PROMPTS for _ in range(4))), 1)
+    negatives = [[11]] * 4 + [[12]] * 4
+    output = guided(model, inputs, negatives, num_beams=4, num_return_sequences=4, **{CACHE: cache})
+    assert_beams_follow_the_definition(model, output, negatives[::4])
 
 
 @pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="only here does Gemma 2 make a cache with no room")
@@ -294,7 +294,7 @@ def test_beams_do_not_read_the_negative_prompt_again():
     assert widths == [3, 2, *[1, 1] * (STEPS - 1)]
 
 
-@pytest.mark.skipif(not within("4.40.0", "4.53.0"), reason="later releases fail in other ways")
+@pytest.mark.skipif(within("4.53.0"), reason="not every later release raises")
 @mends(PATCH)
 def test_the_error_of_an_encoder_decoder_names_the_cause():
     model = toy("bart")

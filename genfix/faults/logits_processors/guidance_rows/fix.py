@@ -133,8 +133,8 @@ def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) ->
     is_first = processor.unconditional_context["first_pass"]
     try:
         return stock(processor, input_ids)
-    except ValueError as error:
-        if is_first:
+    except (RuntimeError, ValueError) as error:
+        if is_first or isinstance(error, torch.cuda.OutOfMemoryError):
             raise
         hit(__name__)
         raise ValueError(
