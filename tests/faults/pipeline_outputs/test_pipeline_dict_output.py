@@ -112,6 +112,6 @@ def test_fields_follow_the_candidates_that_a_subclass_reorders(task):
     assert_fields_follow_reordered_candidates(task)
 
 
-@each(IMAGE_TEXT._replace(exists=within("5.13.0")))
+@each(IMAGE_TEXT._replace(exists=within("5.13.0", "5.23.0")))
 def test_near_miss_a_batch_with_candidates_keeps_stocks_text_without_the_patch_of_its_rows(task):
-    assert_stands_aside(lambda: texts(task.records(TWO_BEST | SCORED, 2, batch_size=2)), PATCH)
+    assert_same_as_stock(lambda: texts(task.records(TWO_BEST | SCORED, 2, batch_size=2)), PATCH)

@@ -45,9 +45,9 @@ def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def _keeps_stocks_rows(pipeline: Any, options: dict[str, Any]) -> bool:
-    """From 5.13, stock completes a batch with candidates. It mixes them up, but only fields may change here."""
+    """5.13 to 5.22 complete a batch with candidates, and mix them up. This patch may change only fields."""
     has_candidates = (truthy_option(pipeline, options, "num_return_sequences") or 1) > 1
-    is_completed = is_kind(pipeline, IMAGE_TEXT) and not is_before("5.13")
+    is_completed = is_kind(pipeline, IMAGE_TEXT) and is_before("5.23") and not is_before("5.13")
     return has_candidates and is_completed and not is_on("pipeline-candidate-rows")
 
 
@@ -56,8 +56,6 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
     is_donut = is_kind(self, DOCUMENTS)  # It always asks for a dict.
     triggers = _OUTPUTS if is_donut else ("return_dict_in_generate",)
     if not any(truthy_option(self, options, name) for name in triggers) or not is_torch(self):
-        return stock(self, model_inputs, **params)
-    if _keeps_stocks_rows(self, options) and len(model_inputs.get("input_ids", ())) > 1:
         return stock(self, model_inputs, **params)
     hit(__name__)
     carried: list[InputFields] = []
@@ -69,7 +67,10 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
         if not self.model.can_generate():
             return generate(*args, **call)
         collector = FieldCollector(self, step_scores)
-        output = collector.generate(generate, *args, **{**call, "return_dict_in_generate": True})
+        # The checkpoint's own option needs no help. A model like BLIP ignores it, and stock then gets its tensor.
+        is_passed = "return_dict_in_generate" in call or "generation_config" in call
+        asked = {"return_dict_in_generate": True} if is_passed else {}
+        output = collector.generate(generate, *args, **call | asked)
         if not collector.fields:
             return output
         carried.extend(collector.by_input(_prompt_length(collector.fields)))
