@@ -135,6 +135,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     by_model = {
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
         "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
+        "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided,  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
     }
