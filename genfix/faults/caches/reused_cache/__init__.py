@@ -7,7 +7,9 @@ it with a row for each beam or sample: pass a `copy.deepcopy` to keep the origin
 
 A `ValueError` names the cause where the cache is longer than the prompt, or holds all of it and cannot give its last
 token back (a full sliding window, Mllama's picture, a static cache with drafts or a window). Cache all but the last
-token. As many ids as are cached may also be new tokens, so the patch checks up to 64 of them against the cache, in the
+token. A call that ends with its first token may be right beside a longer cache, and then gets no error.
+
+As many ids as are cached may also be new tokens, so the patch checks up to 64 of them against the cache, in the
 first attention layer. It cannot check with `synced_gpus` or in training mode, and there takes them for the whole
 prompt.
 
