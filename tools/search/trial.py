@@ -184,11 +184,7 @@ class Trial:
         """
         if harm is Harm.RAISES and self._stock_raises_it_with_other_draws(outcomes[-1]):
             return True
-        if (
-            harm is Harm.RAISES
-            and isinstance(error := outcomes[-1].error, ValueError)
-            and (self._stock_is_slightly_wrong() or self._stock_refuses_it_with_no_cache(error))
-        ):
+        if harm is Harm.RAISES and isinstance(outcomes[-1].error, ValueError) and self._stock_is_slightly_wrong():
             return True
         if harm is Harm.UNCOUNTED and self._stock_gives_it_at_other_times(outcomes):
             return True
@@ -231,12 +227,6 @@ class Trial:
         right, is_exact = Trial(uncached, self._patches, self._commit)._stock[0], self._kind.is_exact
         with torch.no_grad():
             return not right.error and is_exact(uncached, right.value) and not is_exact(program, stock.value)
-
-    def _stock_refuses_it_with_no_cache(self, error):
-        """The model cannot take these inputs at all. Beside a cache, stock returns only as it drops them."""
-        if not self._program.get("cache") or self._grade(self._stock[0]) is not None:
-            return False
-        return repr(Trial({**self._program, "cache": None}, self._patches, self._commit)._stock[0].error) == repr(error)
 
     def _stock_gives_it_at_other_times(self, outcomes):
         """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""

@@ -2,8 +2,6 @@
 
 from enum import Enum
 
-import torch
-
 from tools.search.outcomes import Grade
 
 
@@ -38,19 +36,13 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
             return Harm.WRONG
         is_determined = grade(stock) is Grade.RIGHT and same_start and kind.is_determined(program)
         if is_determined and not (
-            _differs_only_by_its_passes(stock, patched)
-            or _only_genfix_is_exact(kind, program, stock, patched)
-            or _differs_only_in_ended_rows(stock, patched)
+            _differs_only_by_its_passes(stock, patched) or _only_genfix_is_exact(kind, program, stock, patched)
         ):
             return Harm.WRONG
     is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
     # Other tokens take other drafts, and so have a cost of their own.
     is_comparable = is_costlier and same_start and stock.value["sequences"].equal(patched.value["sequences"])
-    options = program.get("options", {})
-    if not is_comparable or (options.get("do_sample") and "num_beams" in options):  # So do other lost beams.
-        return None
-    is_right = grade(stock) is Grade.RIGHT and not _only_genfix_is_exact(kind, program, stock, patched)
-    return Harm.COSTLIER if is_right else None
+    return Harm.COSTLIER if is_comparable and grade(stock) is Grade.RIGHT else None
 
 
 def _differs_only_by_its_passes(stock, patched):
@@ -58,17 +50,6 @@ def _differs_only_by_its_passes(stock, patched):
     if stock.passes == patched.passes or stock.random_state != patched.random_state:
         return False
     return stock.value["sequences"].equal(patched.value["sequences"])
-
-
-def _differs_only_in_ended_rows(stock, patched):
-    """The oracle does not check the scores of a row that has ended, so stock's may be wrong there."""
-    if stock.random_state != patched.random_state or not isinstance(stock.value, dict) or "scores" not in stock.value:
-        return False
-    sequences, scores = stock.value["sequences"], [stock.value["scores"], patched.value["scores"]]
-    if not sequences.equal(patched.value["sequences"]) or len(scores[0]) != len(scores[1]):
-        return False
-    is_live = sequences[:, -len(scores[0]) :].T.flip(0).cumsum(0).flip(0) > 0  # Only padding follows an ended row.
-    return torch.stack(scores[0])[is_live].equal(torch.stack(scores[1])[is_live]) and not is_live.all()
 
 
 def _only_genfix_is_exact(kind, program, stock, patched):

@@ -7,8 +7,7 @@ import torch
 import transformers
 
 from genfix import toys
-from genfix.support.cache.cache_state import cache_in, layer_tensors
-from genfix.support.model_state import cross_attention_layers
+from genfix.support.cache.cache_state import cache_in
 from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
@@ -71,8 +70,7 @@ def run(program, recorder, foreign):
         shapes.clear()
 
         def costs():  # Without the scores, stock may have the right tokens by luck.
-            size = _size_of(cache) - _size_of_the_pictures(base, cache)
-            return {"tokens": [*tokens_read], "cache": [size]} if "output_scores" in options else {}
+            return {"tokens": [*tokens_read], "cache": [_size_of(cache)]} if "output_scores" in options else {}
 
         def call():
             output = model.generate(**inputs, **cache, **arguments)
@@ -261,14 +259,6 @@ def _note_shapes(model):
 
 def _replaced_methods(model):
     return [part for part in model.modules() if inspect.isfunction(vars(part).get("forward"))]
-
-
-def _size_of_the_pictures(model, cache):
-    """Those in layers of cross-attention. Stock's drafts cut them, and such a cache is smaller only as it is broken."""
-    tensors = [enumerate(layer_tensors(held, name)) for held in cache.values() for name in ("keys", "values")]
-    return sum(
-        _size_of(tensor) for layers in tensors for layer, tensor in layers if layer in cross_attention_layers(model)
-    )
 
 
 def _size_of(value):
