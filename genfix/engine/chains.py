@@ -3,12 +3,11 @@
 It uses only closures, because torch.compile cannot always follow a partial or a callable object.
 """
 
-import inspect
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature
 from typing import Any
 
-from genfix.engine.shape import kinds, positional_names
+from genfix.engine.shape import parameters_of, positional_names
 from genfix.support.ownership import is_transformers_own
 
 Function = Callable[..., Any]
@@ -47,9 +46,8 @@ def _layer(wrapper: Function, inner: Function, signature: Signature) -> Function
     So `wrapper(stock, self, /, input_ids, **call)` gets `_sample(self, ids, processors)` with `logits_processor` in
     `call`.
     """
-    wrappers_signature, names = inspect.signature(wrapper), positional_names(signature)
-    listed = len(positional_names(wrappers_signature)) - 1  # The first parameter is `stock`.
-    takes_args = Parameter.VAR_POSITIONAL in kinds(wrappers_signature)
+    (own_names, own_kinds), names = parameters_of(wrapper), positional_names(signature)
+    listed, takes_args = len(own_names), Parameter.VAR_POSITIONAL in own_kinds
     max_to_convert, by_keyword = (0 if takes_args else len(names)), names[listed:]
 
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -119,23 +119,23 @@ class Engine:
         while True:
             # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
             selection, passes = self._selection, self._passes
-            release = planning.find_release() if selection else _OFF
+            release, wanted = planning.find_release() if selection else _OFF, selection - skipped
             plans = {
                 name: self._plan(patch, release, just_imported)
-                if name in selection - skipped
+                if name in wanted
                 else Plan(_SKIPPED if name in skipped else _OFF)
                 for name, patch in self._patches.items()
             }
-            lacking = companions.missing(self._patches, selection - skipped, release)
+            lacking = companions.missing(self._patches, wanted, release)
             for name, others in lacking.items():
                 plans[name] = plans[name]._replace(status=companions.with_note(plans[name].status, others))
             with self._lock:
                 if selection == self._selection and passes == self._passes:
                     self._passes += 1
-                    report = self._install(plans, selection - skipped)
+                    report = self._install(plans, wanted)
                     break
         companions.log_once(lacking)
-        for message in _complaints(report) + (notices(release) if selection - skipped else []):
+        for message in _complaints(report) + (notices(release) if wanted else []):
             warn_once(f"genfix: {message}")
         return report
 

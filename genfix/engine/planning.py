@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -48,8 +49,13 @@ def find_release() -> Version | PatchStatus:
         if is_installed():
             return PatchStatus(State.PENDING, "It waits for the import of transformers.")
         return PatchStatus(State.UNSUPPORTED, "transformers is not installed.")
+    return _read_release(str(text))
+
+
+@cache  # With one object for each text, the caches that have it as a key need not compare versions.
+def _read_release(text: str) -> Version | PatchStatus:
     try:
-        version = Version(str(text))
+        version = Version(text)
     except InvalidVersion:
         return PatchStatus(State.UNSUPPORTED, f"transformers gives its version as {text!r}, which cannot be read.")
     if releases.is_too_old(version):

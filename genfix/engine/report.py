@@ -37,7 +37,7 @@ class Report(Mapping[str, PatchStatus]):
         self._statuses = dict(statuses)
 
     def __getitem__(self, name: str) -> PatchStatus:
-        return self._statuses[normalize(name) if isinstance(name, str) else name]
+        return self._statuses.get(name) or self._statuses[normalize(name) if isinstance(name, str) else name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._statuses)

@@ -22,9 +22,8 @@ def kinds(signature: Signature) -> set[Any]:
     return {parameter.kind for parameter in signature.parameters.values()}
 
 
-def signature_behind(function: Callable[..., Any], owner: Any, attribute: str) -> Signature:
+def signature_behind(function: Callable[..., Any], visible: Signature, owner: Any, attribute: str) -> Signature:
     """A wrapper made without `functools.wraps` hides the signature. The module's source still has it."""
-    visible = inspect.signature(function)
     if is_transformers_own(inspect.unwrap(function)) or (declared := _declared(owner, attribute)) is None:
         return visible
     passes_all_on = kinds(visible) & _OPEN_ENDED or len(visible.parameters) == len(declared.parameters)
@@ -32,19 +31,20 @@ def signature_behind(function: Callable[..., Any], owner: Any, attribute: str) -
 
 
 @cache  # Each import of a target plans all patches again.
-def _positional_of(wrapper: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
+def parameters_of(wrapper: Callable[..., Any]) -> tuple[tuple[str, ...], set[Any]]:
+    """The names that a wrapper takes by position after the wrapped function, and the kinds of its parameters."""
     own = inspect.signature(wrapper)
-    return positional_names(own)[1:], bool(kinds(own) & _OPEN_ENDED)  # The first is the wrapped function.
+    return positional_names(own)[1:], kinds(own)
 
 
 def mismatch(offered: Signature, wrapper: Callable[..., Any], uses: tuple[str, ...]) -> str | None:
     """What keeps `wrapper` from standing in for a function with these parameters, or None if it fits."""
-    expected, is_open_ended = _positional_of(wrapper)
+    expected, own_kinds = parameters_of(wrapper)
     if missing := [name for name in (*expected, *uses) if name not in offered.parameters]:
         return f"it has no parameter {missing[0]!r}"
     if positional_names(offered)[: len(expected)] != expected:
         return f"its parameters do not begin with {', '.join(expected)}"
-    if not is_open_ended and (extra := [name for name in offered.parameters if name not in expected]):
+    if not own_kinds & _OPEN_ENDED and (extra := [name for name in offered.parameters if name not in expected]):
         return f"it has an unknown parameter {extra[0]!r}"
     return None
 

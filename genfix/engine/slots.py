@@ -40,12 +40,13 @@ class Slot:
         # functions inside.
         self._original = find_method(owner, attribute)
         self.stock = _as_function(self._original, owner)
-        self.signature = signature_behind(self.stock, owner, attribute)
+        visible_signature = inspect.signature(self.stock)
+        self.signature = signature_behind(self.stock, visible_signature, owner, attribute)
         # Chains are reused, because torch.compile would compile a new one again.
         self._chains: dict[tuple[Function, ...], Function] = {}
         # It is a list, because torch.compile cannot follow a closure to this object.
         self._compiled_chain = [self.stock]
-        self._entry = self._make_entry(calls)
+        self._entry = self._make_entry(calls, visible_signature)
         self._placed = _of_the_same_kind(self._entry, self._original)
         self._is_in_use = False
 
@@ -88,7 +89,7 @@ class Slot:
         if isinstance(self._owner, ModuleType):
             _replace_imports(self._attribute, old, new)
 
-    def _make_entry(self, calls: RunningCalls) -> Function:
+    def _make_entry(self, calls: RunningCalls, signature: inspect.Signature) -> Function:
         import torch
 
         owner, stock, compiled_chain = self._owner, self.stock, self._compiled_chain
@@ -118,7 +119,7 @@ class Slot:
         entry = with_own_code(top_level_call if role is Role.TOP_LEVEL else inner_call, self._attribute)
         functools.update_wrapper(entry, stock)
         # LogitsProcessorList asks for the signature at every step; a ready one is faster than stock's.
-        vars(entry).update({"__signature__": inspect.signature(stock), REPLACED_FUNCTION: stock})
+        vars(entry).update({"__signature__": signature, REPLACED_FUNCTION: stock})
         if is_transformers_own(stock):  # People call `generate.__wrapped__` to get past its `no_grad`.
             vars(entry)["__wrapped__"] = getattr(stock, "__wrapped__", stock)
         return entry

@@ -4,8 +4,8 @@ history. Give one negative prompt, or one for each input; another number raises 
 guidance on a pure Mamba, and ends its error on Gemma 2, Gemma 3 and Cohere 2 from 4.45 to 4.52. All of these then read
 the negative prompt again at each step.
 
-Encoder-decoders and RecurrentGemma keep stock's results, and an encoder-decoder's error becomes a `ValueError` that names
-the cause. Stock's errors also stay where a second fault lies behind them, such as pictures whose patch is off.
+Encoder-decoders and RecurrentGemma keep stock's results, and an encoder-decoder's error becomes a `ValueError` that
+names the cause. Stock's errors also stay where a second fault lies behind them, such as pictures whose patch is off.
 
 Symptom: `guidance_scale` gives wrong text, or raises, with beams, drafts or a batch.
 """
