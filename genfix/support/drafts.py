@@ -68,13 +68,14 @@ def has_draft_fault(
         return True
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     length = max(prompt_length(input_ids, model_kwargs), 1)
-    can_be_cropped = is_dynamic(cache) and not cross_attention_layers(model) and (crop_is_pending or is_before("4.57"))
+    embeds = model_kwargs.get("inputs_embeds")
+    is_left_whole = cross_attention_layers(model) or (embeds is not None and is_before("5.3"))
+    can_be_cropped = is_dynamic(cache) and not is_left_whole and (crop_is_pending or is_before("4.57"))
     if cached > length or (
         cached == length
         and not (can_be_cropped and is_taken_for_the_whole_prompt(model, input_ids, model_kwargs, cached))
     ):
         return True
-    embeds = model_kwargs.get("inputs_embeds")
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
         if not is_corrected or (cached and isinstance(cache, tuple)):  # Older models then cut the embeddings wrongly.

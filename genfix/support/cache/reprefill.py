@@ -13,6 +13,7 @@ from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs,
 from genfix.support.multimodal.second_faults import mixes_up_the_rows
 from genfix.support.ownership import Stock
 from genfix.support.targets import CACHES
+from genfix.support.versions import is_before
 
 ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
@@ -100,12 +101,13 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
 
 def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], cause: str) -> None:
     """Computes Qwen-VL's 3D positions again. Beside a filled cache, generate() has only offset text positions."""
-    # generate() makes them in the shape [1, batch, length]. Any others are the caller's.
-    if call["position_ids"].dim() != 3 or len(call["position_ids"]) != 1:
+    # generate() makes them in the shape [1, batch, length], and 5.2 without the first axis. Others are the caller's.
+    positions, has_a_picture = call["position_ids"], is_placeholder(model, input_ids).any()
+    if not (len(positions) == 1 if positions.dim() == 3 else has_a_picture and is_before("5.3")):
         return
     layout = {name: call.get(name) for name in ("mm_token_type_ids", "image_grid_thw", "video_grid_thw")}
     has_a_grid = layout["image_grid_thw"] is not None or layout["video_grid_thw"] is not None
-    if not has_a_grid and is_placeholder(model, input_ids).any():
+    if has_a_picture and not has_a_grid:
         raise ValueError(f"{cause}, and the positions of its pictures cannot be computed again; pass no cache")
     tokens = input_ids if input_ids.shape[1] else call["inputs_embeds"]
     mask = input_ids.new_ones(tokens.shape[:2]) if call.get("attention_mask") is None else call["attention_mask"]

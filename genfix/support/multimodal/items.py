@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from genfix.support.versions import is_before
+
 
 class Items(NamedTuple):
     tensors: dict[str, Any]
@@ -66,6 +68,11 @@ class Items(NamedTuple):
 def merges_tiles_itself(model: Any) -> bool:
     """Idefics 2 and 3 and SmolVLM have a method for it, and take each row's tiles."""
     return hasattr(model.base_model, "inputs_merger")
+
+
+def takes_one_sound_for_each_row(model: Any) -> bool:
+    """Before 5.9, Granite Speech takes the n-th sound for the n-th row's, and raises on any other number of them."""
+    return bool(model.config.model_type.startswith("granite_speech")) and is_before("5.9")
 
 
 def _sizes(name: str, value: Any) -> list[int]:

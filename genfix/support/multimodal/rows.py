@@ -10,10 +10,9 @@ from torch import Tensor
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.default_processors import rows_per_input
 from genfix.support.multimodal.inputs import placeholder_masks, raw_media_by_modality
-from genfix.support.multimodal.items import Items, merges_tiles_itself
+from genfix.support.multimodal.items import Items, merges_tiles_itself, takes_one_sound_for_each_row
 from genfix.support.multimodal.matching import match, match_new_only
 from genfix.support.ownership import is_transformers_own
-from genfix.support.versions import is_before
 
 
 def regrouped(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: Any) -> dict[str, Any] | None:
@@ -35,8 +34,8 @@ def regrouped(model: Any, input_ids: Tensor, call: Mapping[str, Any], config: An
         is_one_in_each_row = is_in_each_row and all(len(value) == len(input_ids) for value in repeated.values())
         if is_one_in_each_row or not mask.any() or not all(_is_repeated(value, times) for value in repeated.values()):
             continue
-        if model.config.model_type.startswith("granite_speech") and is_before("5.9"):
-            return None  # It takes the n-th sound for the n-th row's, and raises.
+        if takes_one_sound_for_each_row(model):
+            return None
         originals = {name: value[::times] for name, value in repeated.items()}
         if len(mask) == 1:
             changes |= {name: torch.cat([value] * times) for name, value in originals.items()}

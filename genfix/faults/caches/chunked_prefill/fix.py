@@ -29,6 +29,7 @@ from genfix.support.cache.prompt import (
     kwargs_for_first_tokens,
     prompt_length,
 )
+from genfix.support.cache.recurrent_state import has_an_uncounted_state
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
 from genfix.support.multimodal.second_faults import has_multimodal_fault
@@ -110,6 +111,8 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, A
 def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:
     past = cache_in(model_kwargs)
     if past is None:
+        if has_an_uncounted_state(cache_in(model_kwargs, any_name=True)):  # Without chunks, it would be lost.
+            return False
         return bool(model_kwargs.get("use_cache")) and not passes_next_sequence_length(model)
     if not holds_only_attention(past):  # `recurrent-turn` handles the models that are wrong without chunks too.
         return (

@@ -55,7 +55,8 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     config = call["generation_config"]
     for processor in processors:
         if context := _unused_context(processor):
-            context[_KEEPS_ERRORS] = _has_a_second_fault(self, call, context["input_ids"])
+            # An assistant's call gets the main model's processor, and knows less of that call.
+            context[_KEEPS_ERRORS] = context.get(_KEEPS_ERRORS) or _has_a_second_fault(self, call, context["input_ids"])
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
             # A recurrent layer masks padding only in a batch, and a prompt that attends both ways never does.
@@ -84,8 +85,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     if keeps_state_in_modules(self.model):  # The negative prompt overwrites that state, with or without the patch.
         return stock(self, input_ids)
     # Beside a second fault, stock's errors stay. Its silent faults do not, as another patch may still mend that call.
-    negatives = history and history["negative_ids"]
-    if context.get(_KEEPS_ERRORS) and negatives is not None and len(negatives) != len(input_ids):
+    if context.get(_KEEPS_ERRORS) and _stock_may_raise(self.model, history["negative_ids"], input_ids):
         return stock(self, input_ids)
     hit(__name__)
     if history is None:
@@ -127,6 +127,11 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(_add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
+
+
+def _stock_may_raise(model: Any, negatives: Tensor | None, input_ids: Tensor) -> bool:
+    """It does on too few negative prompts, and where Qwen-VL gives one the positions of the whole prompt."""
+    return (negatives is not None and len(negatives) != len(input_ids)) or owner_of_rope_deltas(model) is not None
 
 
 def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) -> Any:

@@ -6,7 +6,7 @@ Only the new pictures are encoded, and only the new tokens are read. The whole p
 where the model leaves no other way: for Mllama and PaliGemma, whose earlier tokens see the picture too; for Gemma 3
 before 4.53, or with a static cache before 5.21; and where it cannot be told which pictures are the cached ones, as with
 LLaVA-NeXT's pictures of different sizes side by side. A `ValueError` asks for the earlier pictures if the call lacks
-them there.
+them there. Granite Speech takes one sound in each row, and a call with more keeps stock's result.
 
 Symptom: A model ignores a picture or a sound when a system prompt or an earlier turn is cached.
 """

@@ -17,7 +17,7 @@ from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.forward_hooks import Inputs, changing_the_first_pass
 from genfix.support.hits import hit
 from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
-from genfix.support.multimodal.items import merges_tiles_itself
+from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound_for_each_row
 from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
@@ -39,6 +39,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             return stock(self, input_ids, **call)
         media = raw_media_by_modality(call)
         restored = {name: value for modality in turn.with_new for name, value in media[modality].items()}
+        sounds = (restored | turn.without_cached).get("input_features")
+        if takes_one_sound_for_each_row(self) and sounds is not None and len(sounds) not in (1, len(input_ids)):
+            return stock(self, input_ids, **call)  # It could not hear them without a cache either.
         if merges_tiles_itself(self) and is_before("4.54"):
             # Its forward pass skips the pictures if `use_cache` finds a filled cache. The layers fill it all the same.
             restored["use_cache"] = False
