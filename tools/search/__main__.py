@@ -26,6 +26,7 @@ def parse():
     parser.add_argument("--kinds", nargs="+", choices=["generate", "pipeline", "speech", "audio", "batching"])
     parser.add_argument("--commit", help="search that commit's genfix, and not the checkout's")
     parser.add_argument("--against", metavar="COMMIT", help="also fail where that commit is right and this is not")
+    parser.add_argument("--near", type=int, metavar="SEED", help="vary what that run found wrong on both sides")
     parser.add_argument("--shrink", type=float, default=10, metavar="SECONDS", help="for each kind of harm")
     parser.add_argument("--script", help="only run a script that the search has printed")
     parser.add_argument("--jobs", type=int, default=2)
@@ -34,16 +35,24 @@ def parse():
     arguments.patches = [word for word in arguments.only if not word[0].isdigit()]
     if unknown := set(arguments.patches) - PATCHES.keys():
         parser.error(f"there is no patch {unknown.pop()!r}")
+    for release in arguments.releases if arguments.near is not None else ():
+        if not report_path(release, arguments.near).is_file():
+            parser.error(f"no search with seed {arguments.near} has run on {release}")
     for commit in filter(None, (arguments.commit, arguments.against)):
         folder_of(commit)
     return arguments
 
 
-def job_for_each(arguments):
+def report_path(release, seed):
+    return REPORTS / f"{release}-{seed}.json"
+
+
+def job_for(release, arguments):
     count = len(arguments.releases)
     minutes = arguments.minutes or (math.inf if arguments.programs else 10)
     return {
         **{name: vars(arguments)[name] for name in ("seed", "patches", "kinds", "commit", "against", "shrink")},
+        "near": None if arguments.near is None else str(report_path(release, arguments.near)),
         "seconds": 60 * minutes / math.ceil(count / arguments.jobs),
         "programs": math.ceil(arguments.programs / count) if arguments.programs else math.inf,
     }
@@ -80,8 +89,8 @@ def main():
         return any([subprocess.run(command, env=env, check=False).returncode for env in variables.values()])  # noqa: C419
 
     def search(release):
-        path = REPORTS / f"{release}-{arguments.seed}.json"
-        command = [environment.python, "-m", "tools.search.worker", json.dumps(job_for_each(arguments)), path]
+        path = report_path(release, arguments.seed)
+        command = [environment.python, "-m", "tools.search.worker", json.dumps(job_for(release, arguments)), path]
         subprocess.run(command, env={**variables[release], "PYTHONHASHSEED": "0"}, cwd=ROOT, check=True)
         return release, json.loads(path.read_text()), path
 

@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 from tools.search.models.architectures import ARCHITECTURES
 from tools.search.models.media_architectures import SHRUNK, is_runnable
 from tools.search.outcomes import NotRunnable
+from tools.search.programs.generation.drawing import neighbours
 from tools.search.trial import KINDS, Trial, run_together
 
 _SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1, "batching": 1}  # The slow kinds are rare.
@@ -53,6 +54,17 @@ class Search:
             chosen = list(itertools.islice(architectures, _ARCHITECTURES_IN_A_ROUND))
             chosen += filter(is_runnable, itertools.islice(with_media, _ARCHITECTURES_IN_A_ROUND))
             self._round(kinds, chosen, chance.getrandbits(64))
+            yield
+
+    def near(self, report):
+        """In place of the rounds: the neighbours of the programs that an earlier search found wrong on both sides."""
+        for program in itertools.chain(*report["silent"].values()):
+            if program["kind"] == "generate" and time.monotonic() < self._end:
+                fresh = {repr(one): one for one in neighbours(program) if repr(one) not in self._judged}
+                for key, trial in run_together(fresh.values(), **self._settings).items():
+                    self._judge(fresh[key], trial, counts=True)
+                    if harm := self._judged[key]:
+                        self.harms[harm].update(script=self._script(fresh[key]), details=self._details[key])
             yield
 
     def _is_over(self):
@@ -141,7 +153,9 @@ def prepare():
 
 if __name__ == "__main__":
     prepare()
-    search = Search(json.loads(sys.argv[1]))
-    for _ in search.rounds():  # A search that is stopped leaves what it has found.
+    job = json.loads(sys.argv[1])
+    search = Search(job)
+    rounds = search.near(json.loads(Path(job["near"]).read_text())) if job.get("near") else search.rounds()
+    for _ in itertools.chain([None], rounds):  # A search that is stopped leaves what it has found.
         report = {name: getattr(search, name) for name in ("counts", "triggers", "silent", "companions", "harms")}
         Path(sys.argv[2]).write_text(json.dumps({**report, "models": sorted(search.models)}))

@@ -305,3 +305,17 @@ def test_beams_beside_a_cache_that_is_switched_off_keep_stocks_error():
     genfix.apply()
     with pytest.raises(RuntimeError, match="Sizes of tensors"):
         second_turn(model, LONG, [8, 13], num_beams=2, use_cache=False)
+
+
+@since("4.42.0")
+def test_two_new_tokens_with_a_mask_of_their_own_are_refused():
+    genfix.apply(PATCH)
+    with pytest.raises(ValueError, match="the 2 ids do not match"):
+        new_tokens_alone(recurrent_model("jamba"), LONG, TURN[:2])[1]()
+
+
+@mends(PATCH)
+def test_a_whole_prompt_of_two_tokens_with_beams():
+    model = recurrent_model("jamba")
+    cache = model.generate(torch.tensor([LONG[:1]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, LONG[:2], **{CACHE: cache}, num_beams=2)

@@ -69,3 +69,18 @@ def test_a_reader_of_the_text_passes_over_an_extra_token(options):
 @mends(PATCH, faulty=within("4.50.0", "5.18.0"))
 def test_beams_have_the_scores_of_the_head():
     assert_as_if_masked([5, 9], num_beams=3, num_return_sequences=2)
+
+
+def test_near_miss_an_id_beyond_the_embeddings_is_stocks_to_report():
+    def error():
+        with pytest.raises(IndexError):
+            generate(masked(), [5, 10**4], encoder_repetition_penalty=1.5)
+
+    assert_stands_aside(error, PATCH)
+
+
+def test_near_miss_an_encoder_decoder():
+    model = toys.random_model("t5")
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight[:WIDTH])
+    model.lm_head.out_features = WIDTH
+    assert_stands_aside(lambda: generate(model, [5, 25], repetition_penalty=1.5), PATCH)

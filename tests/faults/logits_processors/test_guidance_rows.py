@@ -300,3 +300,23 @@ def test_the_error_of_an_encoder_decoder_names_the_cause():
     model = toy("bart")
     with pytest.raises(ValueError, match="negative prompt as its source"):
         guided(model, toys.batch(model, *PROMPTS), None)
+
+
+def test_beams_read_the_negative_prompt_only_once():
+    model = toys.random_model("llama", eos=None)
+    widths = widths_of_passes(model)
+    genfix.apply(PATCH)
+    guided(model, toys.batch(model, *PROMPTS), [[11, 12], [13, 14]], num_beams=2)
+    assert widths == [3, 2] + [1, 1] * (STEPS - 1)
+
+
+@pytest.mark.skipif(not within("5.5.0", "5.9.0"), reason="only there does stock raise on this call")
+def test_stocks_error_stays_beside_drafts_that_misread_the_cache():
+    talk = Talk("qwen2-vl")
+    inputs = talk.inputs([5, 12, 19, 5, 12, 19, 5])
+    cache = talk.forward_cache_of([5, 12, 19, 5, 12, 19])
+    talk.model.model.rope_deltas = torch.zeros(1, 1).long()
+    options = {"guidance_scale": SCALE, "negative_prompt_ids": torch.tensor([[9, 4]]), "prompt_lookup_num_tokens": 3}
+    genfix.apply()
+    with pytest.raises(RuntimeError, match=r"Sizes of tensors|shapes cannot"):
+        talk.model.generate(inputs["input_ids"][:, -1:], attention_mask=inputs["attention_mask"], **cache, **options)

@@ -186,3 +186,11 @@ def test_a_prompt_whose_second_half_is_padding():
     inputs = {"input_ids": ids, "attention_mask": torch.tensor([[1, 1, 0, 0]])}
     plain, penalised = (scores(model, inputs, repetition_penalty=penalty)[0, 0] for penalty in (1.0, 1.5))
     assert (plain != penalised).nonzero().flatten().tolist() == [5, 6]
+
+
+@mends(PATCH)
+def test_the_ban_passes_over_padding_until_a_row_has_ended():
+    model = toys.random_model(eos=EOS, pad=EOS)
+    model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor([EOS]), -50))
+    batched = scores(model, toys.batch(model, [5], [6, 7, 8]), no_repeat_ngram_size=1)
+    close(batched[:1], scores(model, toys.batch(model, [5]), no_repeat_ngram_size=1))

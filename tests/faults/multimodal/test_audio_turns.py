@@ -2,7 +2,7 @@ import pytest
 
 import genfix
 from tests.faults.multimodal.talks import BEAMS, FIRST, SYSTEM, TEXT_TURN, Talk
-from tests.support import assert_stands_aside, mends, only_where_needed, within
+from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, within
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -49,8 +49,11 @@ def test_a_sound_without_its_expanded_placeholders_keeps_an_error():
 
 @pytest.mark.skipif(not within("4.52.0", "4.53.0"), reason="stock refuses the cache, and takes the ids for all")
 def test_only_the_new_tokens_still_raise():
-    genfix.apply()
+    def refused():
+        with pytest.raises(ValueError, match="needs the whole prompt"):
+            talk.model.generate(ids[:, 1:], **inputs, **talk.cache_of(SYSTEM[:1]), max_new_tokens=2)
+
     talk = Talk(NAME)
     inputs = talk.inputs(SYSTEM[:1] + TEXT_TURN)
-    with pytest.raises(ValueError, match="needs the whole prompt"):
-        talk.model.generate(inputs.pop("input_ids")[:, 1:], **inputs, **talk.cache_of(SYSTEM[:1]), max_new_tokens=2)
+    ids = inputs.pop("input_ids")
+    assert hits_of(PATCH, refused, helped_by=genfix.status()) == 1

@@ -67,3 +67,9 @@ def test_a_video_of_two_frames():
     frames = talk.inputs([5, -4, 8, -4, 9])
     video = {"video_grid_thw": torch.tensor([[2, 4, 4]]), "pixel_values_videos": frames["pixel_values_videos"]}
     talk.check([5, -4, 8, -4, 9], **video, **SAMPLES)
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.0.0"), reason="only there does Qwen3-VL count frames as videos")
+def test_near_miss_a_video_of_two_frames_with_one_beam():
+    talk = Talk("qwen3_vl with media")
+    assert_stands_aside(lambda: talk.generate([5, -4, 8, -4, 9], video_grid_thw=torch.tensor([[2, 4, 4]])), PATCH)

@@ -44,3 +44,13 @@ def test_the_users_own_error_stays(name):
     talk.model.register_forward_pre_hook(cancel)
     with pytest.raises(RuntimeError, match="cancelled"):
         talk.generate([-1, 5], **STATIC)
+
+
+@since("4.53.0")
+def test_near_miss_a_window_with_no_picture_that_attends_both_ways():
+    def run():
+        talk = Talk("llava")
+        talk.model.config.text_config.sliding_window = 4
+        return talk.generate([-1, *range(5, 20)], **STATIC)
+
+    assert_stands_aside(run, PATCH)

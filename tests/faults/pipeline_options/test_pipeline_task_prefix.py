@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from genfix import toys
+from genfix.faults.pipeline_options.pipeline_task_prefix.fix import misses
 from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-task-prefix"
@@ -41,3 +42,10 @@ def test_near_miss_a_task_without_a_prefix_counts_no_hit(params):
 def test_the_constructor_counts_a_hit():
     model = model_with({"text-generation": {"prefix": "the sky"}})
     assert hits_of(PATCH, lambda: toys.pipeline(model)) == 1
+
+
+@only_where_needed(PATCH)
+def test_require_passes_over_an_earlier_pipeline_with_a_prefix_of_its_own():
+    pipe = toys.pipeline(model_with(None))
+    pipe.prefix = "the sky"
+    assert not misses(pipe)

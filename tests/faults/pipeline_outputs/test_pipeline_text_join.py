@@ -172,3 +172,11 @@ def test_near_miss_a_right_text_costs_few_decodings(end, new, more, is_full):
     stocks = decodings()
     genfix.apply(PATCH)
     assert decodings() == stocks + more
+
+
+def test_records_that_a_tracer_has_put_in_a_tuple_stay():
+    def freeze(_, run, *__):
+        return tuple(run())
+
+    with tracers("wraps", freeze, [(transformers.TextGenerationPipeline, "postprocess")]):
+        assert_stands_aside(lambda: complete("the sky is", "is blue </s>"), PATCH)

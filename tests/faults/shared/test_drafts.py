@@ -5,7 +5,8 @@ import torch
 import transformers
 
 from genfix.support.drafts import has_draft_fault
-from tests.faults.caches.calls import model_of
+from tests.faults.caches.calls import CACHE, LONG, model_of
+from tests.support import SCORED, since
 
 
 @pytest.mark.parametrize(("cached", "length", "is_wrong"), [(3, 3, True), (3, 4, False), (0, 0, False)])
@@ -14,3 +15,11 @@ def test_the_length_of_a_cache_of_tuples(cached, length, is_wrong):
     call = {"past_key_values": ((states, states),) if cached else None, "attention_mask": torch.ones(1, length)}
     ids, config = torch.ones(1, length).long(), transformers.GenerationConfig()
     assert has_draft_fault(model_of("llama"), ids, call, config, None) is is_wrong
+
+
+@since("4.57.0")
+def test_a_cache_of_the_whole_prompt_is_a_fault_unless_it_will_be_cropped():
+    model, ids, config = model_of("llama"), torch.tensor([LONG]), transformers.GenerationConfig()
+    call = {CACHE: model.generate(ids, max_new_tokens=1, **SCORED)[CACHE], "attention_mask": torch.ones_like(ids)}
+    assert has_draft_fault(model, ids, call, config, None)
+    assert not has_draft_fault(model, ids, call, config, None, crop_is_pending=True)

@@ -47,6 +47,15 @@ _EXTRAS = [
     {"cache_implementation": "static"},
     *[{"prefill_chunk_size": 3}] * 3 * within("4.51.0"),
 ]
+_ON_WHICH_STOCK_MAY_RAISE = [
+    {"num_beams": 2},
+    {**_SAMPLING, "num_return_sequences": 2},
+    *_DRAFTS[:2],
+    *(extra for extra in _EXTRAS[2:7] if "streamer" not in extra),
+    {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2, **_SAMPLING},
+    {"inputs_embeds": None},
+    *[{"prefill_chunk_size": 3}] * within("4.51.0"),
+]
 _WAYS_TO_GIVE = [*["whole"] * 6, "new", "new", "new with a full mask", "new with positions", "new with both"]
 
 
@@ -97,6 +106,18 @@ def drawn(draw, architectures):
         "source": draw([*["call"] * 4, "config", "checkpoint", "config over the checkpoint"]),
         "override": override(draw, MODULES, ["prepare_inputs_for_generation", "generate", "_sample"]),
     }
+
+
+def neighbours(program):
+    """The program with one more option. Stock raises on some of them, which hides a fault that the program shows."""
+    options = {**program["options"], "return_dict_in_generate": True, "output_scores": True}
+    modes = {name for mode in _MODES for name in mode}
+    for more in _ON_WHICH_STOCK_MAY_RAISE:
+        is_a_mode = more in _MODES
+        if (more in _DRAFTS and len(program["rows"]) > 1) or (is_a_mode and "streamer" in options):
+            continue
+        kept = {name: value for name, value in options.items() if not (is_a_mode and name in modes)}
+        yield {**program, "options": kept | more, "override": None, "selection": ("all", 0)}
 
 
 def _row(draw, model, first):

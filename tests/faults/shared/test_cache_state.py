@@ -1,0 +1,35 @@
+"""The lengths that are read from each kind of cache."""
+
+import pytest
+import torch
+import transformers
+
+from genfix.support.cache.cache_state import (
+    chunked_prefill_overwrites,
+    legacy_cached_length,
+    tokens_in_a_hybrid_cache,
+)
+from tests.faults.caches.calls import CACHE, LONG, model_of
+from tests.support import SCORED, within
+
+STATES = torch.zeros(1, 2, 5, 8)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [(STATES, STATES), (torch.zeros(2, 8, 5), torch.zeros(2, 5, 8)), torch.zeros(1, 5, 16), torch.stack([STATES] * 2)],
+    ids=["Llama", "Bloom", "GPTBigCode", "CTRL"],
+)
+def test_the_length_of_a_cache_of_tuples(layer):
+    assert legacy_cached_length((layer, layer)) == 5
+
+
+@pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="Gemma 2 has another cache on other releases")
+def test_a_hybrid_cache_is_counted_past_its_window():
+    model = model_of("gemma2", sliding_window=4)
+    ends = {"max_new_tokens": 20, "eos_token_id": list(range(model.config.vocab_size))}
+    assert tokens_in_a_hybrid_cache(model.generate(torch.tensor([LONG[:6]]), **ends, **SCORED)[CACHE]) == 6
+
+
+def test_chunks_never_overwrite_a_dynamic_cache():
+    assert not chunked_prefill_overwrites(model_of("llama"), transformers.DynamicCache())
