@@ -7,6 +7,7 @@ from genfix.support.versions import is_before
 # By model type, the first release that reads several tokens after a filled cache rightly. None means no release.
 _TAKES_SEVERAL_TOKENS_FROM = {
     **dict.fromkeys(("bigbird_pegasus", "led", "seamless_m4t", "seamless_m4t_v2", "speech_to_text", "udop"), "4.46"),
+    "switch_transformers": "4.46",  # Its router can let a later token change an earlier one's scores.
     "fuyu": "4.50",
     "git": "5.3",
     **dict.fromkeys(("fsmt", "gptsan-japanese", "prophetnet", "xlm-prophetnet"), None),

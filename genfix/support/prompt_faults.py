@@ -52,6 +52,9 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
         return getattr(config, "prefill_chunk_size", None) is not None
     if not isinstance(prompts, Tensor):
         return False
+    has_ids_too = prompts.dim() == 3 and call.get("input_ids_seq_length") == prompts.shape[1]
+    if has_ids_too and is_before("5.0") and legacy_cached_length(cache_in(model_kwargs)):
+        return True  # 4.x then reads the ids and not the embeddings, and those ids are not at hand here.
     repeated = prompts.repeat_interleave(rows_per_input(config), dim=0)
     is_expanded = not is_before("4.57")  # Those releases have repeated the other inputs for the beams by now.
     if _misreads_the_cache(model, repeated if is_expanded else prompts, model_kwargs, config):
@@ -74,10 +77,12 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
-    if not (cached := legacy_cached_length(cache)):
+    is_hybrid = type(cache).__name__ == "HybridCache"
+    cached = tokens_in_a_hybrid_cache(cache) if is_hybrid and is_before("4.45") else legacy_cached_length(cache)
+    if not cached:
         return False
     # `sliding-window-cache` reads the prompt again, unless this count, which ends at the window, leaves one token.
-    if type(cache).__name__ == "HybridCache" and prompt_length(prompts, model_kwargs) == cached + 1:
+    if is_hybrid and prompt_length(prompts, model_kwargs) == cached + 1:
         cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
         return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)

@@ -100,7 +100,8 @@ def is_quantized(cache: Any) -> bool:
 def tokens_in_a_hybrid_cache(cache: Any) -> int:
     """Its own count is that of its first layer, and so ends at the window. A layer without one has all the tokens."""
     keys = max((keys for keys in layer_tensors(cache, "keys") if keys is not None), key=lambda keys: keys.shape[2])
-    return int(keys[0, 0].any(dim=-1).nonzero().max()) + 1
+    filled = keys[0, 0].any(dim=-1).nonzero()
+    return int(filled.max()) + 1 if len(filled) else 0
 
 
 def sliding_flags(cache: Any) -> list[bool]:

@@ -81,9 +81,11 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
     config, cached = call["generation_config"], counted_length(cache_in(call))
     if _is_overwritten_by_guidance(model, config):
         return True
-    if keeps_state_in_modules(model) and _has_one_new_token(input_ids, call):  # Another call may have overwritten it.
+    if is_passed_but_switched_off(cache_in(call), call.get("use_cache")):
         return True
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
+    if keeps_state_in_modules(model) and (is_lone or _has_one_new_token(input_ids, call)):
+        return True  # One token goes on from the state on the modules, which may be another call's.
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)

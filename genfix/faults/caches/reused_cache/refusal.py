@@ -85,7 +85,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
     # Before 5.21, chunked prefill also feeds every id.
     takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")
     fed_count = length if takes_all else 2 * length - cached  # Stock otherwise drops the first `cached - length` ids.
-    if limits.exceeds_receptive_field(model, fed_count):
+    mask = call.get("attention_mask")
+    if limits.exceeds_receptive_field(model, fed_count) and (mask is None or mask.all()):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
     if not takes_all or _rotates_by_the_calls_positions(model, input_ids, call):
         return True
