@@ -16,6 +16,7 @@ from genfix.support.cache.cache_state import (
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
 )
+from genfix.support.cache.embeddings import loses_features
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     given_cache_position,
@@ -53,8 +54,8 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     if not isinstance(prompts, Tensor):
         return False
     has_ids_too = prompts.dim() == 3 and call.get("input_ids_seq_length") == prompts.shape[1]
-    if has_ids_too and is_before("5.0") and legacy_cached_length(cache_in(model_kwargs)):
-        return True  # 4.x then reads the ids and not the embeddings, and those ids are not at hand here.
+    if has_ids_too and loses_features(model, prompts, model_kwargs):
+        return True
     repeated = prompts.repeat_interleave(rows_per_input(config), dim=0)
     is_expanded = not is_before("4.57")  # Those releases have repeated the other inputs for the beams by now.
     if _misreads_the_cache(model, repeated if is_expanded else prompts, model_kwargs, config):

@@ -165,6 +165,12 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache(0, **{"class": "static"}),
         ),
         found(("5.26.0",), "recurrent_gemma", TWIN, row=[5], cache=cache("all but one", filled_by="forward")),
+        found(
+            ("4.44.0", "4.45.0"),
+            "electra as CAUSAL_LM",
+            {"do_sample": True, "top_k": 0, "assistant_model": "other", "stop_at": 2},
+            row=ROW[:6],
+        ),
         found(("5.18.0", "5.21.0"), "llama", CHUNKS, cache=cache("all but one", "new with positions")),
         found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
         found(("5.18.0", "5.21.0"), "lfm2_moe", CHUNKS, cache=cache("all but one", "new with positions")),

@@ -26,3 +26,13 @@ def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[st
         return False
     is_filled = legacy_cached_length(cache_in(model_kwargs)) > 0
     return is_filled and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
+
+
+def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """As `loses_the_embeddings`, where the ids are not at hand. It looks for an uncached embedding of no token."""
+    cached = legacy_cached_length(cache_in(model_kwargs))
+    table = getattr(model.get_input_embeddings(), "weight", None) if cached and is_before("5.0") else None
+    if not isinstance(table, Tensor) or table.dim() != 2 or table.is_meta:
+        return False
+    # One component of each is enough to tell, and needs no pass over the whole table.
+    return not torch.isin(embeds[:, cached:, 0].float(), table[:, 0].to(embeds.device).float()).all()

@@ -71,7 +71,7 @@ def merges_tiles_itself(model: Any) -> bool:
 
 
 def takes_one_sound_for_each_row(model: Any) -> bool:
-    """Before 5.9, Granite Speech takes the n-th sound for the n-th row's, and raises on any other number of them."""
+    """Before 5.9, Granite Speech takes the n-th sound's mask for the n-th row's, and raises on more of them."""
     return bool(model.config.model_type.startswith("granite_speech")) and is_before("5.9")
 
 

@@ -320,3 +320,28 @@ def test_stocks_error_stays_beside_drafts_that_misread_the_cache():
     genfix.apply()
     with pytest.raises(RuntimeError, match=r"Sizes of tensors|shapes cannot"):
         talk.model.generate(inputs["input_ids"][:, -1:], attention_mask=inputs["attention_mask"], **cache, **options)
+
+
+@since("4.49.0")
+@mends(PATCH)
+def test_ids_beside_their_own_embeddings_and_a_cache():
+    model = model_of("llama")
+    inputs = toys.batch(model, *PROMPTS)
+    output = guided(model, {**inputs, **embedded(model, inputs), CACHE: cache_of(model, inputs, 1)}, [[11, 12]])
+    for row, prompt in enumerate(PROMPTS):
+        right = by_definition(model, prompt, [11, 12], output.sequences[row, -STEPS:].tolist())
+        close(torch.stack(output.scores)[:, row], right, 1e-3)
+
+
+@since("5.3.0")
+def test_near_miss_a_processor_that_a_subclass_adds_beside_drafts():
+    def add_guidance(self, *args, **call):
+        guidance = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, self, torch.tensor([[11, 12]]))
+        return LogitsProcessorList([*type(self).__base__._get_logits_processor(self, *args, **call), guidance])
+
+    def run():
+        model = as_subclass(model_of("llama"), _get_logits_processor=add_guidance)
+        inputs = toys.batch(model, PROMPTS[0])
+        return model.generate(**inputs | embedded(model, inputs), prompt_lookup_num_tokens=2, max_new_tokens=2)
+
+    assert_same_as_stock(run, PATCH)

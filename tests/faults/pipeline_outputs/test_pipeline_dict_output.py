@@ -115,3 +115,12 @@ def test_fields_follow_the_candidates_that_a_subclass_reorders(task):
 @each(IMAGE_TEXT._replace(exists=within("5.13.0", "5.23.0")))
 def test_near_miss_a_batch_with_candidates_keeps_stocks_text_without_the_patch_of_its_rows(task):
     assert_same_as_stock(lambda: texts(task.records(TWO_BEST | SCORED, 2, batch_size=2)), PATCH)
+
+
+def test_donut_returns_its_answer_beside_the_scores_that_were_asked_for():
+    def answers(options):
+        return [record["answer"] for records in DOCUMENTS.records(options, 1) for record in records]
+
+    right = answers(GREEDY)
+    with genfix.patched():
+        assert answers(GREEDY | {"output_scores": True}) == right

@@ -59,7 +59,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     """They do for prompt lookup beside a soft prompt, and for fewer ids than are cached."""
-    if call["generation_config"].prompt_lookup_num_tokens and soft_prompt_length(model):
+    # On 4.40, the loop gets no config.
+    if getattr(call.get("generation_config"), "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
     return not model.config.is_encoder_decoder and cached_length(cache_in(call)) > prompt_length(input_ids, call)
 

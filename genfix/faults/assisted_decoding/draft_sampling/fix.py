@@ -15,8 +15,10 @@ from genfix.support.ownership import Stock
 def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     if call["generation_config"].do_sample and not self.generation_config.do_sample:
-        # Such a model misreads an accepted draft, so other draws would only bring up that fault.
-        self._is_judged_by_sampling = not takes_one_token_at_a_time(self.assistant_model)
+        # Such a model misreads an accepted draft or raises in a later round, so other draws would bring up that fault.
+        assistant = self.assistant_model
+        is_faulty = takes_one_token_at_a_time(assistant) or assistant.config.model_type in ("cpmant", "electra")
+        self._is_judged_by_sampling = not is_faulty
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

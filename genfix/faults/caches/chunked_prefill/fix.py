@@ -50,7 +50,7 @@ def prefill_chunking(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
     if not is_dynamic(past) and not can_be_chunked and past.get_seq_length() >= prompt_length(input_ids, call):
         return stock(self, input_ids, **call)  # The first step would have nothing to read.
     # Beside only the new tokens, the first step would not read them all either, unless the caller said where they go.
-    if gives_only_new_tokens(input_ids, call, config) and len(call.get("cache_position", ())) != input_ids.shape[1]:
+    if gives_only_new_tokens(input_ids, call, config) and _count_of_positions(call) != input_ids.shape[1]:
         return stock(self, input_ids, **call)
     if (can_be_chunked and (mask is None or mask.all())) or _has_a_second_fault(self, input_ids, call, config):
         return stock(self, input_ids, **call)
@@ -59,6 +59,11 @@ def prefill_chunking(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
         prepare_inputs = partial(_with_positions_from_the_mask, self)
         return stock(ModelProxy(self, self, prepare_inputs_for_generation=prepare_inputs), input_ids, **call)
     return {name: value for name, value in call.items() if name != "generation_config"}
+
+
+def _count_of_positions(model_kwargs: dict[str, Any]) -> int:
+    """How many tokens the caller's `cache_position` says are new. It is 0 without one."""
+    return 0 if (positions := model_kwargs.get("cache_position")) is None else len(positions)
 
 
 def _with_positions_from_the_mask(model: Any, /, *args: Any, **inputs: Any) -> Any:
@@ -111,8 +116,8 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, A
 def _stock_fails(model: Any, model_kwargs: dict[str, Any]) -> bool:
     past = cache_in(model_kwargs)
     if past is None:
-        if has_an_uncounted_state(cache_in(model_kwargs, any_name=True)):  # Without chunks, it would be lost.
-            return False
+        if has_an_uncounted_state(cache_in(model_kwargs, any_name=True)) and _count_of_positions(model_kwargs) != 1:
+            return False  # Without chunks, that state would be lost.
         return bool(model_kwargs.get("use_cache")) and not passes_next_sequence_length(model)
     if not holds_only_attention(past):  # `recurrent-turn` handles the models that are wrong without chunks too.
         return (

@@ -84,7 +84,7 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
     if is_passed_but_switched_off(cache_in(call), call.get("use_cache")):
         return True
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
-    if keeps_state_in_modules(model) and (is_lone or _has_one_new_token(input_ids, call)):
+    if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
         return True  # One token goes on from the state on the modules, which may be another call's.
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
@@ -93,6 +93,10 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
     if not cached or not has_whole_prompt(input_ids, call, config):
         return False
     return (is_lone and cached > 1) or (positions_follow_the_cache(input_ids, call, cached) and continues_its_state)
+
+
+def _has_run(model: Any) -> bool:
+    return any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
 
 
 def cache_len(stock: Stock, self: Any) -> Any:

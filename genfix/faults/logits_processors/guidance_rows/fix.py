@@ -35,7 +35,7 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_before
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
-_HISTORY, _KEEPS_ERRORS = "history", "has_a_second_fault"
+_HISTORY, _KEEPS_ERRORS, _STANDS_ASIDE = "history", "has_a_second_fault", "stands_aside"
 
 
 class _History(TypedDict):
@@ -72,6 +72,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     for processor in call["logits_processor"] or ():
         if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
             context[_KEEPS_ERRORS] = True
+            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt.
+            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
     return stock(self, input_ids, **call)
 
 
@@ -82,10 +84,12 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return _with_an_explained_error(stock, self, input_ids)
     if not context["first_pass"] and (history is None or history["previous"] is None):  # Stock took the first steps.
         return stock(self, input_ids)
-    if keeps_state_in_modules(self.model):  # The negative prompt overwrites that state, with or without the patch.
+    # The negative prompt overwrites a state on the modules, with or without the patch.
+    if context.get(_STANDS_ASIDE) or keeps_state_in_modules(self.model):
         return stock(self, input_ids)
     # Beside a second fault, stock's errors stay. Its silent faults do not, as another patch may still mend that call.
-    if context.get(_KEEPS_ERRORS) and _stock_may_raise(self.model, history["negative_ids"], input_ids):
+    negatives = history and history["negative_ids"]
+    if context.get(_KEEPS_ERRORS) and negatives is not None and len(negatives) != len(input_ids):
         return stock(self, input_ids)
     hit(__name__)
     if history is None:
@@ -127,11 +131,6 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(_add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
-
-
-def _stock_may_raise(model: Any, negatives: Tensor | None, input_ids: Tensor) -> bool:
-    """It does on too few negative prompts, and where Qwen-VL gives one the positions of the whole prompt."""
-    return (negatives is not None and len(negatives) != len(input_ids)) or owner_of_rope_deltas(model) is not None
 
 
 def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) -> Any:

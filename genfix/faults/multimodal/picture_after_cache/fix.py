@@ -39,7 +39,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             return stock(self, input_ids, **call)
         media = raw_media_by_modality(call)
         restored = {name: value for modality in turn.with_new for name, value in media[modality].items()}
-        sounds = (restored | turn.without_cached).get("input_features")
+        sounds = (restored | turn.without_cached).get("input_features_mask")
         if takes_one_sound_for_each_row(self) and sounds is not None and len(sounds) not in (1, len(input_ids)):
             return stock(self, input_ids, **call)  # It could not hear them without a cache either.
         if merges_tiles_itself(self) and is_before("4.54"):

@@ -68,7 +68,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
             return generate(*args, **call)
         collector = FieldCollector(self, step_scores)
         # The checkpoint's own option needs no help. A model like BLIP ignores it, and stock then gets its tensor.
-        is_passed = "return_dict_in_generate" in call or "generation_config" in call
+        is_passed = is_donut or "return_dict_in_generate" in call or "generation_config" in call
         asked = {"return_dict_in_generate": True} if is_passed else {}
         output = collector.generate(generate, *args, **call | asked)
         if not collector.fields:
