@@ -284,7 +284,7 @@ def test_drafts_return_the_states_and_attentions_of_plain_decoding(model, drafte
 
 
 @families("llava", "qwen2-vl", "mllama")
-@mends(PATCH)
+@mends(PATCH, helped_by=["picture-positions"] * within("5.2.0", "5.3.0"))
 def test_beams_after_a_cached_picture(family):
     Chat(family, [-1, *TURN]).go_on(num_beams=2)
 
