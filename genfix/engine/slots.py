@@ -90,17 +90,13 @@ class Slot:
             _replace_imports(self._attribute, old, new)
 
     def _make_entry(self, calls: RunningCalls, signature: inspect.Signature) -> Function:
-        import torch
+        from genfix.support.compilation import is_compiling  # It imports torch.
 
         owner, stock, compiled_chain = self._owner, self.stock, self._compiled_chain
         role = ROLES.get((getattr(owner, "__module__", ""), owner.__name__, self._attribute), Role.INNER)
         active_chains = calls.active_chains_at_setup if role is Role.SETUP else calls.active_chains
-        # Compiled code cannot look up its call, so it uses the latest chain. Before 2.3, torch names this test
-        # differently.
-        is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
-            torch._utils, "is_compiling", bool
-        )
 
+        # Compiled code cannot look up its call, so it uses the latest chain.
         # These two keep all that torch.compile cannot follow out of the entry's own closure.
         def active_chain() -> Function:
             chain: Function = active_chains().get(self) or stock

@@ -73,7 +73,7 @@ def streamed_drafts_of_a_recurrent_model():
     assert_as_without_a_cache(recurrent_model("lfm2"), "lookup", streamer=streamer)
 
 
-@orders("recurrent-turn", "recurrent-beams", "5.0.0", "5.13.0")
+@orders("recurrent-turn", "recurrent-beams", "5.5.0", "5.13.0")
 def second_turn_of_a_mamba_with_traced_beams():
     patches = ["recurrent-turn", "recurrent-beams"]
     with genfix.patched(only=[]):

@@ -1,5 +1,6 @@
 """Reads a cache that holds a recurrent state, and perhaps no keys."""
 
+from collections.abc import Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -30,10 +31,16 @@ def state_batch_size(cache: Any) -> int | None:
 
 
 def note_tokens(cache: Any, tokens: Tensor) -> None:
-    _first_rows[cache] = tokens.clone()
+    if _can_be_noted(cache):
+        _first_rows[cache] = tokens.clone()
 
 
 def tokens_read_into(cache: Any, input_ids: Tensor) -> int:
     """How many of the first ids an uncounted state holds. It is 0 unless the ids begin with the noted tokens."""
-    read = _first_rows.get(cache) if hasattr(cache, "__weakref__") else None
+    read = _first_rows.get(cache) if _can_be_noted(cache) else None
     return len(read) if read is not None and torch.equal(read, input_ids[0, : len(read)].to(read.device)) else 0
+
+
+def _can_be_noted(cache: Any) -> bool:
+    """A dataclass, as each cache is on the oldest releases, has no hash."""
+    return hasattr(cache, "__weakref__") and isinstance(cache, Hashable)

@@ -322,7 +322,7 @@ def test_stocks_error_stays_beside_drafts_that_misread_the_cache():
         talk.model.generate(inputs["input_ids"][:, -1:], attention_mask=inputs["attention_mask"], **cache, **options)
 
 
-@since("4.49.0")
+@pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="only 4.x reads the ids in the place of the embeddings")
 @mends(PATCH)
 def test_ids_beside_their_own_embeddings_and_a_cache():
     model = model_of("llama")

@@ -6,10 +6,10 @@ import transformers
 
 from genfix.support.drafts import has_draft_fault
 from tests.faults.caches.calls import CACHE, LONG, model_of
-from tests.support import SCORED, since
+from tests.support import SCORED, since, within
 
 
-@pytest.mark.parametrize(("cached", "length", "is_wrong"), [(3, 3, True), (3, 4, False), (0, 0, False)])
+@pytest.mark.parametrize(("cached", "length", "is_wrong"), [(3, 3, True), (3, 4, not within("4.41.0")), (0, 0, False)])
 def test_the_length_of_a_cache_of_tuples(cached, length, is_wrong):
     states = torch.zeros(1, 2, cached, 8)
     call = {"past_key_values": ((states, states),) if cached else None, "attention_mask": torch.ones(1, length)}

@@ -68,7 +68,7 @@ def test_padding_between_the_turns_and_new_tokens_alone(family):
         CACHE: chat.cache,
     }
     ids = inputs.pop("input_ids")
-    assert not has_multimodal_fault(chat.model, ids, inputs, config)
+    assert has_multimodal_fault(chat.model, ids, inputs, config) == fails(Chat(family).go_on)
     assert has_multimodal_fault(chat.model, ids[:, -3:], inputs, config)  # It cannot be told, as no id is cached.
     inputs["attention_mask"] = inputs["attention_mask"].index_fill(1, torch.tensor(ids.shape[1] - 3), 0)
     assert has_multimodal_fault(chat.model, ids, inputs, config)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from genfix.support.cache.cache_state import cache_in
+from genfix.support.compilation import is_compiling
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
@@ -23,7 +24,8 @@ def assisted_decoding(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> 
 
 def update_model_kwargs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     model_kwargs = stock(self, *args, **kwargs)
-    if _checks_drafts.get() is self and (cache := cache_in(model_kwargs)) and "cache_position" in model_kwargs:
+    is_ours = not is_compiling() and _checks_drafts.get() is self
+    if is_ours and (cache := cache_in(model_kwargs)) and "cache_position" in model_kwargs:
         keys = cache[0][0]
         if keys.dim() == 4 and keys.numel():  # A hybrid's first layer may have no keys.
             hit(__name__)

@@ -5,16 +5,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-import torch
-
+from genfix.support.compilation import is_compiling
 from genfix.support.hits import hit
 from genfix.support.switched_on import add_until_reverted
 
 _NAME = "rope_deltas"
-# Before 2.3, torch names this test differently.
-is_compiling = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None) or getattr(
-    torch._utils, "is_compiling", bool
-)
 # By the id of each model of the call, what the call last assigned to it. An assistant is a second model.
 _assigned: ContextVar[dict[int, Any] | None] = ContextVar("genfix_rope_deltas", default=None)
 
