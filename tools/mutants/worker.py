@@ -104,9 +104,11 @@ def fork(function, *arguments):
 
 def warm_up(modules):
     for name in modules:
-        if name.partition(".")[0] not in ("genfix", "tests"):
+        if name.partition(".")[0] not in ("genfix", "tests", "tools"):  # The last two import the first.
             with contextlib.suppress(Exception):  # Some entries of sys.modules cannot be imported by their name.
                 importlib.import_module(name)
+    if "genfix" in sys.modules:
+        sys.exit("genfix is imported before the forks, so its mutants would not be loaded.")
     gc.freeze()  # Otherwise each fork's collections would copy the whole heap.
 
 

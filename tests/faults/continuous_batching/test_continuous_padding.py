@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 import genfix
 from genfix import toys
@@ -33,3 +34,12 @@ def test_answers_of_different_lengths_keep_stocks_error_beside_an_option_that_is
     options = {"max_new_tokens": 5, "eos_token_id": alone(model, PROMPTS[:1], max_new_tokens=3)[0][2], **ignored}
     with genfix.patched(), batching.ready_for_batching(model), pytest.raises(ValueError, match="sequence of length"):
         model.generate(**toys.batch(model, *PROMPTS), cache_implementation="paged", **batching.settings(**options))
+
+
+@mends(PATCH)
+def test_a_prompt_without_a_mask():
+    model, ids = model_with(), torch.tensor(PROMPTS[:1])
+    right = model.generate(ids, max_new_tokens=3)
+    with batching.ready_for_batching(model):
+        output = model.generate(ids, cache_implementation="paged", **batching.settings(max_new_tokens=3))
+    assert output.tolist() == right.tolist()

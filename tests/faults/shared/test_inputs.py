@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs, media_in
+from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs, media_in, placeholder_masks
 
 MODEL = SimpleNamespace(
     config=SimpleNamespace(image_token_index=1, video_token_id=2, audio_token_id=3, image_token_id=None)
@@ -29,3 +29,9 @@ def test_each_input_serves_only_its_own_placeholders(name, token):
     lacking = [lacks_media_inputs(MODEL, torch.tensor([[other, 9]]), {name: DATA}) for other in (1, 2, 3, 4)]
     assert lacking == [other not in (token, 4) for other in (1, 2, 3, 4)]
     assert not lacks_media_inputs(MODEL, torch.tensor([[1, 2, 3]]), {"inputs_embeds": DATA})
+
+
+def test_a_videos_frames_are_no_pictures_though_they_have_that_placeholder():
+    ids = {"image_token_id": 1, "video_token_id": 2, "video_start_token_id": 3, "video_end_token_id": 4}
+    masks = placeholder_masks(SimpleNamespace(config=SimpleNamespace(**ids)), torch.tensor([[1, 3, 1, 4, 1]]))
+    assert [masks[modality].nonzero()[:, 1].tolist() for modality in ("image", "video")] == [[0, 4], [2]]

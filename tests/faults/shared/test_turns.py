@@ -1,8 +1,5 @@
 """Which pictures of a call come after its cache."""
 
-import torch
-
-from genfix.support.multimodal.inputs import placeholder_masks
 from genfix.support.multimodal.turns import Given, turn_of
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, Talk, models
 from tests.support import since
@@ -22,12 +19,6 @@ def test_the_cached_picture_is_told_from_the_new_one(name):
 
 
 def test_embeddings_already_hold_their_pictures():
-    assert turn(Talk("llava"), FIRST, PICTURE_TURN, inputs_embeds=torch.zeros(1, 20, 32)) is None
-
-
-@models("glm4v")
-def test_a_videos_frames_are_no_pictures_though_they_have_that_placeholder(name):
-    model = Talk(name).model
-    picture, start, end = (getattr(model.config, f"{one}_token_id") for one in ("image", "video_start", "video_end"))
-    masks = placeholder_masks(model, torch.tensor([[picture, start, picture, end, picture]]))
-    assert [masks[modality].nonzero()[:, 1].tolist() for modality in ("image", "video")] == [[0, 4], [2]]
+    talk = Talk("llava")
+    embeds = talk.model.get_input_embeddings()(talk.inputs(FIRST + PICTURE_TURN)["input_ids"])
+    assert turn(talk, FIRST, PICTURE_TURN, inputs_embeds=embeds) is None

@@ -25,3 +25,7 @@ def test_near_miss_the_second_chunk_times_the_overlap_differently(lag):
 def test_a_phrase_that_is_said_twice_is_there_twice():
     overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
     assert merged({10: 7, **overlap, 21: 9}, {**overlap, 40: 8})[2:] == [2, 3, 1, 2, 3, 8]
+
+
+def test_near_miss_chunks_without_times():
+    assert_stands_aside(lambda: tokenization_whisper._find_longest_common_sequence([[7, 1, 2], [1, 2, 8]]), PATCH)
