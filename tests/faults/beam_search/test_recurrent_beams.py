@@ -49,6 +49,8 @@ def test_lfm2():
 )
 @mends(PATCH)
 def test_a_state_that_the_cache_does_not_reorder(name):
+    if name == "recurrent_gemma" and within("4.46.0", "4.49.0"):
+        pytest.skip("stock raises on this model with any number of beams")
     assert_as_in_one_pass(toy(name), LONG, toy(name), **BEAMS)
 
 

@@ -75,7 +75,7 @@ def test_the_tokenizer_gets_the_language_before_the_tokens_and_nothing_after_the
 
 
 def test_one_language_is_decoded_once():
-    genfix.apply(PATCH)
+    genfix.apply([PATCH, "asr-num-frames"])
     pipe = transcriber()
     with mock.patch.object(pipe.tokenizer, "_decode_asr", wraps=pipe.tokenizer._decode_asr) as decode:
         result = pipe(recording(4, the=0), return_language=True)
