@@ -331,8 +331,6 @@ def test_a_picture_is_not_cut_to_give_a_token_back(family):
     genfix.apply(PATCH)
     chat = Chat(family, [-1, *TURN, 7] if family == "mllama" else [*TURN, -1])
     lengths = [keys.shape for keys in layer_tensors(chat.cache, "keys")]
-    if family == "mllama" and within("5.3.0", "5.13.0"):
-        pytest.skip("this model picks its new tokens itself, and stock's own error stands")
     with pytest.raises(ValueError, match="cannot be taken out"):
         chat.go_on([])
     assert [keys.shape for keys in layer_tensors(chat.cache, "keys")] == lengths

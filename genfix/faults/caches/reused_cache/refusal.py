@@ -109,6 +109,8 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
     if call.get("attention_mask") is None or has_drafts or not passes_next_sequence_length(model):
         return False
+    if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
+        return False
     # The probe checks one row. With a cache of twice the prompt's length, stock feeds no id at all.
     if not len(input_ids) == cache_batch_size(cache) == 1 or cached >= 2 * prompt_length(input_ids, call):
         return False

@@ -42,6 +42,7 @@ def _grade(program, value):
         return None
 
 
+@torch.no_grad()
 def is_exact(program, value):
     """Whether the scores are right but for rounding. A fault can stay within the usual tolerance for a step or two."""
     with suppress(_NoAnswer):
