@@ -171,6 +171,18 @@ def found(releases, model, options, *, row=ROW, **more):
             {"do_sample": True, "top_k": 0, "assistant_model": "other", "stop_at": 2},
             row=ROW[:6],
         ),
+        found(
+            ("5.26.0",),
+            "jamba",
+            LOOKUP | {"output_hidden_states": True},
+            override=("names its parameters", "_sample"),
+        ),
+        found(
+            ("5.26.0",),
+            "kosmos-2.5 as IMAGE_TEXT_TO_TEXT",
+            {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]},
+            rows=[ROW[:5], ROW],
+        ),
         found(("5.18.0", "5.21.0"), "llama", CHUNKS, cache=cache("all but one", "new with positions")),
         found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
         found(("5.18.0", "5.21.0"), "lfm2_moe", CHUNKS, cache=cache("all but one", "new with positions")),

@@ -73,7 +73,11 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     if _plain_decoding_fails_too(self, input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
-    return self._sample(input_ids, **{name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS})
+    from transformers import GenerationMixin
+
+    # Stock would not call a subclass's own `_sample` here, which so need not be ready for these arguments.
+    without_drafts = {name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS}
+    return GenerationMixin._sample(self, input_ids, **without_drafts)
 
 
 def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

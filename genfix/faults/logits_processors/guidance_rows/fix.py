@@ -195,10 +195,13 @@ def _new_history(processor: Any, is_padded: bool) -> _History:
 def _needs_positions(model: Any, is_padded: bool) -> bool:
     if owner_of_rope_deltas(model) is not None:  # The model would use the prompt's `rope_deltas`, or overwrite them.
         return True
-    if getattr(text_config_of(model), "model_type", None) == "bamba" and not computes_cache_position(model):
-        return True  # It would count from 0 at each step.
-    # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
     text = text_config_of(model)
+    kind = getattr(text, "model_type", "")
+    if kind == "bamba" and not computes_cache_position(model):
+        return True  # It would count from 0 at each step.
+    if kind.startswith("kosmos"):  # It passes over the pad token itself, and does not count from 0.
+        return False
+    # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
 
 
