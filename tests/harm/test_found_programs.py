@@ -183,6 +183,9 @@ def found(releases, model, options, *, row=ROW, **more):
             {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]},
             rows=[ROW[:5], ROW],
         ),
+        found(
+            ("5.13.0", "5.14.0"), "gpt2", LOOKUP | {"guidance_scale": 2.0}, row=REPEATING[:10], adapter="soft prompt"
+        ),
         found(("5.18.0", "5.21.0"), "llama", CHUNKS, cache=cache("all but one", "new with positions")),
         found(("5.18.0",), "exaone4_5 with media", {"assistant_model": "other"}, cache=cache(3, "new")),
         found(("5.18.0", "5.21.0"), "lfm2_moe", CHUNKS, cache=cache("all but one", "new with positions")),

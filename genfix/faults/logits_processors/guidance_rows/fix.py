@@ -24,6 +24,7 @@ from genfix.support.model_state import (
     has_rotary_positions,
     keeps_state_in_modules,
     owner_of_rope_deltas,
+    soft_prompt_length,
     text_config_of,
 )
 from genfix.support.multimodal.inputs import media_in
@@ -72,8 +73,10 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     for processor in call["logits_processor"] or ():
         if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
             context[_KEEPS_ERRORS] = True
-            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt.
-            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
+            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. Beside a soft
+            # prompt, it may raise only because its own guidance leads to a draft.
+            loses_tokens = soft_prompt_length(self) and is_before("5.14")
+            context[_STANDS_ASIDE] = bool(loses_tokens) or owner_of_rope_deltas(self) is not None
     return stock(self, input_ids, **call)
 
 
