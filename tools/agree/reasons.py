@@ -28,11 +28,16 @@ def _gives_only_new_tokens(program):
     return (program.get("cache") or {}).get("given", "whole") != "whole"
 
 
+def _has_drafts(program):
+    return bool(program["options"].keys() & {"assistant_model", "prompt_lookup_num_tokens"})
+
+
 def _has_drafts_beside_new_tokens(program):
-    return _gives_only_new_tokens(program) and program["options"].keys() & {
-        "assistant_model",
-        "prompt_lookup_num_tokens",
-    }
+    return _gives_only_new_tokens(program) and _has_drafts(program)
+
+
+def _has_drafts_beside_a_soft_prompt(program):
+    return program.get("adapter") == "soft prompt" and _has_drafts(program)
 
 
 def _batch_on(*models):
@@ -51,6 +56,12 @@ REASONS = (
         "4.40", "5.2", _gives_only_new_tokens, "A missing feature: beside a cache, the ids must be the whole prompt."
     ),
     Reason("5.3", "5.17", _has_drafts_beside_new_tokens, "A missing feature: drafts need the whole prompt."),
+    Reason(
+        "5.13",
+        "5.13",
+        _has_drafts_beside_a_soft_prompt,
+        "A known fault with no patch: beside a soft prompt, PEFT feeds only the last token of a draft.",
+    ),
     Reason("4.40", "4.41", _on("mistral"), "One model's arithmetic: Mistral's window is one token wider."),
     Reason("4.42", "4.44", _has_embeddings_on_gemma_2, "One model's fault: Gemma 2 misreads `inputs_embeds`."),
     Reason("4.45", "4.54", _on("mllama"), "One model's arithmetic: Mllama takes other layers of its vision encoder."),
