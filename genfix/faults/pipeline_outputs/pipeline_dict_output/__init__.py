@@ -16,7 +16,7 @@ PATCH = Patch(
     "The records of the other text and image pipelines carry the fields of generate().",
     Releases("4.40.0"),
     (
-        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("forward_params",)),
+        Target(PIPELINE, "Pipeline.get_iterator", "get_iterator", uses=("batch_size", "forward_params")),
         *on(OTHER_TEXT_PIPELINES, "_sanitize_parameters", "sanitize_parameters"),
         *on(OTHER_TEXT_PIPELINES, "_forward", "forward"),
         *on(OTHER_TEXT_PIPELINES, "postprocess", "postprocess"),
