@@ -51,7 +51,7 @@ _ON_WHICH_STOCK_MAY_RAISE = [
     {"num_beams": 2},
     {**_SAMPLING, "num_return_sequences": 2},
     *_DRAFTS[:2],
-    *(extra for extra in _EXTRAS[2:7] if "streamer" not in extra),
+    *(extra for extra in _EXTRAS if extra.keys() == {"stop_strings"} or "guidance_scale" in extra),
     {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2, **_SAMPLING},
     {"inputs_embeds": None},
     *[{"prefill_chunk_size": 3}] * within("4.51.0"),
