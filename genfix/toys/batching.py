@@ -18,6 +18,7 @@ from genfix.toys.demonstration import NotInThisRelease
 from genfix.toys.pipelines import require
 
 PROMPTS = [[5, 6, 7], [20, 7, 11, 3, 14, 9, 5, 8, 13, 6, 17], [12]]
+SYSTEM_PROMPT = [5, 12, 19, 8, 15, 22, 11, 18, 7, 14, 21, 10, 17, 6, 13, 20]
 _ROOM = {"num_blocks": 64, "max_batch_tokens": 64, "block_size": 8}
 
 

@@ -17,7 +17,7 @@ PATCH = Patch(
     (Target(GENERATION, "GenerationMixin.generate", "generate"), GENERATE_BATCH),
     effect="outputs",
     added_in="0.2.1",
-    companions=("continuous-eos", "continuous-order", "continuous-window"),
+    companions=("continuous-eos", "continuous-order", "continuous-shared-prefix", "continuous-window"),
     example=Example(
         'model.generate(**padded_batch, cache_implementation="paged")  # Is it what the default cache gives?',
         release="5.5.4",

@@ -1,0 +1,44 @@
+import pytest
+
+from genfix.toys.batching import PROMPTS, SYSTEM_PROMPT, alone, in_one_batch, model_with, tokens_by_request
+from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, since
+
+PATCH = "continuous-shared-prefix"
+pytestmark = [on_the_cpu, since("5.4.0")]
+CHATS = [[*SYSTEM_PROMPT, 3 + number, 23 - number] for number in range(8)]
+ROOM = {"max_batch_tokens": 16, "block_size": 4}
+
+
+def answers(prompts, new_tokens=4, **room):
+    return tokens_by_request(in_one_batch(model_with(), prompts, {**ROOM, **room}, max_new_tokens=new_tokens))
+
+
+def test_near_miss_no_prompts_begin_alike():
+    assert_stands_aside(lambda: answers(PROMPTS, max_batch_tokens=7), PATCH)
+
+
+def test_near_miss_blocks_are_not_shared():
+    assert_stands_aside(lambda: answers(CHATS, allow_block_sharing=False), PATCH)
+
+
+def test_near_miss_a_request_with_a_shared_prefix_runs_alone():
+    assert_same_as_stock(lambda: through_a_manager(model_with(), CHATS[:2], ROOM, late=1, max_new_tokens=4), PATCH)
+
+
+@pytest.mark.parametrize("scheduler_type", ["fifo", "prefill_first"])
+@mends(PATCH)
+def test_each_prompt_has_the_text_that_it_has_alone(scheduler_type):
+    prompts = [[*SYSTEM_PROMPT, *[23, 9, 16, 4] * 8], CHATS[0], [4, 9], [4, 7], [3, 8]]
+    assert answers(prompts, 1, scheduler_type=scheduler_type) == alone(model_with(), prompts, max_new_tokens=1)
+
+
+@mends(PATCH)
+def test_requests_that_arrive_late_have_the_text_that_they_have_alone():
+    found = through_a_manager(model_with(), CHATS, ROOM, streaming=True, late=7, max_new_tokens=4)
+    assert found == alone(model_with(), CHATS, max_new_tokens=4)
+
+
+@mends(PATCH)
+def test_requests_wait_where_their_prefixes_together_are_longer_than_the_cache():
+    assert answers(CHATS, num_blocks=24) == alone(model_with(), CHATS, max_new_tokens=4)
