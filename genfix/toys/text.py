@@ -127,7 +127,8 @@ def stop_string(text: str) -> dict[str, Any]:
 
 
 def pipeline(model: Any, **tokenizer_options: Any) -> Any:
-    return transformers.pipeline("text-generation", model, tokenizer=tokenizer(**tokenizer_options), device="cpu")
+    parts = {"tokenizer": tokenizer(**tokenizer_options), "device": model.device}
+    return transformers.pipeline("text-generation", model, **parts)
 
 
 def completion(prompt: str, script: str, **options: Any) -> Any:
