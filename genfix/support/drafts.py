@@ -14,6 +14,7 @@ from genfix.support.model_state import (
     cross_attention_layers,
     needs_a_hybrid_cache,
     soft_prompt_length,
+    steps_unlike_its_prefill,
     takes_one_token_at_a_time,
 )
 from genfix.support.multimodal.second_faults import has_multimodal_fault
@@ -56,6 +57,8 @@ def has_draft_fault(
         return True
     if is_recurrent(model) and not is_on("recurrent-turn") and keeps_rejected_drafts(model, is_plain_call=True):
         return True
+    if steps_unlike_its_prefill(model) and not keeps_rejected_drafts(model, is_plain_call=True):
+        return True  # Otherwise `recurrent-turn` decodes without the drafts.
     if model.config.is_encoder_decoder:
         return False
     cache = cache_in(model_kwargs)

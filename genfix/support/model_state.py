@@ -79,6 +79,11 @@ def takes_one_token_at_a_time(model: Any) -> bool:
     return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)
 
 
+def steps_unlike_its_prefill(model: Any) -> bool:
+    """Zamba2 limits its time step only in a pass over several tokens, so its scores depend on the drafts."""
+    return bool(model.config.model_type == "zamba2")
+
+
 def is_compiled(model: Any) -> bool:
     """Whether the user has put `torch.compile` around the forward pass of the model, or of the decoder in it."""
     parts = (model, model.base_model)

@@ -49,8 +49,11 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     config = call["generation_config"]
     if _breaks_a_two_way_prompt(model, call) or has_a_fault_of_its_own(model, model_kwargs, config):
         return True
+    has_chunks = getattr(config, "prefill_chunk_size", None) is not None
     if model.config.is_encoder_decoder:  # The chunks cut the source's mask to the decoder's length.
-        return getattr(config, "prefill_chunk_size", None) is not None
+        return has_chunks
+    if has_chunks and soft_prompt_length(model):  # PEFT keeps only the last token of each later chunk.
+        return True
     if not isinstance(prompts, Tensor):
         return False
     has_ids_too = prompts.dim() == 3 and call.get("input_ids_seq_length") == prompts.shape[1]

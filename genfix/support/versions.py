@@ -96,8 +96,12 @@ def hooks_take_kwargs(module: Any) -> bool:
 
 
 def prepares_position_ids(model: Any) -> bool:
-    """From 5.2, generate() makes `position_ids` once, before its loop."""
-    return hasattr(model, "_prepare_position_ids_for_generation")
+    """From 5.2, generate() makes the `position_ids` of a model like Qwen-VL once, before its loop.
+
+    A model without a method of its own for that, as Qwen-Omni is at first, still makes them in each forward pass.
+    """
+    name = "_prepare_position_ids_for_generation"
+    return sum(name in vars(owner) for owner in type(model).__mro__) > 1
 
 
 def quantized_layer_follows_beams(layer: Any) -> bool:

@@ -24,6 +24,7 @@ def parse():
     parser.add_argument("--minutes", type=float, help="for all releases together; default: 10, unless --programs")
     parser.add_argument("--programs", type=int, help="for all releases together")
     parser.add_argument("--kinds", nargs="+", choices=["generate", "pipeline", "speech", "audio", "batching"])
+    parser.add_argument("--models", nargs="+", metavar="WORD", help="only generate(), on models with one in their name")
     parser.add_argument("--commit", help="search that commit's genfix, and not the checkout's")
     parser.add_argument("--against", metavar="COMMIT", help="also fail where that commit is right and this is not")
     parser.add_argument("--near", type=int, metavar="SEED", help="vary what that run found wrong on both sides")
@@ -51,7 +52,10 @@ def job_for(release, arguments):
     count = len(arguments.releases)
     minutes = arguments.minutes or (math.inf if arguments.programs else 10)
     return {
-        **{name: vars(arguments)[name] for name in ("seed", "patches", "kinds", "commit", "against", "shrink")},
+        **{
+            name: vars(arguments)[name]
+            for name in ("seed", "patches", "kinds", "models", "commit", "against", "shrink")
+        },
         "near": None if arguments.near is None else str(report_path(release, arguments.near)),
         "seconds": 60 * minutes / math.ceil(count / arguments.jobs),
         "programs": math.ceil(arguments.programs / count) if arguments.programs else math.inf,

@@ -11,6 +11,7 @@ import sys
 import time
 import warnings
 from collections import Counter
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -20,13 +21,14 @@ from hypothesis import strategies as st
 
 from tools.search.models.architectures import ARCHITECTURES
 from tools.search.models.media_architectures import SHRUNK, is_runnable
+from tools.search.models.toys import toy
 from tools.search.outcomes import NotRunnable
-from tools.search.programs.generation.drawing import neighbours
+from tools.search.programs.generation.drawing import MODELS, drawn_on, neighbours
 from tools.search.trial import KINDS, Trial, run_together
 
 _SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1, "batching": 1}  # The slow kinds are rare.
 _SELECTIONS = ["all"] * 12 + ["one", "one", "its subject", "those without a hit"]
-_ROUND, _ARCHITECTURES_IN_A_ROUND = 60, 4
+_ROUND, _ARCHITECTURES_IN_A_ROUND, _MODELS_IN_A_ROUND_OF_THEIR_OWN = 60, 4, 4
 
 
 class Found(Exception):
@@ -49,11 +51,19 @@ class Search:
         with_media = itertools.cycle(chance.sample(list(SHRUNK), len(SHRUNK)))
         kinds = [kind for kind in self._job["kinds"] or _SHARES for _ in range(_SHARES[kind])]
         while not self._is_over():
-            gc.collect()
-            gc.freeze()  # Or each collection would walk through all the models that have been imported.
             chosen = list(itertools.islice(architectures, _ARCHITECTURES_IN_A_ROUND))
             chosen += filter(is_runnable, itertools.islice(with_media, _ARCHITECTURES_IN_A_ROUND))
-            self._round(kinds, chosen, chance.getrandbits(64))
+            self._round(partial(_of_any_kind, kinds, chosen), chance.getrandbits(64))
+            yield
+
+    def on_models(self, words):
+        """In place of the rounds: calls of generate() on each model that has one of these words in its name."""
+        chance = random.Random(f"{self._job['seed']} {transformers.__version__}")
+        names = [name for name in MODELS if any(word in name for word in words)]
+        runnable = filter(_can_be_built, itertools.cycle(chance.sample(names, len(names))))
+        while any(map(_can_be_built, names)) and not self._is_over():
+            chosen = list(itertools.islice(runnable, _MODELS_IN_A_ROUND_OF_THEIR_OWN))
+            self._round(partial(_on_one_of, chosen), chance.getrandbits(64))
             yield
 
     def near(self, report):
@@ -70,7 +80,10 @@ class Search:
     def _is_over(self):
         return time.monotonic() > self._end or self.counts["programs"] >= self._job["programs"]
 
-    def _round(self, kinds, architectures, round_seed):
+    def _round(self, drawn_by, round_seed):
+        gc.collect()
+        gc.freeze()  # Or each collection would walk through all the models that have been imported.
+
         def for_each_program(test):
             @seed(round_seed)
             @settings(
@@ -83,7 +96,9 @@ class Search:
             )
             @given(st.randoms())
             def run(choices):
-                test(_drawn(choices.choice, kinds, architectures))
+                # Plain choices take a tenth of the time of nested strategies, and Hypothesis makes no near copies.
+                draw = choices.choice
+                test({**drawn_by(draw), "selection": (draw(_SELECTIONS), draw([0, 1, 2]))})
 
             run()
 
@@ -137,11 +152,20 @@ class Search:
         return f"from tools.search.trial import repeat\n\nprogram = {text}\nrepeat(program{settings})\n"
 
 
-def _drawn(draw, kinds, architectures):
-    """Plain choices take a tenth of the time of nested strategies, and Hypothesis makes no near copies of them."""
+def _of_any_kind(kinds, architectures, draw):
     kind = draw(kinds)
-    program = KINDS[kind].drawn(draw, architectures)
-    return {"kind": kind, **program, "selection": (draw(_SELECTIONS), draw([0, 1, 2]))}
+    return {"kind": kind, **KINDS[kind].drawn(draw, architectures)}
+
+
+def _on_one_of(models, draw):
+    return {"kind": "generate", **drawn_on(draw, draw(models))}
+
+
+@cache
+def _can_be_built(name):
+    with contextlib.suppress(NotRunnable):
+        return (name not in SHRUNK or is_runnable(name)) and toy(name) is not None
+    return False
 
 
 def prepare():
@@ -155,7 +179,9 @@ if __name__ == "__main__":
     prepare()
     job = json.loads(sys.argv[1])
     search = Search(job)
-    rounds = search.near(json.loads(Path(job["near"]).read_text())) if job.get("near") else search.rounds()
+    rounds = search.on_models(job["models"]) if job.get("models") else search.rounds()
+    if job.get("near"):
+        rounds = search.near(json.loads(Path(job["near"]).read_text()))
     for _ in itertools.chain([None], rounds):  # A search that is stopped leaves what it has found.
         report = {name: getattr(search, name) for name in ("counts", "triggers", "silent", "companions", "harms")}
         Path(sys.argv[2]).write_text(json.dumps({**report, "models": sorted(search.models)}))

@@ -7,6 +7,7 @@ The loop runs as in stock, with the same drafts and random draws. `StopTracker` 
 token. Afterwards, the patch cuts the output and the cache back to the first stop.
 """
 
+import math
 from contextlib import ExitStack
 from contextvars import ContextVar
 from typing import Any
@@ -58,11 +59,18 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 
 def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """They do for prompt lookup beside a soft prompt, and for fewer ids than are cached."""
-    # On 4.40, the loop gets no config.
-    if getattr(call.get("generation_config"), "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
+    """They do for prompt lookup beside a soft prompt, past the model's positions, and for fewer ids than are cached."""
+    config = call.get("generation_config")  # On 4.40, the loop gets none.
+    if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
+        return True
+    if (getattr(config, "max_length", None) or 0) - 1 > (_learned_positions(model) or math.inf):
         return True
     return not model.config.is_encoder_decoder and cached_length(cache_in(call)) > prompt_length(input_ids, call)
+
+
+def _learned_positions(model: Any) -> int | None:
+    """The size of the model's table of positions, if it has one."""
+    return None if has_rotary_positions(model.config) else getattr(model.config, "max_position_embeddings", None)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -109,8 +117,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
-    positions = getattr(self.config, "max_position_embeddings", None)
-    if positions and not has_rotary_positions(self.config):
+    if positions := _learned_positions(self):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 

@@ -5,7 +5,7 @@ Symptom: Beams are wrong, or raise, with `cache_implementation="quantized"`.
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import CACHES
+from genfix.support.targets import CACHES, GENERATION
 
 PATCH = Patch(
     __name__,
@@ -24,6 +24,14 @@ PATCH = Patch(
             releases=Releases("4.54.0", "4.56.0"),
         ),
         Target(CACHES, "QuantizedLayer.update", "update_layer", releases=Releases("4.56.0", "5.19.0")),
+        Target(
+            GENERATION,
+            "GenerationMixin._beam_search",
+            "beam_search",
+            uses=("generation_config",),
+            releases=Releases("4.57.0"),
+            only_observes=True,
+        ),
     ),
     effect="outputs",
     added_in="0.2.1",

@@ -5,16 +5,34 @@ the order, and applies it whenever `update` has dequantized. The order is droppe
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from torch import Tensor
 
+from genfix.support.cache.cache_state import cache_in, is_quantized
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.versions import quantized_layer_follows_beams
 
 _ORDERS = "_beam_orders"  # By layer, which quantized row each beam has. It is on the object that dequantizes.
+_cache_left_to_stock: ContextVar[Any] = ContextVar("genfix_quantized_beams", default=None)
+
+
+def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    """Stock raises on such layers, and that error must stay where it hides a second fault."""
+    cache, config = cache_in(call), call["generation_config"]
+    if not getattr(cache, "layers", None) or not is_quantized(cache):
+        return stock(self, input_ids, **call)
+    prompts = input_ids[:: config.num_beams] if call.get("inputs_embeds") is None else call["inputs_embeds"]
+    before_the_loop = {"generation_config": config, "encoder_input_ids": prompts, "model_kwargs": call}
+    token = _cache_left_to_stock.set(cache if call_has_a_second_fault(self, before_the_loop) else None)
+    try:
+        return stock(self, input_ids, **call)
+    finally:
+        _cache_left_to_stock.reset(token)
 
 
 def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
@@ -22,7 +40,7 @@ def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
     layers = getattr(self, "layers", None)
     if layers is None and hasattr(self, "_quantized_key_cache"):
         return _reorder_on_the_cache(self, beam_idx)
-    if layers and _are_quantized(layers):
+    if layers and _are_quantized(layers) and self is not _cache_left_to_stock.get():
         return _reorder_on_the_layers(layers, beam_idx)
     if hasattr(processor := vars(self).get("cache_processor"), "_quantized_keys"):
         hit(__name__)

@@ -35,7 +35,18 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     ):
         hit(__name__)
         reprefill.disable_chunked_prefill(call)
+        return _decode_in_one_pass(stock, self, input_ids, call)
     return stock(self, input_ids, **call)
+
+
+def _decode_in_one_pass(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    """One pass gives `prepare_inputs_for_generation` more arguments than chunks do, which an override may not take."""
+    try:
+        return stock(model, input_ids, **call)
+    except TypeError as error:
+        if "prepare_inputs_for_generation() got an unexpected keyword" not in str(error):
+            raise
+        raise ValueError(f"on this release, chunks lose pictures and sounds, and without chunks {error}") from error
 
 
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -42,7 +42,7 @@ def continued(
         whole, after = positions.computed(model, input_ids, call, as_text=0)
         return Continued(after, whole)
 
-    on_the_model = offsets.for_rows(_offsets_of_an_earlier_call(deltas, mask, cached), len(input_ids))
+    on_the_model = offsets.for_rows(_offsets_of_an_earlier_call(model, deltas, mask, cached), len(input_ids))
     before = offsets.of_the_cache(model, len(input_ids), input_ids if is_whole else None, call, on_the_model)
     if before is None and has_every_grid:
         before = positions.computed(model, input_ids, call, as_text=0)[1]
@@ -60,7 +60,9 @@ def continued(
     return Continued([old + new for old, new in zip(before, added, strict=True)], positions.shifted(whole, before))
 
 
-def _offsets_of_an_earlier_call(deltas: Tensor | None, mask: Tensor | None, cached: int) -> list[float] | None:
+def _offsets_of_an_earlier_call(
+    model: Any, deltas: Tensor | None, mask: Tensor | None, cached: int
+) -> list[float] | None:
     if deltas is None or (mask is not None and len(deltas) % len(mask)):
         return None
-    return positions.offsets_from(deltas, None if mask is None else mask[:, :cached])
+    return positions.offsets_from(model, deltas, None if mask is None else mask[:, :cached])

@@ -61,7 +61,7 @@ def generate(stock: Stock, self: Any, /, **call: Any) -> Any:
         if not state.is_continued and state.positions is not None:
             state.offsets = positions.offsets_after(state.positions, state.mask)
         elif not state.is_continued and isinstance(deltas := assigned.get(id(owner)), Tensor):
-            state.offsets = positions.offsets_from(deltas, state.mask)
+            state.offsets = positions.offsets_from(self, deltas, state.mask)
         ends = None if state.whole_prompt is None else offsets.placeholder_ends(self, state.whole_prompt)
         if ends is not None and not any(ends):  # Stock's own offset is one too high for a padded row of one token.
             state.offsets = [0] * len(ends)

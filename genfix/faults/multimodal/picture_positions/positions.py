@@ -56,10 +56,13 @@ def shifted(positions: Tensor, offsets: list[float]) -> Tensor:
     return torch.cat([positions[:text_axes], positions[text_axes:] + positions.new_tensor(offsets)[:, None]])
 
 
-def offsets_from(deltas: Tensor, mask: Tensor | None) -> list[float]:
-    """Before 5.3, the model subtracts the padding too. `deltas` may have a row for each beam."""
+def offsets_from(model: Any, deltas: Tensor, mask: Tensor | None) -> list[float]:
+    """Before 5.3, and where it makes its own positions, the model subtracts the padding too.
+
+    `deltas` may have a row for each beam.
+    """
     offsets = deltas.flatten()
-    if mask is not None and is_before("5.3"):
+    if mask is not None and (is_before("5.3") or not prepares_position_ids(model)):
         offsets = offsets + (mask == 0).sum(dim=1).to(offsets.device).repeat_interleave(len(offsets) // len(mask))
     return offsets.tolist()
 

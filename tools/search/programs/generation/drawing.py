@@ -2,6 +2,7 @@
 
 from tests.support import within
 from tools.search.foreign import override
+from tools.search.models.architectures import ARCHITECTURES
 from tools.search.models.layouts import TEXT
 from tools.search.models.media import FAMILIES
 from tools.search.models.media_architectures import SHRUNK
@@ -10,6 +11,7 @@ from tools.search.models.toys import ADAPTERS, ENCODER_DECODERS, NARROW_HEAD
 MODULES = ("transformers.generation.", "transformers.cache_utils")
 _COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2", "gemma2 wide") if name in TEXT]
 _WITH_MEDIA = {*FAMILIES, *SHRUNK}
+MODELS = [*TEXT, NARROW_HEAD, *ENCODER_DECODERS, *FAMILIES, *SHRUNK, *ARCHITECTURES]
 _SAMPLING = {"do_sample": True, "top_k": 0}
 _DRAFTS = [{"prompt_lookup_num_tokens": 3}, {"assistant_model": "twin"}, {"assistant_model": "other"}]
 _MODES = [
@@ -77,7 +79,10 @@ def drawn(draw, architectures):
     ]
     groups += [with_media, with_media]
     groups += [architectures, architectures, ENCODER_DECODERS]
-    model = draw(draw([group for group in groups if group]))
+    return drawn_on(draw, draw(draw([group for group in groups if group])))
+
+
+def drawn_on(draw, model):
     options = {"max_new_tokens": draw([3, 3, 4, 7]), **draw(_MODES)}
     for extra in [draw(_EXTRAS) for _ in range(draw([0, 1, 1, 2]))]:
         options |= extra
