@@ -69,7 +69,7 @@ def show(release, report, path):
         print(f"\nHARM on {release}, in {len(found['programs'])} programs. {harm}\n{found['details']}")
         print(f"# nox -s search -- {release} --script {script.relative_to(ROOT)}\n{found['script']}")
     silent = Counter({model: len(programs) for model, programs in report["silent"].items()})
-    print(f"{release}: {summary(report['counts'])}, on {len(report['models'])} models")
+    print(f"{release}: {summary(Counter(report['counts']))}, on {len(report['models'])} models")
     print(f"  wrong on both sides, as listed in {path.relative_to(ROOT)}: {listing(silent)}")
     print(f"  second faults of patches that are no declared companions: {listing(report['companions'])}")
 

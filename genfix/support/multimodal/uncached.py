@@ -60,4 +60,8 @@ def decode_with_new_media(
             if isinstance(error, torch.cuda.OutOfMemoryError) or int(cache.get_seq_length()) != cached:
                 raise
             errors.append(error)
+        except UnboundLocalError:  # Aria raises this on one token beside a picture, after it has written to the cache.
+            if not (is_repeatable and readings[-1] is read_again):
+                raise
+            return read_again()
     raise errors[0]

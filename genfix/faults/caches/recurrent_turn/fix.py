@@ -96,7 +96,14 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
     # From 5.3, it raises on new tokens that have a mask of their own.
     if not cached or not has_whole_prompt(input_ids, call, config):
         return False
-    return (is_lone and cached > 1) or (positions_follow_the_cache(input_ids, call, cached) and continues_its_state)
+    are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
+    return are_new or _raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def _raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """From 5.3, one pass takes a new token with a mask of its own for the whole prompt, and feeds nothing."""
+    is_lone = input_ids.shape[1] == 1 < cached and has_whole_prompt(input_ids, call, call["generation_config"])
+    return is_lone and passes_next_sequence_length(model)
 
 
 def _has_run(model: Any) -> bool:
@@ -139,6 +146,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
+    if has_chunks and _raises_on_a_lone_token(model, input_ids, call, cached) and not hasattr(cache, "layers"):
+        return stock(model, input_ids, **call)  # `reused-cache` explains that error only for a cache of layers.
     are_misplaced = gives_only_new_tokens(input_ids, call, config) and first_uncached(input_ids, call, config) is None
     if has_chunks and are_misplaced and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
