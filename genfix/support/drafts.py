@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, legacy_cached_length
-from genfix.support.cache.embeddings import loses_the_embeddings
+from genfix.support.cache.embeddings import cannot_embed_drafts, loses_the_embeddings
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.model_state import (
@@ -72,7 +72,7 @@ def has_draft_fault(
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     length = max(prompt_length(input_ids, model_kwargs), 1)
     embeds = model_kwargs.get("inputs_embeds")
-    is_left_whole = cross_attention_layers(model) or (embeds is not None and is_before("5.3"))
+    is_left_whole = cross_attention_layers(model) or cannot_embed_drafts(model, model_kwargs)
     can_be_cropped = is_dynamic(cache) and not is_left_whole and (crop_is_pending or is_before("4.57"))
     if cached > length or (
         cached == length

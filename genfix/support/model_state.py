@@ -79,6 +79,16 @@ def takes_one_token_at_a_time(model: Any) -> bool:
     return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)
 
 
+def mishandles_accepted_drafts(assistant: Any) -> bool:
+    """Whether the model, as an assistant, misreads an accepted draft or raises in a later round."""
+    return takes_one_token_at_a_time(assistant) or assistant.config.model_type in ("cpmant", "electra")
+
+
+def skips_padding_in_its_positions(model: Any) -> bool:
+    """Kosmos passes over the pad token itself, and does not count from 0."""
+    return str(getattr(text_config_of(model), "model_type", "")).startswith("kosmos")
+
+
 def steps_unlike_its_prefill(model: Any) -> bool:
     """Zamba2 limits its time step only in a pass over several tokens, so its scores depend on the drafts."""
     return bool(model.config.model_type == "zamba2")

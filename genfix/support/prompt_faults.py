@@ -12,6 +12,7 @@ from torch import Tensor
 from genfix.support.cache.cache_state import (
     cache_in,
     is_dynamic,
+    is_miscounted,
     is_passed_but_switched_off,
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
@@ -85,8 +86,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     cached = tokens_in_a_hybrid_cache(cache) if is_hybrid and is_before("4.45") else legacy_cached_length(cache)
     if not cached:
         return False
-    # `sliding-window-cache` reads the prompt again, unless this count, which ends at the window, leaves one token.
-    if is_hybrid and prompt_length(prompts, model_kwargs) == cached + 1:
+    # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
+    if is_miscounted(cache, prompt_length(prompts, model_kwargs)):
         cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
         return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)

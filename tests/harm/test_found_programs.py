@@ -199,6 +199,45 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 12, -1, 19],
             cache=cache("all but one"),
         ),
+        found(("5.18.0", "5.21.0"), "llama", {"do_sample": True, "top_k": 0} | CHUNKS | DECAY, adapter="soft prompt"),
+        found(
+            ("5.5.0", "5.19.0"),
+            "gpt2",
+            {"num_beams": 3} | CHUNKS,
+            adapter="soft prompt",
+            cache=cache(0, filled_by=None, **{"class": "quantized"}),
+        ),
+        found(
+            ("5.26.0",),
+            "zamba2",
+            {"do_sample": True, "top_k": 0, "assistant_model": "other", "stop_strings": ["five"], "stop_at": 2},
+            row=[*ROW, 11, 18, 25, 7, 14, 21, 28, 10],
+        ),
+        found(
+            ("5.2.0",),
+            "qwen2_5_omni with media",
+            {},
+            rows=[[5, 12, 19, -1, 26], [-2, *ROW]],
+            cache=cache(3, filled_by="forward"),
+        ),
+        found(
+            ("5.5.0", "5.6.0"),
+            "qwen2-audio",
+            CHUNKS,
+            row=[*ROW, -1, 6],
+            override=("names its parameters", "prepare_inputs_for_generation"),
+        ),
+        found(
+            ("5.5.0", "5.6.0"), "aria with media", {}, rows=[[-1, *ROW], [-4, -2, 8]], cache=cache(0, old_pictures=True)
+        ),
+        found(("5.5.0", "5.6.0"), "olmo_hybrid as CAUSAL_LM", CHUNKS, cache=cache(1, "new", filled_by="forward")),
+        found(
+            ("4.50.0", "4.54.0"),
+            "smolvlm with media",
+            {"assistant_model": "other", "allowed": 9},
+            row=[5, -1, 12, 19],
+            cache=cache("all but one", filled_by="forward"),
+        ),
     ],
 )
 def test_no_harm(program):

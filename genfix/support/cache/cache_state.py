@@ -104,6 +104,12 @@ def tokens_in_a_hybrid_cache(cache: Any) -> int:
     return int(filled.max()) + 1 if len(filled) else 0
 
 
+def is_miscounted(cache: Any, prompt_length: int) -> bool:
+    """Whether a `HybridCache`'s own count, which ends at the window, leaves just one new token, though it holds more."""
+    is_hybrid = type(cache).__name__ == "HybridCache"
+    return is_hybrid and cache.get_seq_length() == prompt_length - 1 < tokens_in_a_hybrid_cache(cache)
+
+
 def sliding_flags(cache: Any) -> list[bool]:
     """Whether each layer of a `HybridCache` or `SlidingWindowCache` slides."""
     flags: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))

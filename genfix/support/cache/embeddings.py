@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, legacy_cached_length
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, passes_next_sequence_length
 
 
 def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
@@ -36,3 +36,8 @@ def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) 
         return False
     # One component of each is enough to tell, and needs no pass over the whole table.
     return not torch.isin(embeds[:, cached:, 0].float(), table[:, 0].to(embeds.device).float()).all()
+
+
+def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
+    """Before 5.3, no draft beside a cache and `inputs_embeds` is embedded. `reused-cache` then leaves the cache whole."""
+    return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)

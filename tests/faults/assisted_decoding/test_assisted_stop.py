@@ -326,3 +326,10 @@ def test_a_criterion_gets_the_scores_up_to_each_token_and_is_not_known_by_its_na
 
     model, criteria = toys.scripted_model(LOOP), StoppingCriteriaList([EosTokenCriteria()])
     assert_equals_plain(model, f"{LOOP} two", helpers()[0], stopping_criteria=criteria)
+
+
+@pytest.mark.skipif(not within("4.41.0", "5.18.0"), reason="only there does stock stop at such a prompt")
+def test_near_miss_a_prompt_that_ends_in_a_stop_and_a_limit_beyond_the_positions():
+    model = toys.random_model("gpt2", eos=9)
+    options = {"prompt_lookup_num_tokens": 2, "max_new_tokens": 200, "suppress_tokens": [9]}
+    assert_same_as_stock(lambda: model.generate(**toys.batch(model, [5, 6, 9]), **options), PATCH)

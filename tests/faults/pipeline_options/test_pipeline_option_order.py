@@ -152,6 +152,17 @@ def test_near_miss_assigned_candidates_from_a_greedy_checkpoint():
     assert_same_as_stock(lambda: candidates(do_sample=True))
 
 
+@pytest.mark.skipif(not within("4.52.0", "5.16.0"), reason="only there does stock sample from such a checkpoint")
+@mends(PATCH)
+def test_the_calls_beams_allow_for_candidates_from_a_greedy_checkpoint():
+    def candidates(**call):
+        pipe = writer(checkpoint_options={"do_sample": False})
+        pipe.generation_config.num_return_sequences = 2
+        return texts(pipe("the sky", max_new_tokens=5, num_beams=2, **call))
+
+    assert candidates() == candidates() == candidates(do_sample=False)
+
+
 def test_near_miss_a_minimum_beside_both_of_the_checkpoints_limits():
     def text():
         pipe = writer(checkpoint_options={"max_length": 4, "max_new_tokens": 3})

@@ -4,10 +4,10 @@ from genfix import toys
 from genfix.support.pipelines.params import options_in
 from genfix.toys.pipelines import texts
 from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT_TO_TEXT, each
-from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, within
+from tests.support import assert_stands_aside, hits_of, mends, only_where_needed
 
 PATCH = "pipeline-whole-stop"
-WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
+WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT)
 WORDS = {**GREEDY, "suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], "no_repeat_ngram_size": 1}
 
 

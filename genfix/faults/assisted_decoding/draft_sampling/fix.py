@@ -8,17 +8,15 @@ from typing import Any
 import torch
 
 from genfix.support.hits import hit
-from genfix.support.model_state import takes_one_token_at_a_time
+from genfix.support.model_state import mishandles_accepted_drafts
 from genfix.support.ownership import Stock
 
 
 def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
     if call["generation_config"].do_sample and not self.generation_config.do_sample:
-        # Such a model misreads an accepted draft or raises in a later round, so other draws would bring up that fault.
-        assistant = self.assistant_model
-        is_faulty = takes_one_token_at_a_time(assistant) or assistant.config.model_type in ("cpmant", "electra")
-        self._is_judged_by_sampling = not is_faulty
+        # Other draws would bring up the fault of such an assistant.
+        self._is_judged_by_sampling = not mishandles_accepted_drafts(self.assistant_model)
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

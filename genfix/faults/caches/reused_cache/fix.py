@@ -21,6 +21,7 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
     is_passed_but_switched_off,
 )
+from genfix.support.cache.embeddings import cannot_embed_drafts
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     has_whole_prompt,
@@ -86,7 +87,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     cached = _cached_length(self, call)
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
-    if call.get("inputs_embeds") is not None and not passes_next_sequence_length(self):  # No draft would be embedded.
+    if cannot_embed_drafts(self, call):
         return stock(self, input_ids, **call)
     # The first pass of such a model would drop its draft, or let the prompt see it.
     if takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self):

@@ -13,6 +13,7 @@ from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
+    is_miscounted,
     layer_tensors,
     sliding_flags,
     tokens_in_a_hybrid_cache,
@@ -34,7 +35,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
-        if reprefill.has_chunked_prefill(call) and _is_miscounted(cache, length):
+        if reprefill.has_chunked_prefill(call) and is_miscounted(cache, length):
             return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them is silently wrong.
         if reprefill.disable_chunked_prefill(call):
             hit(__name__)
@@ -57,12 +58,6 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     finally:
         cancel_shift.undo_if_unused()
-
-
-def _is_miscounted(cache: Any, length: int) -> bool:
-    """Whether the cache's own count, which ends at the window, leaves just one token, though it holds more."""
-    is_hybrid = type(cache).__name__ == "HybridCache"
-    return is_hybrid and cache.get_seq_length() == length - 1 < tokens_in_a_hybrid_cache(cache)
 
 
 def _feeds_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:

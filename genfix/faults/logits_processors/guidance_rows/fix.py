@@ -24,6 +24,7 @@ from genfix.support.model_state import (
     has_rotary_positions,
     keeps_state_in_modules,
     owner_of_rope_deltas,
+    skips_padding_in_its_positions,
     soft_prompt_length,
     text_config_of,
 )
@@ -199,10 +200,9 @@ def _needs_positions(model: Any, is_padded: bool) -> bool:
     if owner_of_rope_deltas(model) is not None:  # The model would use the prompt's `rope_deltas`, or overwrite them.
         return True
     text = text_config_of(model)
-    kind = getattr(text, "model_type", "")
-    if kind == "bamba" and not computes_cache_position(model):
+    if getattr(text, "model_type", None) == "bamba" and not computes_cache_position(model):
         return True  # It would count from 0 at each step.
-    if kind.startswith("kosmos"):  # It passes over the pad token itself, and does not count from 0.
+    if skips_padding_in_its_positions(model):
         return False
     # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
     return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))

@@ -45,7 +45,16 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         if merges_tiles_itself(self) and is_before("4.54"):
             # Its forward pass skips the pictures if `use_cache` finds a filled cache. The layers fill it all the same.
             restored["use_cache"] = False
+            if "candidate_generator" in call:
+                hooks.enter_context(self.register_forward_hook(partial(_return_the_cache, cache), with_kwargs=True))
         return decode_with_new_media(stock, self, input_ids, call, turn, restored, partial(hit, __name__))
+
+
+def _return_the_cache(cache: Any, _: Any, __: Any, *inputs_and_output: Any) -> None:
+    """Without `use_cache` the output has no cache, and assisted decoding crops a rejected draft from the output's."""
+    inputs, output = inputs_and_output[0], inputs_and_output[-1]  # It gets no inputs while it is being removed.
+    if inputs is not output and cache_in(inputs) is cache:
+        output["past_key_values"] = cache
 
 
 def _with_padded_types(name: str, cached: int, inputs: Inputs) -> Inputs:
