@@ -105,7 +105,7 @@ def tokens_in_a_hybrid_cache(cache: Any) -> int:
 
 
 def is_miscounted(cache: Any, prompt_length: int) -> bool:
-    """Whether a `HybridCache`'s own count, which ends at the window, leaves just one new token, though it holds more."""
+    """Whether a `HybridCache`'s own count, which ends at the window, leaves one new token, though it holds more."""
     is_hybrid = type(cache).__name__ == "HybridCache"
     return is_hybrid and cache.get_seq_length() == prompt_length - 1 < tokens_in_a_hybrid_cache(cache)
 

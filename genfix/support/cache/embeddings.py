@@ -39,5 +39,5 @@ def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) 
 
 
 def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
-    """Before 5.3, no draft beside a cache and `inputs_embeds` is embedded. `reused-cache` then leaves the cache whole."""
+    """Before 5.3, no draft beside a cache and `inputs_embeds` is embedded. `reused-cache` then does not crop."""
     return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)

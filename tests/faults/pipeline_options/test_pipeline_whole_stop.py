@@ -50,6 +50,6 @@ def test_a_stop_counts_in_the_constructor_and_in_each_call_and_stock_sees_its_fi
 
 @WITH_STOPS
 @only_where_needed(PATCH)
-@mends(PATCH)
+@mends(PATCH, faulty=within("4.50.0"))  # Before, the image-text pipeline ignores any stop.
 def test_an_empty_list_is_no_stop(task):
     assert task.answers(GREEDY, 1, stop_sequence=[]) == task.right(GREEDY, 1)
