@@ -238,6 +238,21 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, -1, 12, 19],
             cache=cache("all but one", filled_by="forward"),
         ),
+        found(
+            ("5.26.0",),
+            "qwen2-vl",
+            {"guidance_scale": 2.0},
+            rows=[[-1, 5], [*ROW, -2, 15]],
+            cache=cache(1, "new with a full mask", filled_by="forward", other_call_between=True),
+        ),
+        found(("5.27.0",), "glm5_next with media", {}, row=[-1, *ROW], cache=cache("half", "new")),
+        found(
+            ("5.21.0",),
+            "gemma3",
+            {"num_beams": 2},
+            row=[5, 12, -1, 19],
+            cache=cache("all but one", "new with a full mask"),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -98,8 +98,10 @@ def _sees_new_media(
         return HAS_RIGHT_POSITIONS.get() or (
             not is_before("5.21") and first_new > 0 and _has_3d_positions(model_kwargs)
         )
-    if is_before("5.0") or not is_before("5.21"):
+    if is_before("5.0"):
         return True
+    if not is_before("5.21"):  # Gemma 3 reads the token types by their place in the whole text.
+        return first_new > 0 or block_types_in(model, model_kwargs) is None
     # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
     has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()
     reuses_old_pictures = (

@@ -4,7 +4,7 @@ from genfix import toys
 from genfix.support.pipelines.params import options_in
 from genfix.toys.pipelines import texts
 from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT_TO_TEXT, each
-from tests.support import assert_stands_aside, hits_of, mends, only_where_needed
+from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-whole-stop"
 WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT)

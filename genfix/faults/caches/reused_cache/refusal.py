@@ -95,7 +95,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
 
 def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     """Whether RoPE uses generate()'s `position_ids`, which start at 0 even for new tokens. A model may drop them."""
-    if all(getattr(module, "rotary_emb", None) is None for module in model.modules()):
+    tables = (getattr(module, "rotary_emb", None) for module in model.modules())
+    if all(table is None or "Vision" in type(table).__name__ for table in tables):  # A tower has its own positions.
         return False
     if (positions := call.get("position_ids")) is not None:
         with suppress(Exception):  # The method may need more arguments.

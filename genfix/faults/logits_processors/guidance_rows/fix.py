@@ -59,6 +59,8 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
         if context := _unused_context(processor):
             # An assistant's call gets the main model's processor, and knows less of that call.
             context[_KEEPS_ERRORS] = context.get(_KEEPS_ERRORS) or _has_a_second_fault(self, call, context["input_ids"])
+            if context[_KEEPS_ERRORS] and _has_another_calls_deltas(self, call):
+                context[_STANDS_ASIDE] = True
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, _new_history(processor, mask is not None and not mask.all()))
             # A recurrent layer masks padding only in a batch, and a prompt that attends both ways never does.
@@ -163,6 +165,12 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
     if stock_raises and (chunks_lose_media or runs_past_stop_strings(model, config)):
         return True
     return call_has_a_second_fault(model, call)
+
+
+def _has_another_calls_deltas(model: Any, call: dict[str, Any]) -> bool:
+    """Whether Qwen-VL's offsets are those of a batch of another size. Stock then raises on the negative prompt."""
+    deltas, prompts = getattr(owner_of_rope_deltas(model), "rope_deltas", None), call.get("encoder_input_ids")
+    return isinstance(deltas, Tensor) and isinstance(prompts, Tensor) and len(deltas) < len(prompts)
 
 
 def _unused_context(processor: Any) -> dict[str, Any] | None:
