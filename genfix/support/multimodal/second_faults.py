@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length
+from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic
 from genfix.support.cache.probe import positions_match_cached_keys
 from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.default_processors import rows_per_input
@@ -101,7 +101,8 @@ def _sees_new_media(
     if is_before("5.0"):
         return True
     if not is_before("5.21"):  # Gemma 3 reads the token types by their place in the whole text.
-        return first_new > 0 or block_types_in(model, model_kwargs) is None
+        are_padded = are_passed_again and is_dynamic(cache_in(model_kwargs))
+        return first_new > 0 or are_padded or block_types_in(model, model_kwargs) is None
     # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
     has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()
     reuses_old_pictures = (

@@ -88,6 +88,17 @@ def test_a_prompt_whose_start_sees_the_picture_is_read_again(name):
     assert cache[CACHE].get_seq_length() == talk.inputs([*SYSTEM, -1, 14])["input_ids"].shape[1] + 2
 
 
+@pytest.mark.skipif(not within("5.3.0"), reason="earlier releases take the ids for the whole prompt")
+@models("gemma3")
+@mends(PATCH)
+def test_a_picture_among_only_the_new_tokens_attends_both_ways(name):
+    talk = Talk(name)
+    whole = talk.inputs(SYSTEM + PICTURE_TURN)
+    new = {key: whole[key][:, len(SYSTEM) :] for key in ("input_ids", "token_type_ids")}
+    output = talk.generate(SYSTEM + PICTURE_TURN, **new, **talk.cache_of(SYSTEM), output_logits=True)
+    talk.judge([SYSTEM + PICTURE_TURN], output)
+
+
 def test_a_prompt_cannot_be_read_again_without_its_earlier_picture():
     genfix.apply(PATCH)
     talk = Talk("paligemma")

@@ -1,6 +1,7 @@
 """On 4.x, a picture, video or sound that comes after a filled cache is silently dropped, so that a model with its
-system prompt cached answers without looking. Up to 5.20, Gemma 3's new picture does not attend both ways. Patched, the
-model writes what it does without the cache. Pass the pictures of the whole chat, or only the new ones.
+system prompt cached answers without looking. Gemma 3's new picture does not attend both ways, up to 5.20 and later
+where you pass only the new tokens. Patched, the model writes what it does without the cache. Pass the pictures of the
+whole chat, or only the new ones.
 
 Only the new pictures are encoded, and only the new tokens are read. The whole prompt is read again, into your cache,
 where the model leaves no other way: for Mllama and PaliGemma, whose earlier tokens see the picture too; for Gemma 3

@@ -1,7 +1,7 @@
 """A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (4.x).
 
-The patch puts those that are not cached back into the first forward pass. Up to 5.20, Gemma 3 also gets only the token
-types of the new tokens, though it reads them by their place in the whole text. The patch pads them.
+The patch puts those that are not cached back into the first forward pass. Gemma 3 reads the token types by their place in
+the whole text. Up to 5.20, and where the caller passes only the new tokens, it gets only theirs. The patch pads them.
 """
 
 from contextlib import ExitStack
@@ -32,7 +32,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return _read_again(stock, self, input_ids, call, turn)
     cache = cache_in(call)
     with ExitStack() as hooks:
-        if is_before("5.21") and (types := block_types_in(self, call)):
+        if (is_before("5.21") or (not turn.first_new and is_dynamic(cache))) and (types := block_types_in(self, call)):
             padded = partial(_with_padded_types, types, int(cache.get_seq_length()))
             hooks.enter_context(changing_the_first_pass(self, cache, padded))
         if not is_before("5.0"):

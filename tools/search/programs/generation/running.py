@@ -18,7 +18,7 @@ from tools.search.models.toys import adapted, toy
 from tools.search.outcomes import NotRunnable
 
 tokenizer = functools.cache(toys.tokenizer)
-_ROOM = 72
+_ROOM, _MOST_PASSES = 72, 500
 _NEXT_TURN = {"max_new_tokens": 4, "return_dict_in_generate": True, "output_scores": True}
 _CHECKPOINTS_OWN = {"do_sample": True, "num_beams": 2, "repetition_penalty": 1.2}
 _DEFAULTS = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
@@ -251,6 +251,7 @@ def _note_shapes(model):
     shapes = []
 
     def note(_, __, inputs, output):
+        assert len(shapes) < _MOST_PASSES, "the call never ends"
         shapes.append((output[0].shape, _size_of(cache_in(inputs, any_name=True))))
 
     model.register_forward_hook(note, with_kwargs=True)
