@@ -57,8 +57,9 @@ def has_draft_fault(
         return True
     if is_recurrent(model) and not is_on("recurrent-turn") and keeps_rejected_drafts(model, is_plain_call=True):
         return True
+    # Where such a model would keep its rejected drafts, `recurrent-turn` decodes without any.
     if steps_unlike_its_prefill(model) and not keeps_rejected_drafts(model, is_plain_call=True):
-        return True  # Otherwise `recurrent-turn` decodes without the drafts.
+        return True
     if model.config.is_encoder_decoder:
         return False
     cache = cache_in(model_kwargs)

@@ -98,10 +98,10 @@ def hooks_take_kwargs(module: Any) -> bool:
 def prepares_position_ids(model: Any) -> bool:
     """From 5.2, generate() makes the `position_ids` of a model like Qwen-VL once, before its loop.
 
-    A model without a method of its own for that, as Qwen-Omni is at first, still makes them in each forward pass.
+    That takes an override of `GenerationMixin`'s method. Qwen-Omni has none before 5.16, and makes them in each pass.
     """
-    name = "_prepare_position_ids_for_generation"
-    return sum(name in vars(owner) for owner in type(model).__mro__) > 1
+    owners = (owner for owner in type(model).__mro__ if "_prepare_position_ids_for_generation" in vars(owner))
+    return any(owner.__module__.startswith(("transformers.models.", "transformers_modules.")) for owner in owners)
 
 
 def quantized_layer_follows_beams(layer: Any) -> bool:

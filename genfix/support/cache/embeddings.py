@@ -39,5 +39,5 @@ def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) 
 
 
 def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
-    """Before 5.3, no draft beside a cache and `inputs_embeds` is embedded. `reused-cache` then does not crop."""
+    """Before 5.3, a call with `inputs_embeds` loses its drafts, so `reused-cache` leaves its cache whole."""
     return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)

@@ -42,3 +42,21 @@ def test_requests_that_arrive_late_have_the_text_that_they_have_alone():
 @mends(PATCH)
 def test_requests_wait_where_their_prefixes_together_are_longer_than_the_cache():
     assert answers(CHATS, num_blocks=24) == alone(model_with(), CHATS, max_new_tokens=4)
+
+
+@pytest.mark.parametrize(
+    ("shared", "room"),
+    [(12, {"num_blocks": 14, "max_batch_tokens": 8}), (16, {"num_blocks": 12, "max_batch_tokens": 18})],
+)
+@pytest.mark.parametrize("count", [1, 2])
+def test_near_miss_a_batch_that_reads_more_than_the_cache_holds_but_fits_its_buffers(shared, room, count):
+    def batches():
+        model, widths = model_with(), []
+        model.register_forward_pre_hook(
+            lambda _, __, inputs: widths.append(inputs["input_ids"].shape[1]), with_kwargs=True
+        )
+        prompts = [[*SYSTEM_PROMPT[:shared], question] for question in (9, 8, 6)]
+        options = {"max_new_tokens": 3, "do_sample": True, "top_k": 1, "num_return_sequences": count}
+        return len(in_one_batch(model, prompts, {**ROOM, **room}, **options)), widths
+
+    assert_same_as_stock(batches, PATCH)

@@ -95,16 +95,6 @@ def test_a_later_assignment_holds_unless_the_users_own_minimum_is_above_it():
 
 @only_where_needed(PATCH)
 @mends(PATCH, helped_by=["explicit-config"])
-def test_an_assigned_length_holds_where_it_equals_the_tasks():
-    model = toys.scripted_model("yes no yes")
-    model.config.task_specific_params = {"text-generation": {"max_length": 4}}
-    pipes = [make("text-generation", model, tokenizer=toys.tokenizer()) for _ in range(2)]
-    pipes[1].generation_config.max_length = 4
-    assert list(map(word_counts, pipes)) == [[257], [4]]
-
-
-@only_where_needed(PATCH)
-@mends(PATCH, helped_by=["explicit-config"])
 def test_an_assigned_limit_is_no_default():
     pipes = endless(), endless()
     pipes[1].generation_config.max_new_tokens = 12

@@ -7,7 +7,7 @@ from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-whole-stop"
-WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT)
+WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
 WORDS = {**GREEDY, "suppress_tokens": [*range(5), *range(23, toys.WORD_COUNT)], "no_repeat_ngram_size": 1}
 
 
@@ -50,6 +50,6 @@ def test_a_stop_counts_in_the_constructor_and_in_each_call_and_stock_sees_its_fi
 
 @WITH_STOPS
 @only_where_needed(PATCH)
-@mends(PATCH, faulty=within("4.50.0"))  # Before, the image-text pipeline ignores any stop.
+@mends(PATCH)
 def test_an_empty_list_is_no_stop(task):
     assert task.answers(GREEDY, 1, stop_sequence=[]) == task.right(GREEDY, 1)

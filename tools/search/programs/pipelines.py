@@ -73,6 +73,8 @@ def drawn(draw, _):
             [{"num_beams": 2}, {"do_sample": True}, {}]
         )
     more = draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.MULTIMODAL_CHATS) else {}
+    if _TASKS[name] in tasks.MULTIMODAL_CHATS and not within("4.50.0"):  # That pipeline has no such parameter yet.
+        more = {name: value for name, value in more.items() if name != "stop_sequence"}
     containers = ["list"] * 6 + ["single", "single", "generator", "dataset", *CONTAINERS]
     containers += [*_OWN_INPUTS] * name.startswith("text-generation") + ["apart"] * 2 * (
         _TASKS[name] in tasks.MULTIMODAL_CHATS

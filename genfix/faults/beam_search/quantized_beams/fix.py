@@ -22,7 +22,7 @@ _cache_left_to_stock: ContextVar[Any] = ContextVar("genfix_quantized_beams", def
 
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    """Stock raises on such layers, and that error must stay where it hides a second fault."""
+    """Stock raises on a cache of quantized layers, and that error must stay where it hides a second fault."""
     cache, config = cache_in(call), call["generation_config"]
     if not getattr(cache, "layers", None) or not is_quantized(cache):
         return stock(self, input_ids, **call)

@@ -1,12 +1,12 @@
 """A request that starts like an earlier one reuses its blocks, as requests with one system prompt do. In that step the
 attention mask is prepared for too few keys. Other requests of the batch can then attend to the wrong request's tokens,
-and a batch that reads more than the cache holds raises. Patched, the step counts the shared tokens.
+and a batch that outgrows its buffers raises. Patched, the step counts the shared tokens.
 
 Symptom: `generate_batch` gives wrong text to prompts beside one that shares a prefix.
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import BATCHING
+from genfix.support.targets import BATCHING, BATCHING_API
 
 _SCHEDULER = f"{BATCHING}.scheduler"
 
@@ -15,7 +15,8 @@ PATCH = Patch(
     "Continuous batching keeps requests apart when they share a prefix.",
     Releases("5.4.0", "5.7.0"),
     (
-        Target(_SCHEDULER, "Scheduler._process_candidates", "process_candidates", uses=("cache_budget",)),
+        Target(BATCHING_API, "ContinuousBatchProcessor.prepare_next_batch", "prepare_next_batch"),
+        Target(_SCHEDULER, "Scheduler._process_candidates", "process_candidates"),
         Target(_SCHEDULER, "Scheduler._allocate_blocks_if_needed", "allocate_blocks_if_needed"),
     ),
     effect="outputs",

@@ -168,7 +168,7 @@ def _has_a_second_fault(model: Any, call: dict[str, Any], negatives: Tensor | No
 
 
 def _has_another_calls_deltas(model: Any, call: dict[str, Any]) -> bool:
-    """Whether Qwen-VL's offsets are those of a batch of another size. Stock then raises on the negative prompt."""
+    """Whether Qwen-VL's offsets are those of a smaller batch. Stock then raises on the negative prompt."""
     deltas, prompts = getattr(owner_of_rope_deltas(model), "rope_deltas", None), call.get("encoder_input_ids")
     return isinstance(deltas, Tensor) and isinstance(prompts, Tensor) and len(deltas) < len(prompts)
 

@@ -1,6 +1,6 @@
 """On 4.x, a picture, video or sound that comes after a filled cache is silently dropped, so that a model with its
-system prompt cached answers without looking. Gemma 3's new picture does not attend both ways, up to 5.20 and later
-where you pass only the new tokens. Patched, the model writes what it does without the cache. Pass the pictures of the
+system prompt cached answers without looking. Gemma 3's new picture does not attend both ways. From 5.21 that is so
+only if you pass just the new tokens. Patched, the model writes what it does without the cache. Pass the pictures of the
 whole chat, or only the new ones.
 
 Only the new pictures are encoded, and only the new tokens are read. The whole prompt is read again, into your cache,

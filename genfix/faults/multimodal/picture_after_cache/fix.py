@@ -1,7 +1,8 @@
 """A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (4.x).
 
-The patch puts those that are not cached back into the first forward pass. Gemma 3 reads the token types by their place in
-the whole text. Up to 5.20, and where the caller passes only the new tokens, it gets only theirs. The patch pads them.
+The patch puts those that are not cached back into the first forward pass. Gemma 3 reads the token types by their place
+in the whole text. Up to 5.20, and where the caller passes only the new tokens, it gets only theirs. The patch pads
+them.
 """
 
 from contextlib import ExitStack
@@ -51,8 +52,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 
 
 def _return_the_cache(cache: Any, _: Any, __: Any, *inputs_and_output: Any) -> None:
-    """Without `use_cache` the output has no cache, and assisted decoding crops a rejected draft from the output's."""
-    inputs, output = inputs_and_output[0], inputs_and_output[-1]  # It gets no inputs while it is being removed.
+    """A forward hook. Assisted decoding crops the output's cache, and without `use_cache` the output has none."""
+    # While a hook is being removed, torch calls it for other threads' passes without the keyword arguments.
+    inputs, output = inputs_and_output[0], inputs_and_output[-1]
     if inputs is not output and cache_in(inputs) is cache:
         output["past_key_values"] = cache
 

@@ -4,8 +4,8 @@ its task's 200 tokens, as it did before 4.52. On 5.x, MusicGen no longer writes 
 
 The 256 stay if the prompt leaves no room under `max_length`, if your minimum length lies above it, or if it would take
 the text past the model's positions. In text generation they also stay where only the task parameters give a
-`max_length`, as gpt2's do. A `max_new_tokens` that you or the checkpoint gave still wins, as in `generate()`; pass
-`max_new_tokens=256` to keep stock's results.
+`max_length`, as gpt2's do, or where you assign the task's own value to the pipeline's config. A `max_new_tokens` that
+you or the checkpoint gave still wins, as in `generate()`; pass `max_new_tokens=256` to keep stock's results.
 
 Symptom: A pipeline ignores `max_length`, and writes 256 tokens.
 """
@@ -20,10 +20,7 @@ PATCH = Patch(
     Releases("4.52.0", "5.20.0"),
     (
         PIPELINE_CONSTRUCTOR,
-        *(
-            Target(CONFIG, f"GenerationConfig.{name}", name, releases=Releases("5.0.0"), adds=True)
-            for name in ("max_new_tokens", "max_length")
-        ),
+        Target(CONFIG, "GenerationConfig.max_new_tokens", "max_new_tokens", releases=Releases("5.0.0"), adds=True),
         *on(WITH_GENERATION_CONFIG, "_forward", "forward"),
     ),
     effect="outputs",

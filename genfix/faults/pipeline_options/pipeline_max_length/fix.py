@@ -29,7 +29,7 @@ _UNSET_LENGTHS = (None, 20)
 # The pipeline's attribute for limits that the constructor got and that equal a default. It is plain data, so that the
 # pipeline unpickles without genfix.
 _GIVEN = "_given_limits"
-# A mark on a config whose limits were unmarked by the constructor. A later mark is then the user's assignment.
+# A mark on a config whose `max_new_tokens` was unmarked by the constructor. A later mark is then the user's assignment.
 _WAS_THE_DEFAULT = "_had_the_default_limit"
 
 
@@ -42,33 +42,25 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
         setattr(self, _GIVEN, given)
     if (config := vars(self).get("generation_config")) is not None:
         unmark(config, "max_new_tokens")
-        if config.max_length not in _UNSET_LENGTHS:  # `explicit-config` needs the mark on a default.
-            unmark(config, "max_length")
         mark_explicit(config, _WAS_THE_DEFAULT)
         construction.record(__name__, self)
 
 
-def _noting_assignments(name: str) -> property:
-    def read(config: Any) -> Any:
-        try:
-            return config.__dict__[name]
-        except KeyError:
-            raise AttributeError(f"{type(config).__name__!r} object has no attribute {name!r}") from None
-
-    def assign(config: Any, value: Any) -> None:
-        config.__dict__[name] = value
-        if is_explicit(config, _WAS_THE_DEFAULT):
-            mark_explicit(config, name)
-
-    return property(read, assign, lambda config: config.__dict__.pop(name))
+def _read_limit(config: Any) -> Any:
+    try:
+        return config.__dict__["max_new_tokens"]
+    except KeyError:
+        raise AttributeError(f"{type(config).__name__!r} object has no attribute 'max_new_tokens'") from None
 
 
-# They note when a user assigns a limit that the pipeline has already. Before 5.0, `explicit-config` does that.
-max_new_tokens, max_length = _noting_assignments("max_new_tokens"), _noting_assignments("max_length")
+def _assign_limit(config: Any, value: Any) -> None:
+    config.__dict__["max_new_tokens"] = value
+    if is_explicit(config, _WAS_THE_DEFAULT):
+        mark_explicit(config, "max_new_tokens")
 
 
-def _was_assigned(config: Any, name: str) -> bool:
-    return is_explicit(config, _WAS_THE_DEFAULT) and is_explicit(config, name)
+# It notes when a user assigns the limit that a pipeline has by default. Before 5.0, `explicit-config` does that.
+max_new_tokens = property(_read_limit, _assign_limit, lambda config: config.__dict__.pop("max_new_tokens"))
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
@@ -108,13 +100,13 @@ def _given_length(pipeline: Any, config: Any, options: dict[str, Any]) -> int | 
         return None
     # In text generation, the task's `max_length` is a setting for the Hub's widget, and counts the prompt.
     is_widget_setting = is_kind(pipeline, TEXT) and config.max_length == task_parameters(pipeline).get("max_length")
-    return None if is_widget_setting and not _was_assigned(config, "max_length") else int(config.max_length)
+    return None if is_widget_setting else int(config.max_length)
 
 
 def _has_the_default_limit(pipeline: Any, config: Any) -> bool:
     if config.max_new_tokens is None or config.max_new_tokens != _default_limit(pipeline):
         return False
-    was_assigned = _was_assigned(config, "max_new_tokens")
+    was_assigned = is_explicit(config, _WAS_THE_DEFAULT) and is_explicit(config, "max_new_tokens")
     was_given = "max_new_tokens" in vars(pipeline).get(_GIVEN, ()) or pipeline.model.generation_config.max_new_tokens
     return not (was_assigned or was_given or "max_new_tokens" in task_parameters(pipeline))
 

@@ -88,8 +88,10 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
     # 5.x validates the config before it reads the arguments, and the config alone may hold both sides of a conflict.
     is_validated_alone = (self.generation_config.num_return_sequences or 1) > 1 and not is_before("5.0")
     in_config = {name: changes[name][1] for name in changes.keys() & options.keys()}
-    if is_validated_alone and "num_beams" in options and "do_sample" in may_revert:  # The call's beams allow for it.
-        arguments["do_sample"], in_config["do_sample"] = changes["do_sample"]
+    if is_validated_alone and "num_beams" in options and "do_sample" in may_revert:
+        # Greedy candidates are valid only with the call's beams, so the corrected value must be an argument too.
+        corrected, stocks = changes["do_sample"]
+        arguments["do_sample"], in_config["do_sample"] = corrected, stocks
     if None in restored.values() or (in_config and is_validated_alone):
         arguments["generation_config"] = config = copy.copy(self.generation_config)
         vars(config).update(in_config)

@@ -1,6 +1,5 @@
 """In the text-to-text and image-text pipelines, `stop_sequence` stops at its first token, and EOS no longer stops. With
-no `generate_kwargs`, an image-text call raises, and before 4.50 it ignores the stop. Patched, it works as
-`pipeline-stop-sequence` describes.
+no `generate_kwargs`, an image-text call raises. Patched, it works as `pipeline-stop-sequence` describes.
 
 Symptom: `stop_sequence` raises in an image-text pipeline, or stops a summary at its first word.
 """
@@ -9,7 +8,7 @@ from genfix.support.pipelines.targets import IMAGE_TEXT, TEXT_TO_TEXT, model_att
 from genfix.support.record import Example, Patch, Releases
 from genfix.support.targets import PIPELINE_CONSTRUCTOR
 
-_KINDS = (TEXT_TO_TEXT, IMAGE_TEXT)
+_KINDS = (TEXT_TO_TEXT, IMAGE_TEXT._replace(releases=Releases("4.50.0")))
 
 PATCH = Patch(
     __name__,
