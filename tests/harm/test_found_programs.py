@@ -253,6 +253,14 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 12, -1, 19],
             cache=cache("all but one", "new with a full mask"),
         ),
+        found(("5.26.0",), "exaone4_5 as IMAGE_TEXT_TO_TEXT", {}, row=REPEATING + ROW[:2], cache=cache("half", "new")),
+        found(
+            ("5.18.0", "5.19.0"),
+            "recurrent_gemma as CAUSAL_LM",
+            CHUNKS,
+            row=REPEATING[:5],
+            cache=cache(2, "new with a full mask", **{"class": "dynamic"}),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -151,8 +151,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     are_misplaced = gives_only_new_tokens(input_ids, call, config) and first_uncached(input_ids, call, config) is None
     if has_chunks and are_misplaced and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
-    # A state of unknown length cannot be continued, so stock's errors stay.
-    if cached or not has_an_uncounted_state(cache):
+    # A state of unknown length cannot be continued, so stock's errors stay. A longer mask also shows one.
+    has_a_longer_mask = has_chunks and reprefill.total_length(input_ids, call) > prompt_length(input_ids, call)
+    if cached or not (has_an_uncounted_state(cache) or has_a_longer_mask):
         _disable_faulty_chunks(model, call, cached)
     if not cached:
         return stock(model, input_ids, **call)

@@ -90,7 +90,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
     if not takes_all or _rotates_by_the_calls_positions(model, input_ids, call):
         return True
-    return begins_with_the_cached_tokens(model, input_ids, call, cached) is not False
+    # Stock is right if the ids are new tokens, so only a proof that they are the cached ones counts.
+    return begins_with_the_cached_tokens(model, input_ids, call, cached) is True
 
 
 def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
