@@ -15,7 +15,7 @@ RELEASES_BY_BENCHMARK = {
     "cached_prefix": BOTH,
     "recurrent_turn": BOTH,
     "pictures": BOTH,
-    "batching": BOTH,
+    "batching": ("4.57.6", "5.5.4", "5.27.1"),
     "pipelines": BOTH,
     "speech": ("4.57.6",),
     "long_stop": ("4.57.6",),

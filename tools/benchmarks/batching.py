@@ -1,4 +1,7 @@
-"""`generate_batch` on a Mistral of about 2 million parameters, whose window no request reaches."""
+"""`generate_batch` on a Mistral of about 2 million parameters, whose window no request reaches.
+
+On the releases of `continuous-shared-prefix` it has no window, as prefixes are shared only then.
+"""
 
 import sys
 
@@ -7,10 +10,12 @@ import transformers
 
 from genfix.toys import batching
 from genfix.toys.caches import seeded
+from tests.support import needs
 from tools.benchmarks.calls import call_rows
 
 TARGET, NEW_TOKENS = 1.02, 8
-SIZES = {"vocab_size": 1000, "hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 3, "sliding_window": 64}
+SIZES = {"vocab_size": 1000, "hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 3}
+SIZES["sliding_window"] = None if needs("continuous-shared-prefix") else 64
 ROOM = {"num_blocks": 700, "max_batch_tokens": 256, "block_size": 16}
 
 
