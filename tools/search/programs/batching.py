@@ -20,7 +20,8 @@ def drawn(draw, _):
     # Rows that begin alike share their blocks. The lengths lie around the windows, the blocks and the budgets.
     starts = [(draw([0, 0, 1, 2]), draw([1, 3, 5, 6, 8, 13, 16, 17, 33])) for _ in range(draw([1, 2, 3, 5, 8]))]
     room = {"max_batch_tokens": draw([64, 64, 16, 7]), "block_size": draw([4, 8, 32])}
-    room["num_blocks"] = draw([64, 64, 96 // room["block_size"] + 2])  # Shared prefixes can outgrow a small cache.
+    if within("5.4.0"):  # Shared prefixes can outgrow a small cache. On earlier releases, a full one can stall.
+        room["num_blocks"] = draw([64, 64, 96 // room["block_size"] + 2])
     program = {
         "model": draw(_MODELS),
         "rows": [[5 + (7 * place + 3 * first) % 25 for place in range(length)] for first, length in starts],
