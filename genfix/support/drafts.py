@@ -19,7 +19,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.prompt_faults import gets_the_right_mask
-from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts
+from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts, misplaces_its_first_steps
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
@@ -69,6 +69,8 @@ def has_draft_fault(
         return True
     cached = legacy_cached_length(cache)
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
+        return True
+    if cached and misplaces_its_first_steps(model, cached) and prompt_length(input_ids, model_kwargs) <= cached + 1:
         return True
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     length = max(prompt_length(input_ids, model_kwargs), 1)

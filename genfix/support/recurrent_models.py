@@ -8,7 +8,7 @@ from typing import Any
 from torch.nn import Conv1d
 
 from genfix.support.model_state import text_config_of
-from genfix.support.versions import is_before
+from genfix.support.versions import computes_cache_position, is_before
 
 # By model type, the first release that continues from a cached state with several tokens. None means no release.
 _FIXED_IN = {
@@ -44,6 +44,11 @@ def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
     # LFM2 has only convolutions, whose drafts can be undone from its release in `_FIXED_IN`.
     cannot_undo_drafts = has_a_state and is_before("5.26") and not _kind(model).startswith("lfm2")
     return model_type_has_the_fault(model) or bool(cannot_undo_drafts)
+
+
+def misplaces_its_first_steps(model: Any, cached: int) -> bool:
+    """Up to 5.3, LFM2 writes a single token to the wrong slot of a convolution's state that is not yet full."""
+    return cached < getattr(text_config_of(model), "conv_L_cache", 0) - 1 and computes_cache_position(model)
 
 
 def _has_a_recurrent_layer(model: Any) -> bool:

@@ -261,6 +261,7 @@ def found(releases, model, options, *, row=ROW, **more):
             row=REPEATING[:5],
             cache=cache(2, "new with a full mask", **{"class": "dynamic"}),
         ),
+        found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"stop_strings": ["five"]}, row=ROW[:2], cache=cache(1)),
     ],
 )
 def test_no_harm(program):

@@ -43,6 +43,7 @@ from genfix.support.recurrent_models import (
     ignores_cached_state,
     is_recurrent,
     keeps_rejected_drafts,
+    misplaces_its_first_steps,
     model_type_has_the_fault,
 )
 from genfix.support.versions import is_before, passes_next_sequence_length
@@ -86,6 +87,8 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
     if _is_overwritten_by_guidance(model, config):
         return True
     if is_passed_but_switched_off(cache_in(call), call.get("use_cache")):
+        return True
+    if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
         return True
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
