@@ -19,9 +19,6 @@ from genfix.support.record import Releases
 
 transformers.logging.set_verbosity_error()
 RELEASE = Version(transformers.__version__)
-# `nox -s gpu` sets these two.
-DEVICE = os.environ.get("GENFIX_TEST_DEVICE", "cpu")
-DTYPE = getattr(torch, os.environ.get("GENFIX_TEST_DTYPE", "float32"))
 SCORED = {"return_dict_in_generate": True, "output_scores": True}
 needs_torch_2 = pytest.mark.skipif(Version(torch.__version__).major < 2, reason="this torch lacks the kernels")
 CPU_FLOAT16 = pytest.param(torch.float16, marks=needs_torch_2)
@@ -74,7 +71,7 @@ def mends(patch, *, faulty=True, helped_by=()):
                 return
             with genfix.patched():
                 test(*args, **kwargs)
-            if faulty and needs(patch) and DEVICE == "cpu":  # On a GPU, a fault of stock can end the process.
+            if faulty and needs(patch):
                 with genfix.patched(only=helped_by):
                     assert fails(test, *args, **kwargs), f"stock shows no fault, so this does not test {patch}"
 
@@ -114,7 +111,7 @@ def outcome(function, only=None):
     """What `function` gives from seed 0 with these patches on, and the random state that it leaves."""
     with genfix.patched(only=only):
         torch.manual_seed(0)
-        return function(), torch.get_rng_state() if DEVICE == "cpu" else torch.cuda.get_rng_state()
+        return function(), torch.get_rng_state()
 
 
 def assert_same_as_stock(function, only=None):
@@ -149,7 +146,6 @@ def assert_identical(actual, expected):
 
 def close(actual, expected, tolerance=1e-4):
     actual, expected = (torch.as_tensor(value, dtype=torch.float64) for value in (actual, expected))
-    tolerance = max(tolerance, 32 * torch.finfo(DTYPE).eps * (torch.float32 != DTYPE))
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
 
 

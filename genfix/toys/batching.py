@@ -60,7 +60,7 @@ def runs_on_the_cpu() -> bool:
 @contextmanager
 def ready_for_batching(model: Any) -> Iterator[Any]:
     """4.57 needs its own kind of attention. Up to 5.0, the cache is sized by a figure that only a GPU reports."""
-    if is_before("4.57") or (model.device.type == "cpu" and not runs_on_the_cpu()):
+    if not runs_on_the_cpu():
         raise NotInThisRelease("this release has no continuous batching on the CPU")
     with ExitStack() as stack:
         for name in ("ContinuousBatchingLogger", batching_module("continuous_api").logger.name):

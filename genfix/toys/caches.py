@@ -51,7 +51,7 @@ def seeded(config: Any) -> Any:
 
 def made_decisive(model: Any) -> Any:
     """With weights so large that a lost state or a wrong position shows in the scores."""
-    model.float().requires_grad_(False)
+    model.float().eval().requires_grad_(False)
     for name, weight in model.named_parameters():
         if weight.dim() > 1:
             weight.normal_(std=1.5 / weight[0].numel() ** 0.5)
@@ -63,7 +63,7 @@ def made_decisive(model: Any) -> Any:
     kept = {"cache_implementation": model.generation_config.cache_implementation}
     start = {"decoder_start_token_id": 1} if model.config.is_encoder_decoder else {}
     model.generation_config = transformers.GenerationConfig(pad_token_id=0, bos_token_id=1, **kept, **start)
-    return model.eval()
+    return model
 
 
 def lossless_quantized_cache(layers: int, residual_length: int) -> Any:

@@ -22,15 +22,15 @@ def seeded_model(model_class: Any, *args: Any, seed: int = 0, spread: float = 0.
     """With weights that are large enough for every input to matter."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        model = model_class(*args, **kwargs).requires_grad_(False)
+        model = model_class(*args, **kwargs).requires_grad_(False).eval()
         for parameter in model.parameters():
             if parameter.dim() > 1:
                 parameter.normal_(std=spread)
-    return model.eval()
+    return model
 
 
 def make(task: str, model: Any, **options: Any) -> Any:
-    return transformers.pipeline(task, model, device=model.device, **options)
+    return transformers.pipeline(task, model, device="cpu", **options)
 
 
 def texts(records: Any) -> Any:

@@ -127,8 +127,7 @@ def stop_string(text: str) -> dict[str, Any]:
 
 
 def pipeline(model: Any, **tokenizer_options: Any) -> Any:
-    parts = {"tokenizer": tokenizer(**tokenizer_options), "device": model.device}
-    return transformers.pipeline("text-generation", model, **parts)
+    return transformers.pipeline("text-generation", model, tokenizer=tokenizer(**tokenizer_options), device="cpu")
 
 
 def completion(prompt: str, script: str, **options: Any) -> Any:

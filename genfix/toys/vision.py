@@ -23,7 +23,7 @@ def picture(seed: int) -> Any:
     from PIL import Image
 
     pixels = torch.randint(256, (8, 8, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(seed))
-    return Image.fromarray(pixels.cpu().numpy())
+    return Image.fromarray(pixels.numpy())
 
 
 def chat(index: int) -> list[dict[str, Any]]:

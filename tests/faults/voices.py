@@ -6,7 +6,7 @@ import transformers
 
 from genfix import toys
 from genfix.toys.pipelines import make, seeded_model
-from tests.support import DEVICE, needs
+from tests.support import needs
 
 SPEAKING = ["pipeline-audio-tokens"]  # the patch without which one release gives no audio at all
 stock_speaks = pytest.mark.skipif(needs(SPEAKING[0]), reason="on this release, stock raises at every call")
@@ -25,7 +25,7 @@ def music_model():
     model = seeded_model(transformers.MusicgenForConditionalGeneration, config)
     for name, buffer in model.audio_encoder.named_buffers():
         if name.endswith(".embed"):
-            buffer.copy_(torch.randn(buffer.shape, generator=torch.Generator().manual_seed(0)))
+            buffer.normal_(generator=torch.Generator().manual_seed(0))
     model.generation_config.update(decoder_start_token_id=16, max_length=9, do_sample=False, **ids)
     return model
 
@@ -35,11 +35,7 @@ def music(model=None, **options):
 
 
 def music_alone(text, model=None, **options):
-    return (
-        (model or music_model())
-        .generate(**toys.tokenizer()([text], return_tensors="pt").to(DEVICE), **options)
-        .flatten()
-    )
+    return (model or music_model()).generate(**toys.tokenizer()([text], return_tensors="pt"), **options).flatten()
 
 
 def speech_t5():
@@ -61,4 +57,4 @@ def speech_t5():
         resblock_dilation_sizes=[[1]],
     )
     vocoder = seeded_model(transformers.SpeechT5HifiGan, vocoder, spread=0.2)
-    return transformers.TextToAudioPipeline(model, toys.tokenizer(padding_side="right"), vocoder=vocoder, device=DEVICE)
+    return transformers.TextToAudioPipeline(model, toys.tokenizer(padding_side="right"), vocoder=vocoder, device="cpu")

@@ -4,7 +4,6 @@ import transformers
 from genfix import toys
 from genfix.toys import vision
 from tests.support import (
-    DEVICE,
     SCORED,
     assert_stands_aside,
     close,
@@ -26,7 +25,7 @@ def test_the_scores_are_those_of_a_processor_made_by_hand():
     pipeline = vision.documents()
     model, pixels = pipeline.model, pipeline.image_processor(vision.picture(0), return_tensors="pt").pixel_values
     call = {"decoder_input_ids": torch.tensor([[5]]), "max_new_tokens": 4, **SCORED}
-    by_hand = transformers.WatermarkLogitsProcessor(model.config.decoder.vocab_size, DEVICE, bias=3.0)
+    by_hand = transformers.WatermarkLogitsProcessor(model.config.decoder.vocab_size, "cpu", bias=3.0)
     output = model.generate(pixels, watermarking_config=transformers.WatermarkingConfig(bias=3.0), **call)
     close(torch.stack(output.scores), torch.stack(model.generate(pixels, logits_processor=[by_hand], **call).scores))
     assert not hasattr(model.config, "vocab_size")

@@ -8,7 +8,7 @@ from transformers.pipelines.pt_utils import PipelineIterator
 
 import genfix
 from genfix import toys
-from tests.support import DEVICE, as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
 
 PATCH = "pipeline-lost-inputs"
 WORDS = ["one", "two", "three", "four", "five"]
@@ -22,7 +22,7 @@ def classifier(task):
     config = transformers.BertConfig(vocab_size=len(toys.VOCABULARY), initializer_range=1.0, **sizes, **labels)
     torch.manual_seed(0)
     model = transformers.BertForSequenceClassification(config).eval()
-    return transformers.pipeline(task, model, tokenizer=toys.tokenizer(padding_side="right"), device=DEVICE)
+    return transformers.pipeline(task, model, tokenizer=toys.tokenizer(padding_side="right"), device="cpu")
 
 
 # For each kind of pipeline: its maker, its options, and a number that tells one input's result from another's.
@@ -95,7 +95,7 @@ def test_an_empty_prompt_is_named_if_the_model_cannot_start_from_nothing():
 @mends(PATCH)
 def test_an_empty_prompt_starts_from_the_bos_token_that_was_given(way):
     model, given = toys.scripted_model("<s> no", "</s> two three </s>"), {"bos_token_id": toys.EOS}
-    parts = {"tokenizer": toys.tokenizer(), "device": DEVICE}
+    parts = {"tokenizer": toys.tokenizer(), "device": "cpu"}
     pipe = transformers.pipeline("text-generation", model, **parts, **given if way == "constructor" else {})
     options = SHORT | (given if way == "call" else {})
     (record,) = pipe(["", "two"], batch_size=2, **options)[0]

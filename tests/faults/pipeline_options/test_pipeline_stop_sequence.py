@@ -14,7 +14,7 @@ import genfix
 from genfix import toys
 from genfix.support.pipelines.stop_matcher import StopMatcher, Vocabulary
 from genfix.support.pipelines.stop_rules import StopRules
-from tests.support import DEVICE, as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
+from tests.support import as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
 
 PATCH = "pipeline-stop-sequence"
 SCRIPT = "yes : green sky , sea <0xC3> <0xA9> ! </s> no no"
@@ -25,7 +25,7 @@ where_needed = pytest.mark.skipif(not needs(PATCH), reason="upstream has the fix
 
 def make_pipeline(eos=toys.EOS, **options):
     model = toys.scripted_model(SCRIPT, eos=eos)
-    return transformers.pipeline("text-generation", model, tokenizer=TOKENIZER, device=DEVICE, **options)
+    return transformers.pipeline("text-generation", model, tokenizer=TOKENIZER, device="cpu", **options)
 
 
 def texts(results):
@@ -100,7 +100,7 @@ def test_a_pipeline_works_on_after_revert_and_bad_values_are_refused():
 )
 def test_the_matcher_agrees_with_a_search_of_the_text(stop, names):
     ids = toys.tokens(" ".join([":", *names]))
-    matcher = StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))
+    matcher = StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))
     for length in range(2, len(ids) + 1):
         before, text = TOKENIZER.decode(ids[: length - 1]), TOKENIZER.decode(ids[:length])
         assert bool(matcher(torch.tensor([ids[:length]]), None)) == (
@@ -126,7 +126,7 @@ def wandering_pipeline(eos=toys.EOS, pad=3, tokenizer=TOKENIZER):
     """It never writes EOS, and may write "sea" at any step."""
     words = {"sky": 0.3, "blue": 0.0, "sea": 0.5, "</s>": -100.0}
     model = toys.scripted_model(choices=dict.fromkeys(["yes", "sky", "blue", "sea"], words), eos=eos, pad=pad)
-    return transformers.pipeline("text-generation", model, tokenizer=tokenizer, device=DEVICE)
+    return transformers.pipeline("text-generation", model, tokenizer=tokenizer, device="cpu")
 
 
 @where_needed
@@ -165,7 +165,7 @@ def test_the_real_eos_waits_for_the_minimum(stop):
 def test_a_tokenizer_that_normalises():
     tokenizer = toys.tokenizer()
     tokenizer.backend_tokenizer.normalizer = normalizers.Lowercase()
-    pipe = transformers.pipeline("text-generation", toys.scripted_model(SCRIPT), tokenizer=tokenizer, device=DEVICE)
+    pipe = transformers.pipeline("text-generation", toys.scripted_model(SCRIPT), tokenizer=tokenizer, device="cpu")
     for stop, expected in (("Sky", "yes: green sky"), ("GREEN SKY,", "yes: green sky,")):
         assert texts(pipe(["yes"], stop_sequence=stop, **OPTIONS)) == [expected]
 
@@ -178,7 +178,7 @@ def test_a_copy_of_the_pipeline_keeps_the_whole_stop(duplicate):
 
 
 def test_the_matcher_learns_tokens_that_were_added_since():
-    tokenizer, cpu = toys.tokenizer(), torch.device(DEVICE)
+    tokenizer, cpu = toys.tokenizer(), torch.device("cpu")
     StopMatcher(tokenizer, ("<end>",), cpu)
     tokenizer.add_tokens(["<end>"])
     ids = torch.tensor([[5, len(tokenizer) - 1], [5, len(tokenizer)], [5, -1]])
@@ -188,12 +188,12 @@ def test_the_matcher_learns_tokens_that_were_added_since():
 def test_a_stop_of_a_thousand_characters():
     stop = "the sky is deep é " * 56
     ids = torch.tensor([TOKENIZER.encode(f"yes {text}") for text in (stop, stop.replace("sky", "sea", 1))])
-    assert StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))(ids, None).tolist() == [True, False]
+    assert StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))(ids, None).tolist() == [True, False]
 
 
 @cache
 def plain_pipeline(kind="gpt2"):
-    return transformers.TextGenerationPipeline(toys.random_model(kind), TOKENIZER, device=DEVICE)
+    return transformers.TextGenerationPipeline(toys.random_model(kind), TOKENIZER, device="cpu")
 
 
 def rules(stop="sky is", width=2, pipe=None, **options):
@@ -282,7 +282,7 @@ PADDED = ["sky is no sky is <pad> <pad>", "no sky is <pad> <pad> <pad> <pad>"]
 def test_what_follows_a_stop_is_removed_in_the_modes_that_cannot_end_a_row(stop, given, right):
     if "pipe" in given:
         bare = toys.tokenizer(pad_token=None, eos_token=None, bos_token=None)
-        given = given | {"pipe": transformers.TextGenerationPipeline(toys.random_model(), bare, device=DEVICE)}
+        given = given | {"pipe": transformers.TextGenerationPipeline(toys.random_model(), bare, device="cpu")}
     (trimmed,) = rules(stop, **given).trimmed(cache_batch_size(*TAILS)[None])
     assert list(map(toys.spell, trimmed)) == list(right)
 
@@ -306,7 +306,7 @@ def test_a_normalised_stop_keeps_its_spaces_but_is_never_blank_or_unknown(stop, 
     tokenizer = toys.tokenizer(unk_token="<unk>")
     steps = [normalizers.Lowercase(), normalizers.Replace("\t", " ")]
     tokenizer.backend_tokenizer.normalizer = normalizers.Sequence(steps)
-    pipe = transformers.TextGenerationPipeline(toys.random_model(), tokenizer, device=DEVICE)
+    pipe = transformers.TextGenerationPipeline(toys.random_model(), tokenizer, device="cpu")
     made = StopRules(
         pipe, {stop: toys.tokens("▁ <unk>") if stop == "?" else tokenizer.encode(stop)}, {}, torch.ones(1, 1)
     )
@@ -323,7 +323,7 @@ def test_the_vocabulary_has_each_ids_bytes_and_is_built_once():
 @pytest.mark.parametrize("stop", ["<pad>", "<", ">a", "a maybe", "a m", "aaaa", "b", ">>"])
 def test_the_matcher_at_the_start_of_a_row_beside_unknown_ids_and_in_the_longest_token(stop):
     names = {0: "<pad>", toys.token("a"): "a", toys.token("maybe"): " maybe", -1: "?", -2: "?", len(TOKENIZER): "?"}
-    matcher = StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))
+    matcher = StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))
     for length in (1, 2, 3, 4):
         rows = torch.cartesian_prod(*[torch.tensor(list(names))] * length).view(-1, length)
         texts = [("".join(map(names.get, row[:-1])), names[row[-1]]) for row in rows.tolist()]

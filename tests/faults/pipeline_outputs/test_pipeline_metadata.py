@@ -11,7 +11,6 @@ from genfix.support.pipelines.candidates import split_by_input
 from tests.faults.pipelines import TEXT, assert_fields_follow_reordered_candidates, editing
 from tests.support import (
     CPU_FLOAT16,
-    DEVICE,
     SCORED,
     as_subclass,
     assert_identical,
@@ -39,7 +38,7 @@ def make_pipeline(model=None, **options):
     model = model or toys.random_model(layers=2)
     model.generation_config.sequence_bias = {(toys.EOS,): 2.5}  # so that rows end at different steps
     tokenizer = toys.tokenizer(chat_template="{% for message in messages %}{{ message['content'] }}{% endfor %}")
-    return transformers.pipeline("text-generation", model, tokenizer=tokenizer, device=DEVICE, **options)
+    return transformers.pipeline("text-generation", model, tokenizer=tokenizer, device="cpu", **options)
 
 
 def expected_fields(pipe, prompts, **options):
@@ -222,7 +221,7 @@ def test_a_models_own_generate_sees_the_whole_output_and_has_the_last_word():
 @mends(PATCH)
 def test_the_encoders_fields_go_to_each_of_an_inputs_candidates():
     model, options = toys.random_model("t5"), EVERYTHING | MODES["as many as beams"]
-    pipe = TextGenerationPipeline(model, toys.tokenizer(), device=DEVICE)
+    pipe = TextGenerationPipeline(model, toys.tokenizer(), device="cpu")
     output = model.generate(**pipe.tokenizer(["yes", "no"], return_tensors="pt"), **options)
     for row, records in enumerate(pipe(["yes", "no"], batch_size=2, return_tensors=True, **options)):
         for record in records:

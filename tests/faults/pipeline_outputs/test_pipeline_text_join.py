@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 import genfix
 from genfix import toys
 from tests.harm.neighbours import tracers
-from tests.support import DEVICE, assert_same_as_stock, assert_stands_aside, mends, since, within
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, since, within
 
 PATCH = "pipeline-text-join"
 TEMPLATE = "{% for message in messages %}{{ message['content'] }}{% endfor %}"
@@ -75,7 +75,7 @@ def test_a_word_that_comes_twice_does_not_hide_what_clean_up_has_cut():
     backend = Tokenizer(models.WordLevel({"<pad>": 0, "<s>": 1, "</s>": 2, "▁x": 3, "▁'": 4, "▁a": 5}, "<pad>"))
     backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
     words = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=["input_ids"])
-    pipe = transformers.pipeline("text-generation", toys.scripted_model("▁ the the"), tokenizer=words, device=DEVICE)
+    pipe = transformers.pipeline("text-generation", toys.scripted_model("▁ the the"), tokenizer=words, device="cpu")
     (record,) = pipe("x '", do_sample=False, max_new_tokens=2, clean_up_tokenization_spaces=True)
     assert record["generated_text"].split("'")[1].split() == ["a", "a"]
 

@@ -18,6 +18,6 @@ def own_context() -> float:
     output = model.generate(**toys.batch(model, [5]), watermarking_config=watermark, **beams, **detail)
     right: list[Any] = []
     for row in output.sequences[:, None]:
-        alone, scores = watermark.construct_processor(toys.WORD_COUNT, row.device), model(row).logits.log_softmax(-1)
+        alone, scores = watermark.construct_processor(toys.WORD_COUNT, "cpu"), model(row).logits.log_softmax(-1)
         right.append(sum(alone(row[:, :end], scores[:, end - 1])[0, row[0, end]] for end in range(1, 7)))
     return float((output.sequences_scores - torch.stack(right)).abs().max())
