@@ -153,7 +153,7 @@ def test_near_miss_assigned_candidates_from_a_greedy_checkpoint():
 
 
 @pytest.mark.skipif(not within("4.52.0", "5.16.0"), reason="only there does stock sample from such a checkpoint")
-@mends(PATCH)
+@mends(PATCH, helped_by=["explicit-config"])
 def test_the_calls_beams_allow_for_candidates_from_a_greedy_checkpoint():
     def candidates(**call):
         pipe = writer(checkpoint_options={"do_sample": False})
