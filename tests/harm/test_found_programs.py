@@ -262,6 +262,7 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache(2, "new with a full mask", **{"class": "dynamic"}),
         ),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"stop_strings": ["five"]}, row=ROW[:2], cache=cache(1)),
+        found(("5.26.0",), "gemma2 wide", CHUNKS, form="both", cache=cache("all but one", "new with a full mask")),
     ],
 )
 def test_no_harm(program):

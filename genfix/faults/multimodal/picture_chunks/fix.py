@@ -52,7 +52,8 @@ def _decode_in_one_pass(stock: Stock, model: Any, input_ids: Tensor, call: dict[
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     config, is_raw = call["generation_config"], bool(raw_media_by_modality(call))
     size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config)
-    is_misread = first_new is None and cached_length(cache_in(call)) > 0
+    # One pass takes embeddings for the whole prompt, and so misreads those of only the new tokens.
+    is_misread = not first_new and cached_length(cache_in(call)) > 0
     first_new = first_new or 0
     if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):  # Each chunk would read them all.
         return not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
