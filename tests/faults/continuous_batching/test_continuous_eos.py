@@ -4,6 +4,7 @@ import genfix
 from genfix.toys.batching import PROMPTS, alone, in_one_batch, model_with, tokens_by_request
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
 from tests.support import (
+    assert_same_as_stock,
     assert_stands_aside,
     mends,
     within,
@@ -11,6 +12,13 @@ from tests.support import (
 
 PATCH = "continuous-eos"
 pytestmark = on_the_cpu
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.1.0"), reason="only there does a request take a step past its limit")
+def test_near_miss_an_eos_of_a_list_is_the_last_token_allowed():
+    (eos,) = alone(model_with(), PROMPTS[2:], max_new_tokens=1)[0]
+    options = {"max_new_tokens": 1, "eos_token_id": [eos, 99]}
+    assert_same_as_stock(lambda: list(in_one_batch(model_with(), PROMPTS, **options)), PATCH)
 
 
 def test_near_miss_one_eos_within_the_limit():

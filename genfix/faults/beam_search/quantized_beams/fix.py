@@ -26,7 +26,8 @@ def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> A
     cache, config = cache_in(call), call["generation_config"]
     if not getattr(cache, "layers", None) or not is_quantized(cache):
         return stock(self, input_ids, **call)
-    prompts = input_ids[:: config.num_beams] if call.get("inputs_embeds") is None else call["inputs_embeds"]
+    embeds = call.get("inputs_embeds")
+    prompts = input_ids[:: config.num_beams] if embeds is None else embeds
     before_the_loop = {"generation_config": config, "encoder_input_ids": prompts, "model_kwargs": call}
     token = _cache_left_to_stock.set(cache if call_has_a_second_fault(self, before_the_loop) else None)
     try:

@@ -31,6 +31,8 @@ def take_token(stock: Stock, self: Any, token_id: int) -> Any:
         return stock(self, token_id)
     # These releases take one more step after the limit, only to see that it has been reached.
     is_past_the_limit = is_before("5.1") and self.generated_len() >= self.max_new_tokens
+    if is_before("5.1") and self.generated_len() + 1 == self.max_new_tokens:
+        return stock(self, token_id)  # Its text is whole. Ending it a step sooner would reorder the results.
     if (shown := _NO_EOS if is_past_the_limit else token_id) == eos:
         return stock(self, token_id)
     hit(__name__)
