@@ -9,15 +9,16 @@ from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import BATCHING, BATCHING_API
 
 _SCHEDULER = f"{BATCHING}.scheduler"
+_RELEASES = Releases("5.4.0", "5.7.0")  # The scheduler's methods differ on the others.
 
 PATCH = Patch(
     __name__,
     "Continuous batching keeps requests apart when they share a prefix.",
-    Releases("5.4.0", "5.7.0"),
+    _RELEASES,
     (
-        Target(BATCHING_API, "ContinuousBatchProcessor.prepare_next_batch", "prepare_next_batch"),
-        Target(_SCHEDULER, "Scheduler._process_candidates", "process_candidates"),
-        Target(_SCHEDULER, "Scheduler._allocate_blocks_if_needed", "allocate_blocks_if_needed"),
+        Target(BATCHING_API, "ContinuousBatchProcessor.prepare_next_batch", "prepare_next_batch", releases=_RELEASES),
+        Target(_SCHEDULER, "Scheduler._process_candidates", "process_candidates", releases=_RELEASES),
+        Target(_SCHEDULER, "Scheduler._allocate_blocks_if_needed", "allocate_blocks_if_needed", releases=_RELEASES),
     ),
     effect="outputs",
     added_in="0.2.4",
