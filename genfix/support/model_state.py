@@ -26,6 +26,22 @@ def has_rotary_positions(config: Any) -> bool:
     return bool(hasattr(config, "rope_theta") or getattr(config, "rope_parameters", None))
 
 
+def position_count(model: Any) -> int | None:
+    """How many positions the decoder was made for."""
+    decoder = _decoder_config_of(model)
+    count = getattr(decoder, "max_position_embeddings", None) or getattr(decoder, "max_target_positions", None)
+    return count if isinstance(count, int) and count > 0 else None
+
+
+def learned_position_count(model: Any) -> int | None:
+    """The size of the decoder's table of positions, if it has one. A longer text raises."""
+    return None if has_rotary_positions(_decoder_config_of(model)) else position_count(model)
+
+
+def _decoder_config_of(model: Any) -> Any:
+    return getattr(model.config, "decoder", None) or text_config_of(model)
+
+
 def owner_of_rope_deltas(model: Any) -> Any:
     """The module that has `rope_deltas`, or None. It is Qwen-VL's position offset, which every call replaces."""
     for part in (model, getattr(model, "_modules", {}).get("model")):

@@ -1,4 +1,4 @@
-"""Tells whether a call has a second fault, while generate() builds its logits processors.
+"""Tells whether a call of generate() has a second fault.
 
 A second fault is a silent one that an error of stock hides. If no patch that is on corrects it, a patch must leave that
 error in place.
@@ -48,14 +48,9 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     # Despite its name, this is also the prompt of a decoder-only model.
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
-    if _breaks_a_two_way_prompt(model, call) or has_a_fault_of_its_own(model, model_kwargs, config):
+    if _has_a_fault_with_any_prompt(model, model_kwargs, config, call.get("negative_prompt_attention_mask")):
         return True
-    has_chunks = getattr(config, "prefill_chunk_size", None) is not None
-    if model.config.is_encoder_decoder:  # The chunks cut the source's mask to the decoder's length.
-        return has_chunks
-    if has_chunks and soft_prompt_length(model):  # PEFT keeps only the last token of each later chunk.
-        return True
-    if not isinstance(prompts, Tensor):
+    if model.config.is_encoder_decoder or not isinstance(prompts, Tensor):
         return False
     has_ids_too = prompts.dim() == 3 and call.get("input_ids_seq_length") == prompts.shape[1]
     if has_ids_too and loses_features(model, prompts, model_kwargs):
@@ -71,6 +66,25 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
             expand_size=rows_per_input(config), input_ids=prompts, **model_kwargs
         )
     return has_multimodal_fault(model, repeated, model_kwargs, config)
+
+
+def loop_has_a_second_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
+    """`call` has the other arguments of a decoding loop, which generate() has repeated for the beams."""
+    config, embeds = call["generation_config"], call.get("inputs_embeds")
+    if _has_a_fault_with_any_prompt(model, call, config, negative_mask=None):
+        return True
+    if model.config.is_encoder_decoder:
+        return False
+    prompts = input_ids if embeds is None else embeds
+    return _misreads_the_cache(model, prompts, call, config) or has_multimodal_fault(model, prompts, call, config)
+
+
+def _has_a_fault_with_any_prompt(model: Any, model_kwargs: Mapping[str, Any], config: Any, negative_mask: Any) -> bool:
+    if _breaks_a_two_way_prompt(model, config, negative_mask) or has_a_fault_of_its_own(model, model_kwargs, config):
+        return True
+    # Chunks cut a source's mask to the decoder's length, and PEFT keeps only the last token of each later chunk.
+    has_chunks = getattr(config, "prefill_chunk_size", None) is not None
+    return has_chunks and bool(model.config.is_encoder_decoder or soft_prompt_length(model))
 
 
 def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
@@ -124,14 +138,14 @@ def _feeds_the_new_tokens(
     return given_cache_position(model_kwargs) is not None
 
 
-def _breaks_a_two_way_prompt(model: Any, call: dict[str, Any]) -> bool:
+def _breaks_a_two_way_prompt(model: Any, config: Any, negative_mask: Any) -> bool:
     """Whether a prompt that attends both ways is chunked, or a negative prompt sees padding or generated tokens."""
-    config, mask = call["generation_config"], call.get("negative_prompt_attention_mask")
     if not attends_to_the_whole_prompt(model):
         return False
     if getattr(config, "prefill_chunk_size", None) is not None:
         return True
-    is_padded = mask is not None and not mask[:, mask.any(dim=0)].all()  # `guidance-rows` drops a column of padding.
+    # `guidance-rows` drops a column of padding.
+    is_padded = negative_mask is not None and not negative_mask[:, negative_mask.any(dim=0)].all()
     return config.guidance_scale not in (None, 1) and (config.use_cache is False or is_padded)
 
 

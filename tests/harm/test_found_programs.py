@@ -263,6 +263,14 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"stop_strings": ["five"]}, row=ROW[:2], cache=cache(1)),
         found(("5.26.0",), "gemma2 wide", CHUNKS, form="both", cache=cache("all but one", "new with a full mask")),
+        found(
+            ("4.49.0", "4.50.0"),
+            "gpt2",
+            TWIN | DECAY | {"max_new_tokens": 7},
+            row=ROW[:6],
+            form="both",
+            cache=cache("all but one", filled_by="forward"),
+        ),
     ],
 )
 def test_no_harm(program):

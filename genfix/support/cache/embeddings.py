@@ -41,3 +41,11 @@ def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) 
 def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
     """Before 5.3, a call with `inputs_embeds` loses its drafts, so `reused-cache` leaves its cache whole."""
     return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)
+
+
+def cuts_the_embeddings_wrongly(model_kwargs: Mapping[str, Any]) -> bool:
+    """With drafts, a model with a filled tuple cache is wrong in the first round, and raises in the second."""
+    cache = cache_in(model_kwargs)
+    return (
+        model_kwargs.get("inputs_embeds") is not None and isinstance(cache, tuple) and legacy_cached_length(cache) > 0
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from genfix.support.model_state import has_rotary_positions, text_config_of
+from genfix.support.model_state import learned_position_count
 from genfix.support.pipelines.options import generation_option
 from genfix.support.versions import is_before
 
@@ -46,8 +46,7 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
         yield "max_length"
     new_tokens = option("max_new_tokens")
     longest = option("max_length") if new_tokens is None else width + new_tokens
-    has_learned_positions = not has_rotary_positions(_decoders_config(pipeline))
-    exceeds_positions = longest and has_learned_positions and longest > (position_count(pipeline) or longest)
+    exceeds_positions = longest and longest > (learned_position_count(pipeline.model) or longest)
     if longest and (longest <= width or longest < shortest_length(call_options, width) or exceeds_positions):
         yield from ("max_new_tokens", "max_length")
 
@@ -64,12 +63,6 @@ def shortest_length(options: Any, prompt_length: int) -> int:
     return int(options.get("min_length") or 0 if new_tokens is None else prompt_length + new_tokens)
 
 
-def position_count(pipeline: Any) -> int | None:
-    text = _decoders_config(pipeline)
-    count = getattr(text, "max_position_embeddings", None) or getattr(text, "max_target_positions", None)
-    return count if isinstance(count, int) and count > 0 else None
-
-
 def with_init_minimum(pipeline: Any, options: dict[str, Any]) -> dict[str, Any]:
     """The call's options, plus any minimum length that the user, and not the checkpoint, set on the pipeline."""
     of_model = {**vars(pipeline.model.generation_config), **task_parameters(pipeline)}
@@ -79,7 +72,3 @@ def with_init_minimum(pipeline: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 def task_parameters(pipeline: Any) -> dict[str, Any]:
     return (getattr(pipeline.model.config, "task_specific_params", None) or {}).get(pipeline.task) or {}
-
-
-def _decoders_config(pipeline: Any) -> Any:
-    return getattr(pipeline.model.config, "decoder", None) or text_config_of(pipeline.model)

@@ -1,6 +1,15 @@
 import pytest
 
-from genfix.toys.batching import PROMPTS, SYSTEM_PROMPT, alone, in_one_batch, model_with, tokens_by_request
+from genfix.toys.batching import (
+    PROMPTS,
+    SYSTEM_PROMPT,
+    alone,
+    in_one_batch,
+    model_with,
+    ready_for_batching,
+    settings,
+    tokens_by_request,
+)
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
 from tests.support import assert_same_as_stock, assert_stands_aside, mends, since
 
@@ -57,6 +66,13 @@ def test_near_miss_a_batch_that_reads_more_than_the_cache_holds_but_fits_its_buf
         )
         prompts = [[*SYSTEM_PROMPT[:shared], question] for question in (9, 8, 6)]
         options = {"max_new_tokens": 3, "do_sample": True, "top_k": 1, "num_return_sequences": count}
-        return len(in_one_batch(model, prompts, {**ROOM, **room}, **options)), widths
+        with ready_for_batching(model):
+            manager = model.init_continuous_batching(**settings({**ROOM, **room}, **options))
+            for ids in prompts:  # They come before the loop starts, so that no batch depends on its thread's timing.
+                manager.add_request(ids)
+            manager.start()
+            results = [manager.get_result(timeout=30) for _ in range(count * len(prompts))]
+            manager.stop(block=True)
+        return [len(result.generated_tokens) for result in results], widths
 
     assert_same_as_stock(batches, PATCH)

@@ -21,7 +21,7 @@ from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import has_rotary_positions, soft_prompt_length
+from genfix.support.model_state import learned_position_count, soft_prompt_length
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 
@@ -63,14 +63,9 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
-    if (getattr(config, "max_length", None) or 0) - 1 > (_learned_positions(model) or math.inf):
+    if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model) or math.inf):
         return True
     return not model.config.is_encoder_decoder and cached_length(cache_in(call)) > prompt_length(input_ids, call)
-
-
-def _learned_positions(model: Any) -> int | None:
-    """The size of the model's table of positions, if it has one."""
-    return None if has_rotary_positions(model.config) else getattr(model.config, "max_position_embeddings", None)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -117,7 +112,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if getattr(generator, "eos_token_id", ()) is None:
         generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
-    if positions := _learned_positions(self):
+    if positions := learned_position_count(self):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 

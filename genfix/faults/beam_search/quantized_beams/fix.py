@@ -14,7 +14,7 @@ from torch import Tensor
 from genfix.support.cache.cache_state import cache_in, is_quantized
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
-from genfix.support.prompt_faults import call_has_a_second_fault
+from genfix.support.prompt_faults import loop_has_a_second_fault
 from genfix.support.versions import quantized_layer_follows_beams
 
 _ORDERS = "_beam_orders"  # By layer, which quantized row each beam has. It is on the object that dequantizes.
@@ -23,13 +23,10 @@ _cache_left_to_stock: ContextVar[Any] = ContextVar("genfix_quantized_beams", def
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     """Stock raises on a cache of quantized layers, and that error must stay where it hides a second fault."""
-    cache, config = cache_in(call), call["generation_config"]
+    cache = cache_in(call)
     if not getattr(cache, "layers", None) or not is_quantized(cache):
         return stock(self, input_ids, **call)
-    embeds = call.get("inputs_embeds")
-    prompts = input_ids[:: config.num_beams] if embeds is None else embeds
-    before_the_loop = {"generation_config": config, "encoder_input_ids": prompts, "model_kwargs": call}
-    token = _cache_left_to_stock.set(cache if call_has_a_second_fault(self, before_the_loop) else None)
+    token = _cache_left_to_stock.set(cache if loop_has_a_second_fault(self, input_ids, call) else None)
     try:
         return stock(self, input_ids, **call)
     finally:

@@ -37,7 +37,9 @@ from genfix.support.switched_on import is_on
 from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_before
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
-_HISTORY, _KEEPS_ERRORS, _STANDS_ASIDE = "history", "has_a_second_fault", "stands_aside"
+_HISTORY = "history"
+_KEEPS_ERRORS = "has_a_second_fault"  # The patch still corrects silent faults, but raises wherever stock does.
+_STANDS_ASIDE = "stands_aside"  # It corrects nothing, as any correction would end an error that must stay.
 
 
 class _History(TypedDict):

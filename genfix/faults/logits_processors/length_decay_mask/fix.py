@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.support.cache.embeddings import cuts_the_embeddings_wrongly
 from genfix.support.default_processors import default_processors
 from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
@@ -44,13 +45,16 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     for processor in call["logits_processor"] or ():
-        if not hasattr(processor, "_stays_as_stock"):
-            continue
-        # Greedy decoding has no error to keep. But its early end keeps such a model from raising on a later draft.
-        is_sampled = call["generation_config"].do_sample
-        if loop_has_draft_fault(self, input_ids, call) if is_sampled else takes_one_token_at_a_time(self):
+        if hasattr(processor, "_stays_as_stock") and _drafts_keep_the_fault(self, input_ids, call):
             processor._stays_as_stock = True
     return stock(self, input_ids, **call)
+
+
+def _drafts_keep_the_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    if call["generation_config"].do_sample:
+        return loop_has_draft_fault(model, input_ids, call)
+    # Greedy decoding has no error to keep. But its early end keeps these calls from raising on a later draft.
+    return takes_one_token_at_a_time(model) or cuts_the_embeddings_wrongly(call)
 
 
 def _for_a_draft(processor: Any, length: int) -> Any:
