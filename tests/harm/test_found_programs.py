@@ -271,6 +271,20 @@ def found(releases, model, options, *, row=ROW, **more):
             form="both",
             cache=cache("all but one", filled_by="forward"),
         ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "gemma2",
+            LOOKUP | {"stop_at": 2},
+            row=[*ROW, 11, 18, 25, 7, 14, 21],
+            form="both",
+            cache=cache(2, filled_by="forward", **{"class": "plain"}),
+        ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "mbart as CAUSAL_LM",
+            {"max_new_tokens": 3, "do_sample": True, "top_k": 0, "assistant_model": "other", "guidance_scale": 2.0},
+            selection=("one", 1),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -294,7 +294,7 @@ def test_stocks_error_stands_where_drafts_would_not_be_embedded(option):
 def test_stocks_error_stands_where_a_picture_would_be_dropped():
     genfix.apply(PATCH)
     Chat("llava").go_on(prompt_lookup_num_tokens=2)
-    with pytest.raises(TypeError):  # for the lack of an EOS
+    with pytest.raises(ValueError, match="prompt lookup fails without an EOS"):
         Chat("llava", [5, 9]).go_on([-1, 5], prompt_lookup_num_tokens=2)
 
 

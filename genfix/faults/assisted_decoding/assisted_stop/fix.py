@@ -96,6 +96,9 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
         generator = stock(self, **call)
     finally:
         _is_standing_aside.reset(token)
+    lacks_an_eos = getattr(generator, "eos_token_id", ()) is None  # Prompt lookup then raises at its first match.
+    if has_a_second_fault and lacks_an_eos:
+        generator._keeps_its_error = True  # It is explained, as only another patch's tokens may lead to a match.
     if has_a_second_fault or not type(generator).__module__.startswith("transformers."):
         return generator
     hit(__name__)
@@ -110,15 +113,24 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
             getattr(generator, "assistant_kwargs", {})["stop_strings"] = None
         if self.config.is_encoder_decoder:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
-    if getattr(generator, "eos_token_id", ()) is None:
-        generator.eos_token_id = call["input_ids"].new_empty(0)  # Prompt lookup fails on a model without EOS.
+    if lacks_an_eos:
+        generator.eos_token_id = call["input_ids"].new_empty(0)
     if positions := learned_position_count(self):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 
 
 def get_prompt_lookup_candidates(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    result = stock(self, input_ids, **call)
+    try:
+        result = stock(self, input_ids, **call)
+    except TypeError as error:
+        if not hasattr(self, "_keeps_its_error") or "isin()" not in str(error):
+            raise
+        hit(__name__)
+        raise ValueError(
+            "on this release, prompt lookup fails without an EOS, and would be wrong with this model, cache or "
+            "prompt; leave out prompt_lookup_num_tokens"
+        ) from error
     # A draft from prompt lookup may run past the model's last position embedding.
     longest = max(getattr(self, "_last_position", result[0].shape[1]), input_ids.shape[1])
     return result if result[0].shape[1] <= longest else (result[0][:, :longest], *result[1:])

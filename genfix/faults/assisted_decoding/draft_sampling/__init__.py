@@ -1,5 +1,6 @@
 """With `do_sample=True` and an assistant model, the assistant's favourite token comes far too often: one that the model
 gives 50% can get 90%. Patched, the samples follow the model's distribution. A seed gives other text than before.
+With `guidance_scale`, it acts only beside `guidance-rows`.
 
 Symptom: Sampling with an assistant is less varied than without.
 """

@@ -10,13 +10,16 @@ import torch
 from genfix.support.hits import hit
 from genfix.support.model_state import mishandles_accepted_drafts
 from genfix.support.ownership import Stock
+from genfix.support.switched_on import is_on
 
 
 def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     stock(self, **call)
-    if call["generation_config"].do_sample and not self.generation_config.do_sample:
-        # Other draws would bring up the fault of such an assistant.
-        self._is_judged_by_sampling = not mishandles_accepted_drafts(self.assistant_model)
+    config = call["generation_config"]
+    if config.do_sample and not self.generation_config.do_sample:
+        # Other draws could bring up a fault that stock's own avoid: the assistant's, or guidance after a rejection.
+        misguides = config.guidance_scale not in (None, 1) and not is_on("guidance-rows")
+        self._is_judged_by_sampling = not (misguides or mishandles_accepted_drafts(self.assistant_model))
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
