@@ -49,6 +49,28 @@ def seeded(config: Any) -> Any:
     return model.eval()
 
 
+def compressed_config() -> Any:
+    """A DeepSeek V4 with one layer of each kind, which compress every 2 and 3 tokens."""
+    if "deepseek_v4" not in transformers.CONFIG_MAPPING:
+        raise NotInThisRelease("this release has no DeepSeek V4")
+    rates = {"compressed_sparse_attention": 2, "heavily_compressed_attention": 3}
+    widths = ("hidden_size", "moe_intermediate_size", "q_lora_rank", "o_lora_rank", "index_head_dim", "head_dim")
+    counts = ("num_hidden_layers", "num_attention_heads", "index_n_heads", "o_groups", "num_experts_per_tok")
+    sizes = {**dict.fromkeys(widths, 16), **dict.fromkeys(counts, 2), "n_routed_experts": 2, "sliding_window": 4}
+    return transformers.CONFIG_MAPPING["deepseek_v4"](
+        vocab_size=64, layer_types=list(rates), compress_rates=rates, **sizes
+    )
+
+
+def beam_score_gap(config: Any) -> float:
+    """The largest gap between a beam's score and that of one pass over its tokens."""
+    beams = {"num_beams": 3, "num_return_sequences": 3, "return_dict_in_generate": True, "output_scores": True}
+    output = seeded(config).generate(torch.tensor([PROMPT]), max_new_tokens=5, **beams)
+    scores = seeded(config)(output.sequences, use_cache=False).logits[:, -6:-1].log_softmax(-1)
+    right = scores.gather(2, output.sequences[:, -5:, None]).mean((1, 2))
+    return round(float((output.sequences_scores - right).abs().max()), 3)
+
+
 def made_decisive(model: Any) -> Any:
     """With weights so large that a lost state or a wrong position shows in the scores."""
     model.float().eval().requires_grad_(False)

@@ -285,6 +285,31 @@ def found(releases, model, options, *, row=ROW, **more):
             {"max_new_tokens": 3, "do_sample": True, "top_k": 0, "assistant_model": "other", "guidance_scale": 2.0},
             selection=("one", 1),
         ),
+        found(("5.18.0", "5.19.0"), "deepseek_v4", {"num_beams": 2, "guidance_scale": 2.0, "negative": [[9, 4]]}),
+        found(
+            ("5.18.0", "5.19.0"),
+            "lfm2_moe",
+            CHUNKS,
+            row=ROW[:5],
+            form="embeds",
+            cache=cache("half", "new with a full mask"),
+        ),
+        found(
+            ("5.18.0", "5.19.0"),
+            "gpt2",
+            TWIN | {"guidance_scale": 2.0, "max_new_tokens": 3},
+            row=REPEATING[:8],
+            adapter="prefix",
+            cache=cache("all but one", filled_by="forward", **{"class": "plain"}),
+        ),
+        found(("5.5.0", "5.6.0"), "granite_speech with media", CHUNKS, row=[8, -4, 25, -2, 17]),
+        found(
+            ("5.26.0",),
+            "llama",
+            {"allowed": 14, "stop_strings": ["sky", "sea", "yes", "no", "maybe"]},
+            rows=[ROW[:2], [8, 15, 22, 29, 11, 18, 25, 7]],
+            cache=cache(-2, filled_by="forward", **{"class": "dynamic"}),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -19,6 +19,7 @@ class OlderModel(transformers.PreTrainedModel, *[transformers.GenerationMixin][:
     """Like Hub code of 4.40: it slices and masks by the three accessors, and has a window of its own."""
 
     _supports_cache_class = True
+    names_the_layer = True
 
     def __init__(self, window):
         shape = {"num_hidden_layers": 2, "vocab_size": 30, "pad_token_id": 0, "sliding_window": window}
@@ -30,8 +31,10 @@ class OlderModel(transformers.PreTrainedModel, *[transformers.GenerationMixin][:
     def forward(self, input_ids, attention_mask=None, past_key_values=None, **_):
         cache, new = DynamicCache() if past_key_values is None else past_key_values, input_ids.shape[1]
         hidden = self.words(input_ids)[:, None]
+        past = 0 if past_key_values is None or self.names_the_layer else cache.get_usable_length(new)
         for layer in range(2):
-            past = 0 if past_key_values is None else cache.get_usable_length(new, layer)
+            if past_key_values is not None and self.names_the_layer:
+                past = cache.get_usable_length(new, layer)
             places = torch.arange(past + new)
             keys, _ = cache.update(*[hidden + self.places(places[past:])] * 2, layer)
             ages = places[past:, None] - places
@@ -73,10 +76,11 @@ def test_near_miss_revert_and_pickles_leave_nothing():
 
 
 @on_4x
-@pytest.mark.parametrize("window", [None, 3])
+@pytest.mark.parametrize(("window", "names_the_layer"), [(None, True), (3, True), (3, False)])
 @mends(PATCH)
-def test_older_model_code_decodes_as_it_does_without_a_cache(window):
+def test_older_model_code_decodes_as_it_does_without_a_cache(window, names_the_layer):
     model = OlderModel(window)
+    model.names_the_layer = names_the_layer
     output = model.generate(torch.tensor([[5, 6]]), max_new_tokens=6, **SCORED)
     close(torch.stack(output.scores, dim=1), model(output.sequences[:, :-1]).logits[:, 1:], 1e-3)
 
@@ -98,8 +102,8 @@ def test_a_sliding_cache_keeps_what_it_has_or_says_that_tokens_are_gone():
     roomy, full = (DynamicCache(config=OlderModel(window).config) for window in (4, 3))
     for cache in (roomy, full):
         cache.update(STATES, STATES, 0)
-    assert (roomy.get_usable_length(0), roomy.is_sliding) == (3, [True, True])
-    assert [roomy.get_usable_length(1), roomy.get_usable_length(3, 1)] == [3, 0]
+    assert (roomy.get_usable_length(0, 0), roomy.get_usable_length(1), roomy.is_sliding) == (3, 3, [True, True])
+    assert [roomy.get_usable_length(1, 0), roomy.get_usable_length(3, 1)] == [3, 0]
     assert [roomy.update(STATES, STATES, 0)[0].shape[2] for _ in range(2)] == [6, 9]
     assert not hasattr(full, "get_usable_length")
     with pytest.raises(ValueError, match=r"no attribute 'get_usable_length'.* has dropped those before its sliding"):

@@ -9,6 +9,7 @@ from typing import Any
 
 from genfix.support.cache.sliding_layers import to_full_layer
 from genfix.support.hits import hit
+from genfix.support.switched_on import is_in_a_call
 
 
 class _Missing(AttributeError, ValueError):
@@ -64,14 +65,16 @@ def get_max_length(self: Any) -> int | None:
     return None if length == -1 else length
 
 
-def get_usable_length(self: Any, new_seq_length: int, layer_idx: int = 0) -> Any:
+def get_usable_length(self: Any, new_seq_length: int, layer_idx: int | None = None) -> Any:
     """How many cached tokens fit beside the new ones.
 
-    Callers apply a sliding window themselves and expect every past token, so layers about to drop one stop sliding.
+    Model code applies a sliding window itself and expects every past token, so layers about to drop one stop sliding.
+    Code that names no layer, outside generate(), only asks about the cache, which then stays as it is.
     """
-    past, limit = self.get_seq_length(layer_idx), self.get_max_length()
+    past, limit = self.get_seq_length(layer_idx or 0), self.get_max_length()
     sliding = _sliding_layers(self)
-    if any(past + new_seq_length >= layer.sliding_window for layer in sliding.values()):
+    drops_a_token = any(past + new_seq_length >= layer.sliding_window for layer in sliding.values())
+    if drops_a_token and (layer_idx is not None or is_in_a_call()):
         _check_the_past(self)
         for index, layer in sliding.items():
             self.layers[index] = to_full_layer(layer)

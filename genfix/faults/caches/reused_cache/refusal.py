@@ -113,8 +113,8 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
         return False
-    # The probe checks one row. With a cache of twice the prompt's length, stock feeds no id at all.
-    if not len(input_ids) == cache_batch_size(cache) == 1 or cached >= 2 * prompt_length(input_ids, call):
+    # With a cache of twice the prompt's length, stock feeds no id at all.
+    if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
     can_be_put_back = is_dynamic(cache) or is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
     return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is True

@@ -34,6 +34,7 @@ PATCH = Patch(
         "beam-done-mask",
         "beam-pad-fill",
         "beam-sample-order",
+        "compressed-beams",
         "recurrent-beams",
         "reused-cache",
         "sliding-window-cache",

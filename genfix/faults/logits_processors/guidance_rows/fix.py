@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.beams import runs_past_stop_strings
-from genfix.support.cache.cache_state import sliding_flags
+from genfix.support.cache.cache_state import cache_in, cached_length, sliding_flags
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.drafts import loop_has_draft_fault
@@ -77,10 +77,11 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     for processor in call["logits_processor"] or ():
         if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
+            misreads_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
             context[_KEEPS_ERRORS] = True
             # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. Beside a soft
             # prompt, it may raise only because its own guidance leads to a draft.
-            loses_tokens = soft_prompt_length(self) and is_before("5.14")
+            loses_tokens = soft_prompt_length(self) and (misreads_its_cache or is_before("5.14"))
             context[_STANDS_ASIDE] = bool(loses_tokens) or owner_of_rope_deltas(self) is not None
     return stock(self, input_ids, **call)
 

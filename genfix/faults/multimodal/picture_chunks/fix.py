@@ -19,6 +19,7 @@ from genfix.support.multimodal.inputs import (
     is_placeholder,
     raw_media_by_modality,
 )
+from genfix.support.multimodal.items import takes_one_sound_for_each_row
 from genfix.support.multimodal.rows import regrouped
 from genfix.support.ownership import Stock
 from genfix.support.versions import is_before
@@ -62,6 +63,9 @@ def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> boo
     marks = is_placeholder(model, input_ids[:, first_new:])
     if not marks.any():
         return False
+    sounds = call.get("input_features_mask") if takes_one_sound_for_each_row(model) else None
+    if sounds is not None and not first_new and len(sounds) != marks.any(dim=1).sum():
+        return False  # It could not hear them in one pass either.
     types = block_types_in(model, call)
     if is_before("5.0"):  # The last token is in no chunk.
         if call.get("cross_attention_mask") is not None:  # The first chunk puts the pictures into the cache.

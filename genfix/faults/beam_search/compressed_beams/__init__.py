@@ -1,0 +1,27 @@
+"""DeepSeek V4 keeps compressed keys beside those of its window. They stay in their rows while the beams move, so a beam
+attends to another beam's tokens. Patched, they follow the beams. A cache layer whose `reorder_cache` you have
+overridden or wrapped is left to your code.
+
+Symptom: DeepSeek V4's beams write other text with a cache than without.
+"""
+
+from genfix.support.record import Example, Patch, Releases, Target
+
+_DEEPSEEK_V4 = "transformers.models.deepseek_v4.modeling_deepseek_v4"
+
+PATCH = Patch(
+    __name__,
+    "DeepSeek V4's compressed keys follow the beams.",
+    Releases("5.8.0", "5.23.0"),
+    (Target(_DEEPSEEK_V4, "DeepseekV4HCACache.reorder_cache", "reorder_cache"),),
+    effect="outputs",
+    added_in="0.2.5",
+    keywords=("num_beams, deepseek_v4, compressor, indexer",),
+    example=Example(
+        "# How far is a beam's score from that of one forward pass over its tokens?\n"
+        "deepseek_v4.generate(prompt, num_beams=3, num_return_sequences=3)",
+        release="5.18.0",
+        stock=0.356,
+        right=0.0,
+    ),
+)
