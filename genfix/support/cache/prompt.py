@@ -101,3 +101,11 @@ def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any)
         return cached if cached < length and not positions_follow_the_cache(input_ids, arguments, cached) else None
     knows_where_they_go = not is_before("5.3") or given_cache_position(arguments) is not None
     return 0 if total == cached + length and knows_where_they_go else None
+
+
+def one_pass_misreads_the_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
+    """For a call with only the new tokens. Stock skips some of them, and takes embeddings for the whole prompt."""
+    if not gives_only_new_tokens(input_ids, arguments, config):
+        return False
+    has_several_embeddings = arguments.get("inputs_embeds") is not None and prompt_length(input_ids, arguments) > 1
+    return has_several_embeddings or first_uncached(input_ids, arguments, config) is None

@@ -18,6 +18,7 @@ from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import Buff
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length
+from genfix.support.cache.embeddings import cuts_the_embeddings_wrongly
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
@@ -59,9 +60,11 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 
 def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """They do for prompt lookup beside a soft prompt, past the model's positions, and for fewer ids than are cached."""
+    """Whether the first round may be the only one that stock can complete."""
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
+        return True
+    if cuts_the_embeddings_wrongly(call):
         return True
     if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model) or math.inf):
         return True

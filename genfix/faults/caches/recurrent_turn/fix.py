@@ -22,9 +22,9 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
-    first_uncached,
     gives_only_new_tokens,
     has_whole_prompt,
+    one_pass_misreads_the_new_tokens,
     positions_follow_the_cache,
     prompt_length,
     stock_takes_all_ids_as_new,
@@ -142,7 +142,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     `cached` tokens are in the cache, the caller passed `id_count`, and the whole text has `length`. The last two differ
     if the caller passed only the new tokens.
     """
-    cache = cache_in(call, any_name=True)
+    cache, config = cache_in(call, any_name=True), call["generation_config"]
     cached = 0 if cache is None else _cached_length(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
@@ -151,7 +151,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
     if has_chunks and _raises_on_a_lone_token(model, input_ids, call, cached) and not hasattr(cache, "layers"):
         return stock(model, input_ids, **call)  # `reused-cache` explains that error only for a cache of layers.
-    if has_chunks and _misplaces_the_new_tokens(input_ids, call) and not ignores_cached_state(model):
+    if has_chunks and one_pass_misreads_the_new_tokens(input_ids, call, config) and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
     # A state of unknown length cannot be continued, so stock's errors stay. A longer mask also shows one.
     has_a_longer_mask = has_chunks and reprefill.total_length(input_ids, call) > prompt_length(input_ids, call)
@@ -206,14 +206,6 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         )
     reprefill.prepare_or_raise(model, input_ids, call, cause)
     return reprefill.decode_from_the_start(stock, model, input_ids, call)
-
-
-def _misplaces_the_new_tokens(input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Whether one pass would misread a call with only the new tokens. It takes embeddings for the whole prompt."""
-    config, has_embeddings = call["generation_config"], call.get("inputs_embeds") is not None
-    if not gives_only_new_tokens(input_ids, call, config):
-        return False
-    return first_uncached(input_ids, call, config) is None or (has_embeddings and prompt_length(input_ids, call) > 1)
 
 
 def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> None:

@@ -109,15 +109,24 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     """A mask hides the cached tokens beyond the prompt from the first pass, and only from that one."""
     cache = cache_in(call)
     has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
-    if call.get("attention_mask") is None or has_drafts or not passes_next_sequence_length(model):
+    # A lone token that attends to its own cached copy needs no mask.
+    is_hidden = call.get("attention_mask") is not None or cached == prompt_length(input_ids, call) == 1
+    if not is_hidden or has_drafts or not passes_next_sequence_length(model):
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
         return False
     # With a cache of twice the prompt's length, stock feeds no id at all.
     if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
-    can_be_put_back = is_dynamic(cache) or is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
-    return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is True
+    can_be_put_back = is_dynamic(cache) or _has_free_slots(cache, cached + prompt_length(input_ids, call) + 1)
+    return can_be_put_back and begins_with_the_cached_tokens(model, input_ids, call, cached) is not False
+
+
+def _has_free_slots(cache: Any, length: int) -> bool:
+    """Whether a static cache takes this many tokens without moving any. Its counters then undo a write."""
+    if not is_cache_of(cache, ("StaticCache",), ("StaticLayer", "StaticSlidingWindowLayer")):
+        return False
+    return all(length <= layer.max_cache_len for layer in cache.layers if layer.is_sliding)
 
 
 def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], problem: str) -> Any:

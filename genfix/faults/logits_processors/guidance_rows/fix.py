@@ -17,18 +17,20 @@ from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.cache_state import cache_in, cached_length, sliding_flags
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
-from genfix.support.drafts import loop_has_draft_fault
+from genfix.support.drafts import assistant_in, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     has_rotary_positions,
     keeps_state_in_modules,
+    mishandles_accepted_drafts,
     owner_of_rope_deltas,
     skips_padding_in_its_positions,
     soft_prompt_length,
     text_config_of,
 )
 from genfix.support.multimodal.inputs import media_in
+from genfix.support.multimodal.second_faults import HAS_RIGHT_POSITIONS
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.padding import padding_first
 from genfix.support.prompt_faults import call_has_a_second_fault
@@ -76,7 +78,15 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     for processor in call["logits_processor"] or ():
-        if (context := _unused_context(processor)) and loop_has_draft_fault(self, input_ids, call):
+        if not (context := _unused_context(processor)):
+            continue
+        if (
+            (assistant := assistant_in(call)) is not None
+            and mishandles_accepted_drafts(assistant)
+            and is_before("4.46")
+        ):
+            context[_STANDS_ASIDE] = True  # Other scores may accept a draft, on which that assistant raises.
+        elif loop_has_draft_fault(self, input_ids, call):
             misreads_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
             context[_KEEPS_ERRORS] = True
             # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. Beside a soft
@@ -95,6 +105,9 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     # The negative prompt overwrites a state on the modules, with or without the patch.
     if context.get(_STANDS_ASIDE) or keeps_state_in_modules(self.model):
+        return stock(self, input_ids)
+    # Stock raises on Qwen-VL's offsets, and only `picture-positions` could have ended the second fault by now.
+    if context.get(_KEEPS_ERRORS) and owner_of_rope_deltas(self.model) is not None and not HAS_RIGHT_POSITIONS.get():
         return stock(self, input_ids)
     # Beside a second fault, stock's errors stay. Its silent faults do not, as another patch may still mend that call.
     negatives = history and history["negative_ids"]

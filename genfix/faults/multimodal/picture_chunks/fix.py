@@ -10,7 +10,12 @@ from torch import Tensor
 
 from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off
-from genfix.support.cache.prompt import first_uncached
+from genfix.support.cache.prompt import (
+    first_uncached,
+    gives_only_new_tokens,
+    one_pass_misreads_the_new_tokens,
+    prompt_length,
+)
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, owner_of_rope_deltas
 from genfix.support.multimodal.inputs import (
@@ -32,6 +37,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         and not is_passed_but_switched_off(cache_in(call), config.use_cache)
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
+        and not _one_pass_misreads_the_cache(input_ids, call)
         and regrouped(self, input_ids, call, config) is not None  # One pass may raise on rows that are mixed up.
     ):
         hit(__name__)
@@ -48,6 +54,13 @@ def _decode_in_one_pass(stock: Stock, model: Any, input_ids: Tensor, call: dict[
         if "prepare_inputs_for_generation() got an unexpected keyword" not in str(error):
             raise
         raise ValueError(f"on this release, chunks lose pictures and sounds, and without chunks {error}") from error
+
+
+def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    config = call["generation_config"]
+    if gives_only_new_tokens(input_ids, call, config):
+        return one_pass_misreads_the_new_tokens(input_ids, call, config)
+    return cached_length(cache_in(call)) > prompt_length(input_ids, call)
 
 
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
