@@ -42,14 +42,22 @@ class _StoppedAtFirstWrite(Exception):
 
 
 def begins_with_the_cached_tokens(
-    model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, at_each_end: int = _TOKENS_AT_EACH_END
+    model: Any,
+    input_ids: Tensor,
+    call: Mapping[str, Any],
+    cached: int,
+    at_each_end: int = _TOKENS_AT_EACH_END,
+    row: int | None = None,
 ) -> bool | None:
-    """Whether the prompt and the cache start with the same tokens, by a sample of one row. None if it cannot tell."""
+    """Whether the prompt and the cache start with the same tokens, by a sample of one row. None if it cannot tell.
+
+    The default row is the one with the least padding.
+    """
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
         return None
-    # Only the row with the least padding is checked.
-    row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
+    if row is None:
+        row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
     common = min(cached, length)
     checked = torch.arange(common) if mask is None else mask[row, :common].nonzero()[:, 0].cpu()
     has_attention = any(values is not None for values in layer_tensors(cache, "values"))
@@ -96,7 +104,9 @@ def begins_with_the_cached_tokens(
     except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
         if embeds is None or input_ids.shape[1:] != (length,):
             return None
-        return begins_with_the_cached_tokens(model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end)
+        return begins_with_the_cached_tokens(
+            model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end, row
+        )
 
 
 def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:

@@ -15,7 +15,7 @@ STATES = ("buffer_kv", "buffer_gate", "compressed_kv", "overlap_kv", "overlap_ga
 
 
 def filled_cache(model, rows=([5, 6, 7, 8, 9, 10, 11], [12, 13, 14, 15, 16, 17, 18])):
-    return model(torch.tensor(rows), use_cache=True).past_key_values
+    return model(torch.tensor(rows), past_key_values=transformers.DynamicCache(config=model.config)).past_key_values
 
 
 def states_in(cache):
