@@ -6,7 +6,11 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, legacy_cached_length
-from genfix.support.cache.embeddings import cannot_embed_drafts, cuts_the_embeddings_wrongly, loses_the_embeddings
+from genfix.support.cache.embeddings import (
+    cannot_embed_drafts,
+    has_embeddings_beside_a_tuple_cache,
+    loses_the_embeddings,
+)
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.model_state import (
@@ -84,7 +88,7 @@ def has_draft_fault(
         return True
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
-        if not is_corrected or cuts_the_embeddings_wrongly(model_kwargs):
+        if not is_corrected or has_embeddings_beside_a_tuple_cache(model_kwargs):
             return True
     if keeps_drafts_in_a_static_cache(cache) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True

@@ -26,20 +26,18 @@ def has_rotary_positions(config: Any) -> bool:
     return bool(hasattr(config, "rope_theta") or getattr(config, "rope_parameters", None))
 
 
-def position_count(model: Any) -> int | None:
-    """How many positions the decoder was made for."""
-    decoder = _decoder_config_of(model)
-    count = getattr(decoder, "max_position_embeddings", None) or getattr(decoder, "max_target_positions", None)
+def decoder_config_of(model: Any) -> Any:
+    return getattr(model.config, "decoder", None) or text_config_of(model)
+
+
+def position_count(config: Any) -> int | None:
+    count = getattr(config, "max_position_embeddings", None) or getattr(config, "max_target_positions", None)
     return count if isinstance(count, int) and count > 0 else None
 
 
-def learned_position_count(model: Any) -> int | None:
-    """The size of the decoder's table of positions, if it has one. A longer text raises."""
-    return None if has_rotary_positions(_decoder_config_of(model)) else position_count(model)
-
-
-def _decoder_config_of(model: Any) -> Any:
-    return getattr(model.config, "decoder", None) or text_config_of(model)
+def learned_position_count(config: Any) -> int | None:
+    """The size of the model's table of positions, if it has one. A longer text raises."""
+    return None if has_rotary_positions(config) else position_count(config)
 
 
 def owner_of_rope_deltas(model: Any) -> Any:

@@ -14,11 +14,6 @@ def is_on(patch: str) -> bool:
     return patch in PATCHES_OF_THE_CALL.get()
 
 
-def is_in_a_call() -> bool:
-    """Whether generate() or a pipeline is running."""
-    return bool(PATCHES_OF_THE_CALL.get())
-
-
 def add_until_reverted(fix: str, owner: type, attribute: str, value: Any) -> None:
     """Gives an attribute to a class that is known only once its model is called. One that is there is left alone."""
     if not hasattr(owner, attribute):

@@ -43,8 +43,8 @@ def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
     return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)
 
 
-def cuts_the_embeddings_wrongly(model_kwargs: Mapping[str, Any]) -> bool:
-    """With drafts, a model with a filled tuple cache is wrong in the first round, and raises in the second."""
+def has_embeddings_beside_a_tuple_cache(model_kwargs: Mapping[str, Any]) -> bool:
+    """With drafts, a model that keeps its cache as tuples may cut the embeddings wrongly, or raise in a later round."""
     cache = cache_in(model_kwargs)
     return (
         model_kwargs.get("inputs_embeds") is not None and isinstance(cache, tuple) and legacy_cached_length(cache) > 0

@@ -104,8 +104,12 @@ def first_uncached(input_ids: Tensor, arguments: Mapping[str, Any], config: Any)
 
 
 def one_pass_misreads_the_new_tokens(input_ids: Tensor, arguments: Mapping[str, Any], config: Any) -> bool:
-    """For a call with only the new tokens. Stock skips some of them, and takes embeddings for the whole prompt."""
+    """Whether stock skips some of them, as it cannot tell where they go or takes embeddings for the whole prompt."""
     if not gives_only_new_tokens(input_ids, arguments, config):
         return False
-    has_several_embeddings = arguments.get("inputs_embeds") is not None and prompt_length(input_ids, arguments) > 1
+    length, mask = prompt_length(input_ids, arguments), arguments.get("attention_mask")
+    is_as_long = length == cached_length(cache_in(arguments)) and (mask is None or mask.shape[-1] == 2 * length)
+    if is_as_long and not is_before("5.3"):  # It counts 0 new tokens, and `[-0:]` takes them all.
+        return False
+    has_several_embeddings = arguments.get("inputs_embeds") is not None and length > 1
     return has_several_embeddings or first_uncached(input_ids, arguments, config) is None

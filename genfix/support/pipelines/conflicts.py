@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from genfix.support.model_state import learned_position_count
+from genfix.support.model_state import decoder_config_of, learned_position_count
 from genfix.support.pipelines.options import generation_option
 from genfix.support.versions import is_before
 
@@ -46,7 +46,7 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
         yield "max_length"
     new_tokens = option("max_new_tokens")
     longest = option("max_length") if new_tokens is None else width + new_tokens
-    exceeds_positions = longest and longest > (learned_position_count(pipeline.model) or longest)
+    exceeds_positions = longest and longest > (learned_position_count(decoder_config_of(pipeline.model)) or longest)
     if longest and (longest <= width or longest < shortest_length(call_options, width) or exceeds_positions):
         yield from ("max_new_tokens", "max_length")
 

@@ -5,21 +5,23 @@ import transformers
 import genfix
 from genfix.toys.caches import compressed_config, seeded
 from tests.faults.caches.calls import LONG, assert_as_in_one_pass, generate, model_of
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, since, within
+from tests.support import assert_same_as_stock, assert_stands_aside, close, mends, since, within
 
 PATCH = "compressed-beams"
 pytestmark = since("5.8.0")
 in_range = pytest.mark.skipif(within("5.23.0"), reason="upstream has fixed it, and later renames the layers")
 BEAMS = {"num_beams": 4, "num_return_sequences": 4}
+ROWS = [list(range(first, first + 7)) for first in (5, 12, 19)]
 STATES = ("buffer_kv", "buffer_gate", "compressed_kv", "overlap_kv", "overlap_gate")
 
 
-def filled_cache(model, rows=([5, 6, 7, 8, 9, 10, 11], [12, 13, 14, 15, 16, 17, 18])):
+def filled_cache(model, rows):
     return model(torch.tensor(rows), past_key_values=transformers.DynamicCache(config=model.config)).past_key_values
 
 
-def states_in(cache):
-    return [state for layer in cache.layers for name in STATES for state in getattr(layer, name, {}).values()]
+def change_each_state(cache, change):
+    for by_part in (getattr(layer, name, {}) for layer in cache.layers for name in STATES):
+        by_part.update({part: change(state) for part, state in by_part.items() if state is not None})
 
 
 def test_near_miss_the_beams_of_another_model():
@@ -32,23 +34,22 @@ def test_near_miss_one_beam_or_no_cache(options):
 
 
 @in_range
-def test_near_miss_an_override_that_reorders_them_itself():
-    def reordered():
-        cache = filled_cache(seeded(compressed_config()))
-        for layer in cache.layers:
+@pytest.mark.parametrize("is_first", [False, True])
+def test_near_miss_the_users_code_reorders_them_itself(is_first):
+    def reorder(cache, beam_idx):
+        if not is_first:
+            cache.reorder_cache(beam_idx)
+        change_each_state(cache, lambda state: state[beam_idx])
+        if is_first:
+            cache.reorder_cache(beam_idx)
+        return cache
 
-            class Backport(type(layer)):
-                _layer_type = layer_type = None  # Or transformers would take it for every later cache.
+    def run():
+        model = seeded(compressed_config())
+        model._reorder_cache = reorder
+        return assert_as_in_one_pass(model, LONG, **BEAMS).scores
 
-                def reorder_cache(self, beam_idx):
-                    super().reorder_cache(beam_idx)
-                    self.compressed_kv = {part: state[beam_idx] for part, state in self.compressed_kv.items()}
-
-            layer.__class__ = Backport
-        cache.reorder_cache(torch.tensor([1, 0]))
-        return states_in(cache)
-
-    assert_stands_aside(reordered, PATCH)
+    assert_same_as_stock(run, PATCH)
 
 
 def test_near_miss_an_empty_cache():
@@ -66,23 +67,24 @@ def test_each_beam_has_the_scores_of_one_pass(prompt):
     assert_as_in_one_pass(seeded(compressed_config()), prompt, **BEAMS)
 
 
-@in_range
 @mends(PATCH)
-def test_every_state_changes_rows():
-    model = seeded(compressed_config())
-    cache, expected = filled_cache(model), [state.flip(0) for state in states_in(filled_cache(model))]
-    cache.reorder_cache(torch.tensor([1, 0]))
-    assert len(expected) == 13
-    assert all(map(torch.equal, states_in(cache), expected))
+def test_two_reorderings_before_a_pass():
+    model, tokens = seeded(compressed_config()), torch.tensor([[9, 4, 6]] * 3)
+    cache = filled_cache(model, ROWS)
+    for order in ([1, 2, 0], [1, 0, 2]):
+        cache.reorder_cache(torch.tensor(order))
+    whole = torch.cat([torch.tensor(ROWS[::-1]), tokens], dim=1)
+    close(model(tokens, past_key_values=cache).logits, model(whole, use_cache=False).logits[:, -3:], 1e-3)
 
 
 @in_range
 def test_it_reads_no_value():
     genfix.apply(PATCH)
-    cache = filled_cache(seeded(compressed_config()))
-    for layer in cache.layers:
-        layer.keys = layer.values = layer.keys.to("meta")
-        for by_part in (getattr(layer, name, {}) for name in STATES):
-            by_part.update({part: state.to("meta") for part, state in by_part.items()})
-    cache.reorder_cache(torch.tensor([1, 0, 0], device="meta"))
-    assert {(len(state), state.device.type) for state in states_in(cache)} == {(3, "meta")}
+    cache = filled_cache(seeded(compressed_config()), ROWS)
+    change_each_state(cache, lambda state: state.to("meta"))
+    layer = cache.layers[0]
+    layer.keys = layer.values = layer.keys.to("meta")
+    layer.update_compressor_states("indexer", layer.compressed_kv["indexer"])
+    layer.reorder_cache(torch.tensor([1, 0], device="meta"))
+    layer.update(layer.keys, layer.values)
+    assert layer.compressed_kv["indexer"].shape[0] == 2

@@ -86,6 +86,16 @@ def test_older_model_code_decodes_as_it_does_without_a_cache(window, names_the_l
 
 
 @on_4x
+@since("4.56.0")
+@mends(PATCH)
+def test_older_model_code_in_a_loop_of_the_users_own():
+    model, ids = OlderModel(3), torch.tensor([[5, 6, 7, 8, 9, 4]])
+    model.names_the_layer, cache = False, DynamicCache(config=model.config)
+    steps = [model(token, past_key_values=cache).logits for token in ids.split(1, dim=1)]
+    close(torch.cat(steps, dim=1), model(ids).logits, 1e-3)
+
+
+@on_4x
 @since("4.49.0")
 @mends(PATCH)
 def test_a_static_cache_has_a_limit_and_room_for_the_new_tokens():

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from genfix import toys
-from genfix.support.model_state import position_count
+from genfix.support.model_state import decoder_config_of, position_count
 from genfix.support.pipelines.conflicts import names_in_conflict, prompt_shape, with_init_minimum
 from genfix.toys import speech as speech_toys
 from genfix.toys import vision as vision_toys
@@ -70,7 +70,7 @@ def test_rotary_positions_do_not_run_out():
 
 def test_the_prompt_and_the_positions_are_the_decoders(pipe):
     whisper, documents = speech_toys.transcriber(), vision_toys.documents()
-    assert [position_count(one.model) for one in (pipe, whisper, documents)] == [128, 448, 1024]
+    assert [position_count(decoder_config_of(one.model)) for one in (pipe, whisper, documents)] == [128, 448, 1024]
     assert prompt_shape(whisper, {"is_last": torch.ones(5), "input_features": torch.ones(3, 8, 9)}) == (3, 1)
     assert prompt_shape(documents, {**TWO, "decoder_input_ids": torch.ones(2, 6)}) == (2, 6)
     assert prompt_shape(pipe, {}) == (1, 1)

@@ -17,8 +17,8 @@ from torch import Tensor
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
-from genfix.support.cache.cache_state import cache_in, cached_length
-from genfix.support.cache.embeddings import cuts_the_embeddings_wrongly
+from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
+from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
@@ -64,11 +64,14 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
-    if cuts_the_embeddings_wrongly(call):
+    if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
         return True
-    if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model) or math.inf):
-        return True
-    return not model.config.is_encoder_decoder and cached_length(cache_in(call)) > prompt_length(input_ids, call)
+    if model.config.is_encoder_decoder:
+        return False
+    length = prompt_length(input_ids, call)
+    if has_embeddings_beside_a_tuple_cache(call):
+        return legacy_cached_length(cache_in(call)) >= length
+    return cached_length(cache_in(call)) > length
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -101,7 +104,8 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
         _is_standing_aside.reset(token)
     lacks_an_eos = getattr(generator, "eos_token_id", ()) is None  # Prompt lookup then raises at its first match.
     if has_a_second_fault and lacks_an_eos:
-        generator._keeps_its_error = True  # It is explained, as only another patch's tokens may lead to a match.
+        # The error must stay. It gets an explanation, because stock's own wrong tokens may never have found a match.
+        generator._explains_its_error = True
     if has_a_second_fault or not type(generator).__module__.startswith("transformers."):
         return generator
     hit(__name__)
@@ -118,7 +122,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
             config.encoder_repetition_penalty, config.encoder_no_repeat_ngram_size = 1.0, 0
     if lacks_an_eos:
         generator.eos_token_id = call["input_ids"].new_empty(0)
-    if positions := learned_position_count(self):
+    if positions := learned_position_count(self.config):
         generator._last_position = max(positions, call["generation_config"].max_length or 0)
     return generator
 
@@ -127,7 +131,7 @@ def get_prompt_lookup_candidates(stock: Stock, self: Any, /, input_ids: Tensor, 
     try:
         result = stock(self, input_ids, **call)
     except TypeError as error:
-        if not hasattr(self, "_keeps_its_error") or "isin()" not in str(error):
+        if not hasattr(self, "_explains_its_error") or "isin()" not in str(error):
             raise
         hit(__name__)
         raise ValueError(

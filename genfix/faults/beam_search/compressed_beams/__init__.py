@@ -1,6 +1,6 @@
 """DeepSeek V4 keeps compressed keys beside those of its window. They stay in their rows while the beams move, so a beam
-attends to another beam's tokens. Patched, they follow the beams. A cache layer whose `reorder_cache` you have
-overridden or wrapped is left to your code.
+attends to another beam's tokens. Patched, they follow the beams. A state that your own code replaces
+with a reordered one is left as it is. Code that reorders one in place needs this patch off.
 
 Symptom: DeepSeek V4's beams write other text with a cache than without.
 """
@@ -13,7 +13,11 @@ PATCH = Patch(
     __name__,
     "DeepSeek V4's compressed keys follow the beams.",
     Releases("5.8.0", "5.23.0"),
-    (Target(_DEEPSEEK_V4, "DeepseekV4HCACache.reorder_cache", "reorder_cache"),),
+    (
+        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.reorder_cache", "reorder_cache"),
+        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.update", "update"),
+        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.update_compressor_states", "update_compressor_states"),
+    ),
     effect="outputs",
     added_in="0.2.5",
     keywords=("num_beams, deepseek_v4, compressor, indexer",),

@@ -2,9 +2,9 @@
 the first and 4.54 the others, so it raises an `AttributeError`. Patched, they are back, with their old meanings.
 
 Such code masks a sliding window itself and expects every past token in the cache. So a `DynamicCache` that it asks for
-`get_usable_length` at the window, for a layer or inside `generate()`, keeps them all from then on. A cache on which an
-accessor cannot work, such as one that has dropped tokens already, lacks it as on stock, and the error says why. Code
-that takes an empty cache for a later step still fails on a prompt of `inputs_embeds`.
+`get_usable_length` at the window, while a model runs or for a named layer, keeps them all from then on. A cache on
+which an accessor cannot work, such as one that has dropped tokens already, lacks it as on stock, and the error says
+why. Code that takes an empty cache for a later step still fails on a prompt of `inputs_embeds`.
 
 Code that asks with `hasattr` whether an accessor is there now takes its other branch. That is the one way in which a
 patch of the group `crashes` can change a call that stock completes.

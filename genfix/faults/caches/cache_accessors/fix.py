@@ -3,13 +3,14 @@
 The patch adds them again, on top of the methods that replaced them.
 """
 
+import traceback
 from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
 from genfix.support.cache.sliding_layers import to_full_layer
 from genfix.support.hits import hit
-from genfix.support.switched_on import is_in_a_call
+from genfix.support.targets import GENERATION
 
 
 class _Missing(AttributeError, ValueError):
@@ -69,16 +70,22 @@ def get_usable_length(self: Any, new_seq_length: int, layer_idx: int | None = No
     """How many cached tokens fit beside the new ones.
 
     Model code applies a sliding window itself and expects every past token, so layers about to drop one stop sliding.
-    Code that names no layer, outside generate(), only asks about the cache, which then stays as it is.
+    Other code only asks about the cache, which then stays as it is.
     """
     past, limit = self.get_seq_length(layer_idx or 0), self.get_max_length()
     sliding = _sliding_layers(self)
     drops_a_token = any(past + new_seq_length >= layer.sliding_window for layer in sliding.values())
-    if drops_a_token and (layer_idx is not None or is_in_a_call()):
+    if drops_a_token and (layer_idx is not None or _is_asked_by_a_model()):
         _check_the_past(self)
         for index, layer in sliding.items():
             self.layers[index] = to_full_layer(layer)
     return past if limit is None else min(past, limit - new_seq_length)
+
+
+def _is_asked_by_a_model() -> bool:
+    """Whether a forward pass or generate() is running. A cache does not know its model, so only the stack shows it."""
+    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return any(name in ("torch.nn.modules.module", GENERATION) for name in modules)
 
 
 def _seen_tokens(self: Any) -> Any:

@@ -118,9 +118,10 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     # With a cache of twice the prompt's length, stock feeds no id at all.
     if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
+    # The second token's pass has also run by the time that it is refused.
     can_be_put_back = is_dynamic(cache) or _has_free_slots(cache, cached + prompt_length(input_ids, call) + 1)
     matches = (begins_with_the_cached_tokens(model, input_ids, call, cached, row=row) for row in range(len(input_ids)))
-    return can_be_put_back and False not in matches
+    return can_be_put_back and all(matches)
 
 
 def _has_free_slots(cache: Any, length: int) -> bool:

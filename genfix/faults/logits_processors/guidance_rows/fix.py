@@ -40,7 +40,7 @@ from genfix.support.versions import computes_cache_position, hooks_take_kwargs, 
 
 # Keys in the processor's `unconditional_context`, which belongs to one call.
 _HISTORY = "history"
-_KEEPS_ERRORS = "has_a_second_fault"  # The patch still corrects silent faults, but raises wherever stock does.
+_KEEPS_ERRORS = "has_a_second_fault"  # The patch corrects only what stock does not raise on.
 _STANDS_ASIDE = "stands_aside"  # It corrects nothing, as any correction would end an error that must stay.
 
 
@@ -80,20 +80,23 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     for processor in call["logits_processor"] or ():
         if not (context := _unused_context(processor)):
             continue
-        if (
-            (assistant := assistant_in(call)) is not None
-            and mishandles_accepted_drafts(assistant)
-            and is_before("4.46")
-        ):
-            context[_STANDS_ASIDE] = True  # Other scores may accept a draft, on which that assistant raises.
+        if _a_later_round_may_raise(input_ids, call):
+            context[_STANDS_ASIDE] = True
         elif loop_has_draft_fault(self, input_ids, call):
-            misreads_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
+            is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
             context[_KEEPS_ERRORS] = True
             # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. Beside a soft
             # prompt, it may raise only because its own guidance leads to a draft.
-            loses_tokens = soft_prompt_length(self) and (misreads_its_cache or is_before("5.14"))
+            loses_tokens = soft_prompt_length(self) and (is_wrong_after_its_cache or is_before("5.14"))
             context[_STANDS_ASIDE] = bool(loses_tokens) or owner_of_rope_deltas(self) is not None
     return stock(self, input_ids, **call)
+
+
+def _a_later_round_may_raise(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Before 4.46, some assistants raise after an accepted draft. Other scores may accept one that stock rejects."""
+    if not is_before("4.46") or (assistant := assistant_in(call)) is None:
+        return False
+    return mishandles_accepted_drafts(assistant) and call["generation_config"].max_length > input_ids.shape[1] + 2
 
 
 def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:

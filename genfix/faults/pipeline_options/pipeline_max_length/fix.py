@@ -11,7 +11,7 @@ from torch import Tensor
 
 from genfix.support.generation_config import is_explicit, mark_explicit, unmark
 from genfix.support.hits import hit
-from genfix.support.model_state import position_count
+from genfix.support.model_state import decoder_config_of, position_count
 from genfix.support.ownership import Stock
 from genfix.support.pipelines import construction
 from genfix.support.pipelines.conflicts import (
@@ -115,7 +115,7 @@ def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: i
     """The options that end each row where it would end alone. It is empty if stock's default must stay."""
     prefix, (_, width) = options.get("prefix_length", 0), prompt_shape(pipeline, model_inputs)
     length, default_end = length + prefix, width + pipeline.generation_config.max_new_tokens
-    positions = position_count(pipeline.model) or length + width
+    positions = position_count(decoder_config_of(pipeline.model)) or length + width
     mask: Any = None if pipeline.model.config.is_encoder_decoder else model_inputs.get("attention_mask")
     prompts = mask.sum(dim=1).tolist() if getattr(mask, "shape", ())[1:] == (width,) else [width]
     # A prompt that leaves no room keeps the default.
