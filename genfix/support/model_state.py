@@ -55,8 +55,18 @@ def keeps_state_in_modules(model: Any) -> bool:
 
 def soft_prompt_length(model: Any) -> int:
     """How many positions of the cache belong to no token: those of PEFT's prompt learning, or CPM-Ant's own."""
-    adapter = getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
-    return int(getattr(adapter, "num_virtual_tokens", None) or getattr(model.base_model, "prompt_length", 0))
+    virtual_tokens = getattr(_adapter_of(model), "num_virtual_tokens", None)
+    return int(virtual_tokens or getattr(model.base_model, "prompt_length", 0))
+
+
+def is_prompt_tuned(model: Any) -> bool:
+    """Whether PEFT puts embeddings before the prompt. Prefix tuning puts keys and values into the cache instead."""
+    adapter: Any = _adapter_of(model)
+    return bool(getattr(adapter, "num_virtual_tokens", None)) and adapter.peft_type != "PREFIX_TUNING"
+
+
+def _adapter_of(model: Any) -> Any:
+    return getattr(getattr(model.prepare_inputs_for_generation, "__self__", None), "active_peft_config", None)
 
 
 def is_decoder_only_main_model(model: Any, config: Any) -> bool:

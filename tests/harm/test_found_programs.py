@@ -353,6 +353,13 @@ def found(releases, model, options, *, row=ROW, **more):
             rows=[[5], [*ROW, -2, 17]],
             cache=cache(-2, filled_by="forward", old_pictures=True),
         ),
+        found(
+            ("5.26.0",),
+            "gpt2",
+            {"max_new_tokens": 3, "assistant_model": "other", "allowed": 9, "eos_token_id": 9, "guidance_scale": 2.0},
+            row=ROW[:2],
+            adapter="soft prompt",
+        ),
     ],
 )
 def test_no_harm(program):

@@ -22,6 +22,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     has_rotary_positions,
+    is_prompt_tuned,
     keeps_state_in_modules,
     mishandles_accepted_drafts,
     owner_of_rope_deltas,
@@ -80,20 +81,20 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     for processor in call["logits_processor"] or ():
         if not (context := _unused_context(processor)):
             continue
-        if _a_later_round_may_raise(input_ids, call):
+        if _other_scores_may_raise(self, input_ids, call, context):
             context[_STANDS_ASIDE] = True
         elif loop_has_draft_fault(self, input_ids, call):
-            is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
             context[_KEEPS_ERRORS] = True
-            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. Beside a soft
-            # prompt, it may raise only because its own guidance leads to a draft.
-            loses_tokens = soft_prompt_length(self) and (is_wrong_after_its_cache or is_before("5.14"))
-            context[_STANDS_ASIDE] = bool(loses_tokens) or owner_of_rope_deltas(self) is not None
+            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt.
+            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
     return stock(self, input_ids, **call)
 
 
-def _a_later_round_may_raise(input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Before 4.46, some assistants raise after an accepted draft. Other scores may accept one that stock rejects."""
+def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any], context: dict[str, Any]) -> bool:
+    """Whether stock raises on some drafts, or once they are accepted. Which those are depends on the scores."""
+    if soft_prompt_length(model):  # PEFT loses the drafts, but a prefix does not from 5.14.
+        is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
+        return bool(is_prompt_tuned(model) or is_wrong_after_its_cache or is_before("5.14"))
     if not is_before("4.46") or (assistant := assistant_in(call)) is None:
         return False
     return mishandles_accepted_drafts(assistant) and call["generation_config"].max_length > input_ids.shape[1] + 2
