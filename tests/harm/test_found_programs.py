@@ -360,6 +360,14 @@ def found(releases, model, options, *, row=ROW, **more):
             row=ROW[:2],
             adapter="soft prompt",
         ),
+        found(
+            ("5.26.0",),
+            "jamba",
+            TWIN | {"stop_strings": ["five"]},
+            row=REPEATING[:5],
+            adapter="soft prompt",
+            cache=cache(3, "new with a full mask", **{"class": "dynamic"}),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -90,6 +90,8 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
         return True
     if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
         return True
+    if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
+        return True
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
         return True  # One token goes on from the state on the modules, which may be another call's.
@@ -101,6 +103,14 @@ def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any
         return False
     are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
     return are_new or _raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Beside a soft prompt, PEFT feeds only the last id. The prompt cannot be read again from only the new ones."""
+    if not (soft_prompt := soft_prompt_length(model)) or prompt_length(input_ids, call) == 1:
+        return False
+    is_masked_too = not has_whole_prompt(input_ids, call, call["generation_config"])
+    return is_masked_too or positions_follow_the_cache(input_ids, call, cached - soft_prompt)
 
 
 def _raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
