@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 import transformers
 
@@ -8,7 +10,7 @@ from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat
 from tests.faults import voices
 from tests.faults.pipelines import ANY_TO_ANY, GREEDY, MULTIMODAL_CHATS, each
-from tests.support import assert_same_as_stock, close, mends
+from tests.support import assert_same_as_stock, close, mends, since
 
 PATCH = "pipeline-constructor-options"
 SECOND = {"forward_params": {"speaker_id": 1}}
@@ -66,6 +68,17 @@ def test_an_option_that_does_not_go_with_the_call_is_left_out(task, init_params,
         )
 
     assert_same_as_stock(lambda: texts(run()), PATCH)
+
+
+@since("4.54.0")
+@each(*MULTIMODAL_CHATS)
+@mends(PATCH, helped_by=["pipeline-max-length"])
+def test_the_constructors_max_length_stays_beside_a_minimum_beyond_the_default_limit(task):
+    pipe = task.build(generate_kwargs={"max_length": 16})
+    with mock.patch.object(type(pipe)._default_generation_config, "max_new_tokens", 2):
+        pipe.generation_config.__dict__["max_new_tokens"] = 2
+        (record,) = pipe(text=chat(0), generate_kwargs={"min_length": 16}, return_tensors=True)
+    assert len(record["generated_token_ids"]) == 16
 
 
 @each(*MULTIMODAL_CHATS)

@@ -78,7 +78,11 @@ def _conflicting_names(pipeline: Any, model_inputs: Any, params: dict[str, Any],
     call_options = {name: value for name, value in options.items() if name not in inherited}
     # In generate(), `max_new_tokens` overrides `max_length` whoever gave it, and likewise for the minimum.
     yield from (f"{end}_new_tokens" for end in ("max", "min") if call_options.get(f"{end}_length") is not None)
-    yield from names_in_conflict(pipeline, model_inputs, options, call_options)
+    for name in names_in_conflict(pipeline, model_inputs, options, call_options):
+        # The pipeline's default limit gives way to `max_length`, so a conflict of that default is no reason to drop it.
+        with_no_default = names_in_conflict(pipeline, model_inputs, {"max_new_tokens": None, **options}, call_options)
+        if name != "max_length" or name in with_no_default:
+            yield name
     if is_transformers_own(model.generate) and model.generate.__qualname__.startswith("GenerationMixin."):
         known = {*vars(model.generation_config), *_parameters_of(model.generate), *_parameters_of(model.forward)}
         yield from options.keys() - known - {"tokenizer", "assistant_tokenizer"}
