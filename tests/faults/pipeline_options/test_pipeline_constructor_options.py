@@ -1,5 +1,3 @@
-from unittest import mock
-
 import pytest
 import transformers
 
@@ -74,11 +72,10 @@ def test_an_option_that_does_not_go_with_the_call_is_left_out(task, init_params,
 @each(*MULTIMODAL_CHATS)
 @mends(PATCH, helped_by=["pipeline-max-length"])
 def test_the_constructors_max_length_stays_beside_a_minimum_beyond_the_default_limit(task):
-    pipe = task.build(generate_kwargs={"max_length": 16})
-    with mock.patch.object(type(pipe)._default_generation_config, "max_new_tokens", 2):
-        pipe.generation_config.__dict__["max_new_tokens"] = 2
-        (record,) = pipe(text=chat(0), generate_kwargs={"min_length": 16}, return_tensors=True)
-    assert len(record["generated_token_ids"]) == 16
+    pipe = task.build(generate_kwargs={"max_length": 280})
+    pipe.model.config.get_text_config().max_position_embeddings = 512
+    (record,) = pipe(text=chat(0), generate_kwargs={"min_length": 280}, return_tensors=True)
+    assert len(record["generated_token_ids"]) == 280
 
 
 @each(*MULTIMODAL_CHATS)
