@@ -35,11 +35,12 @@ def test_near_miss_one_beam_or_no_cache(options):
 
 @in_range
 @pytest.mark.parametrize("is_first", [False, True])
-def test_near_miss_the_users_code_reorders_them_itself(is_first):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_near_miss_the_users_code_reorders_them_itself(is_first, in_place):
     def reorder(cache, beam_idx):
         if not is_first:
             cache.reorder_cache(beam_idx)
-        change_each_state(cache, lambda state: state[beam_idx])
+        change_each_state(cache, lambda state: state.copy_(state[beam_idx]) if in_place else state[beam_idx])
         if is_first:
             cache.reorder_cache(beam_idx)
         return cache
@@ -50,6 +51,22 @@ def test_near_miss_the_users_code_reorders_them_itself(is_first):
         return assert_as_in_one_pass(model, LONG, **BEAMS).scores
 
     assert_same_as_stock(run, PATCH)
+
+
+@in_range
+@pytest.mark.parametrize("change", ["batch_select_indices", "batch_repeat_interleave"])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_stocks_error_stands_where_only_the_keys_have_other_rows(change, is_first):
+    genfix.apply(PATCH)
+    model = seeded(compressed_config())
+    cache, rows = filled_cache(model, ROWS), 2 if change == "batch_select_indices" else 6
+    if not is_first:
+        cache.reorder_cache(torch.tensor([2, 1, 0]))
+    getattr(cache, change)(torch.tensor([1, 2]) if rows == 2 else 2)
+    if is_first:
+        cache.reorder_cache(torch.arange(rows) % 2)
+    with pytest.raises(RuntimeError, match="Sizes of tensors must match"):
+        model(torch.full((rows, 1), 9), past_key_values=cache)
 
 
 def test_near_miss_an_empty_cache():
@@ -65,6 +82,12 @@ def test_near_miss_an_empty_cache():
 @mends(PATCH)
 def test_each_beam_has_the_scores_of_one_pass(prompt):
     assert_as_in_one_pass(seeded(compressed_config()), prompt, **BEAMS)
+
+
+@mends(PATCH)
+def test_in_inference_mode():
+    with torch.inference_mode():
+        assert_as_in_one_pass(seeded(compressed_config()), LONG, **BEAMS)
 
 
 @mends(PATCH)

@@ -7,6 +7,7 @@ from transformers import Cache, DynamicCache
 
 import genfix
 from genfix import toys
+from tests.faults.caches.calls import model_of
 from tests.support import SCORED, assert_same_as_stock, close, mends, since, within
 
 PATCH = "cache-accessors"
@@ -53,6 +54,22 @@ def test_near_miss_a_model_of_the_release_itself():
     assert_same_as_stock(lambda: model.generate(torch.tensor([[5, 6]]), max_new_tokens=3, **SCORED), PATCH)
 
 
+@since("4.56.0")
+def test_near_miss_a_processor_asks_about_a_sliding_cache():
+    def run():
+        model = model_of("mistral", sliding_window=6)
+        cache = DynamicCache(config=model.config)
+
+        def ask(_, scores):
+            getattr(cache, "get_usable_length", int)(1)
+            return scores
+
+        output = model.generate(torch.tensor([[5, 6]]), past_key_values=cache, logits_processor=[ask], max_new_tokens=9)
+        return output, cache.layers[0].keys
+
+    assert_same_as_stock(run, PATCH)
+
+
 @since("4.54.0")
 def test_near_miss_a_cache_with_a_count_and_a_limit_of_its_own():
     class Own(DynamicCache):
@@ -91,7 +108,7 @@ def test_older_model_code_decodes_as_it_does_without_a_cache(window, names_the_l
 def test_older_model_code_in_a_loop_of_the_users_own():
     model, ids = OlderModel(3), torch.tensor([[5, 6, 7, 8, 9, 4]])
     model.names_the_layer, cache = False, DynamicCache(config=model.config)
-    steps = [model(token, past_key_values=cache).logits for token in ids.split(1, dim=1)]
+    steps = [model.forward(token, past_key_values=cache).logits for token in ids.split(1, dim=1)]
     close(torch.cat(steps, dim=1), model(ids).logits, 1e-3)
 
 

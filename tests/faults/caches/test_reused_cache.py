@@ -490,6 +490,22 @@ def test_a_second_token_beside_a_longer_cache_is_refused_and_the_cache_stays(mod
     assert_as_in_one_pass(model, LONG + SHORT, **{CACHE: cache})
 
 
+@only_with_a_mask_of_ones
+@since("5.4.0")
+@mends(PATCH)
+def test_a_static_window_that_the_first_token_fills():
+    model = model_of("mistral", sliding_window=16)
+
+    def cache():
+        return transformers.StaticCache(model.config, 40)
+
+    output = beside_a_longer_cache(model, cache(), eos_token_id=list(range(toys.WORD_COUNT)))
+    close(torch.cat(output.scores), model(torch.tensor([LONG[:-2]])).logits[:, -1])
+    with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 8"):
+        beside_a_longer_cache(model, refused := cache())
+    assert_as_in_one_pass(model, LONG + SHORT, **{CACHE: refused})
+
+
 @pytest.mark.skipif(not within("4.56.0", "5.3.0"), reason="only here does stock run a pass on no tokens")
 @mends(PATCH)
 def test_stocks_error_on_a_longer_static_cache_is_explained(model):

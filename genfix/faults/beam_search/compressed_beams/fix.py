@@ -11,6 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.support.compilation import is_compiling
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 
@@ -21,24 +22,33 @@ _WRITTEN, _ORDER = "_written_states", "_beam_order"  # Both are on the layer, fr
 def update_compressor_states(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """It makes the last write of each pass."""
     result = stock(self, *args, **kwargs)
-    vars(self)[_WRITTEN] = [by_part[part] for by_part, part in _places(self)]
+    vars(self)[_WRITTEN] = [(by_part[part], _edit_count(by_part[part])) for by_part, part in _places(self)]
     return result
 
 
 def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
-    earlier = vars(self).get(_ORDER)
-    vars(self)[_ORDER] = beam_idx.clone() if earlier is None else earlier[beam_idx.to(earlier.device)]
+    written, earlier = vars(self).get(_WRITTEN), vars(self).pop(_ORDER, None)
+    # The layer's other methods change the number of rows of the keys alone. No order can then be followed.
+    if written and len(self.keys) == len(written[0][0] if earlier is None else earlier):
+        vars(self)[_ORDER] = beam_idx.clone() if earlier is None else earlier[beam_idx.to(earlier.device)]
+    else:
+        vars(self).pop(_WRITTEN, None)
     return stock(self, beam_idx)
 
 
 def update(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     written, order = vars(self).pop(_WRITTEN, ()), vars(self).pop(_ORDER, None)
-    if order is not None:
+    if order is not None and len(order) == len(self.keys):
         for by_part, part in _places(self):
-            if any(by_part[part] is state for state in written):
+            if any(by_part[part] is state and count in (None, _edit_count(state)) for state, count in written):
                 hit(__name__)
                 by_part[part] = by_part[part].index_select(0, order.to(by_part[part].device))
     return stock(self, *args, **kwargs)
+
+
+def _edit_count(state: Tensor) -> int | None:
+    """How often it has been changed in place. torch does not count that in inference mode or in compiled code."""
+    return None if is_compiling() or state.is_inference() else state._version
 
 
 def _places(layer: Any) -> Iterator[tuple[dict[str, Any], str]]:

@@ -2,7 +2,7 @@
 the first and 4.54 the others, so it raises an `AttributeError`. Patched, they are back, with their old meanings.
 
 Such code masks a sliding window itself and expects every past token in the cache. So a `DynamicCache` that it asks for
-`get_usable_length` at the window, while a model runs or for a named layer, keeps them all from then on. A cache on
+`get_usable_length` at the window, from a model or for a named layer, keeps them all from then on. A cache on
 which an accessor cannot work, such as one that has dropped tokens already, lacks it as on stock, and the error says
 why. Code that takes an empty cache for a later step still fails on a prompt of `inputs_embeds`.
 

@@ -3,6 +3,7 @@
 The patch adds them again, on top of the methods that replaced them.
 """
 
+import inspect
 import traceback
 from collections.abc import Callable
 from types import MethodType
@@ -83,9 +84,13 @@ def get_usable_length(self: Any, new_seq_length: int, layer_idx: int | None = No
 
 
 def _is_asked_by_a_model() -> bool:
-    """Whether a forward pass or generate() is running. A cache does not know its model, so only the stack shows it."""
-    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    return any(name in ("torch.nn.modules.module", GENERATION) for name in modules)
+    """A cache does not know its model, so only the stack shows this. generate() also calls the user's processors."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name in ("forward", "prepare_inputs_for_generation"):
+            return True
+        if frame.f_globals.get("__name__") == GENERATION:
+            break
+    return False
 
 
 def _seen_tokens(self: Any) -> Any:

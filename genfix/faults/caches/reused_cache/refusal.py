@@ -81,17 +81,26 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # The mask hides the cached tokens beyond the prompt from the only pass.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
-    takes_all, length = stock_takes_all_ids_as_new(model, input_ids, call, cached), prompt_length(input_ids, call)
-    # Before 5.21, chunked prefill also feeds every id.
-    takes_all |= bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")
-    fed_count = length if takes_all else 2 * length - cached  # Stock otherwise drops the first `cached - length` ids.
     mask = call.get("attention_mask")
-    if limits.exceeds_receptive_field(model, fed_count) and (mask is None or mask.all()):
+    if limits.exceeds_receptive_field(model, _fed_count(model, input_ids, call, cached)) and (
+        mask is None or mask.all()
+    ):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
-    if not takes_all or _rotates_by_the_calls_positions(model, input_ids, call):
+    if not _feeds_every_id(model, input_ids, call, cached) or _rotates_by_the_calls_positions(model, input_ids, call):
         return True
     # Stock is right if the ids are new tokens, so only a proof that they are the cached ones counts.
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is True
+
+
+def _feeds_every_id(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    has_chunks = bool(call["generation_config"].prefill_chunk_size) and is_before("5.21")
+    return has_chunks or stock_takes_all_ids_as_new(model, input_ids, call, cached)
+
+
+def _fed_count(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> int:
+    """Unless stock feeds every id, it drops the first `cached - length`."""
+    length = prompt_length(input_ids, call)
+    return length if _feeds_every_id(model, input_ids, call, cached) else 2 * length - cached
 
 
 def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
@@ -109,8 +118,9 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     """A mask hides the cached tokens beyond the prompt from the first pass, and only from that one."""
     cache = cache_in(call)
     has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
-    # A lone token that attends to its own cached copy needs no mask.
-    is_hidden = call.get("attention_mask") is not None or cached == prompt_length(input_ids, call) == 1
+    # A lone token that attends to its own cached copy needs no mask, unless a sink takes a share.
+    is_lone = cached == prompt_length(input_ids, call) == 1 and not _has_attention_sinks(model)
+    is_hidden = is_lone or call.get("attention_mask") is not None
     if not is_hidden or has_drafts or not passes_next_sequence_length(model):
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
@@ -118,14 +128,17 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     # With a cache of twice the prompt's length, stock feeds no id at all.
     if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
-    # The second token's pass has also run by the time that it is refused.
-    can_be_put_back = is_dynamic(cache) or _has_free_slots(cache, cached + prompt_length(input_ids, call) + 1)
+    can_be_put_back = is_dynamic(cache) or _has_free_slots(cache, _fed_count(model, input_ids, call, cached) + cached)
     matches = (begins_with_the_cached_tokens(model, input_ids, call, cached, row=row) for row in range(len(input_ids)))
     return can_be_put_back and all(matches)
 
 
+def _has_attention_sinks(model: Any) -> bool:
+    return any(hasattr(module, "sinks") for module in model.modules())
+
+
 def _has_free_slots(cache: Any, length: int) -> bool:
-    """Whether a static cache takes this many tokens without moving any. Its counters then undo a write."""
+    """Whether a static cache takes this many tokens without moving any."""
     if not is_cache_of(cache, ("StaticCache",), ("StaticLayer", "StaticSlidingWindowLayer")):
         return False
     return all(length <= layer.max_cache_len for layer in cache.layers if layer.is_sliding)
@@ -133,7 +146,11 @@ def _has_free_slots(cache: Any, length: int) -> bool:
 
 def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], problem: str) -> Any:
     """The first token may end the call, which is then right. Otherwise this raises, and leaves the cache as it was."""
-    put_back = snapshot(dict(enumerate(map(vars, cache_in(call).layers))))
+    layers = cache_in(call).layers
+    put_back = snapshot(dict(enumerate(map(vars, layers))))
+    # The second token's pass runs before it is refused, and may move the tokens of a static window in place.
+    windows = (layer for layer in layers if type(layer).__name__ == "StaticSlidingWindowLayer")
+    copies = [(states, states.clone()) for layer in windows for states in (layer.keys, layer.values)]
 
     def refuse_a_later_token(ids: Tensor, scores: Tensor) -> Tensor:
         if ids.shape[1] > input_ids.shape[1]:
@@ -146,4 +163,6 @@ def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: di
     except Exception:
         hit(__name__)
         put_back()
+        for states, copy in copies:
+            states.copy_(copy)
         raise
