@@ -157,6 +157,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     mask, is_guided = model_kwargs.get("attention_mask"), config.guidance_scale not in (None, 1)
     has_rows = rows_per_input(config) > 1 or (mask is not None and len(mask) > 1)
     by_model = {
+        "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
         "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.

@@ -368,6 +368,8 @@ def found(releases, model, options, *, row=ROW, **more):
             adapter="soft prompt",
             cache=cache(3, "new with a full mask", **{"class": "dynamic"}),
         ),
+        found(("5.18.0", "5.19.0"), "deepseek_v4", CHUNKS, row=REPEATING[:5], form="both", cache=cache("all but one")),
+        found(("5.18.0", "5.19.0"), "deepseek_v4 as CAUSAL_LM", {}, row=[*REPEATING, 5], cache=cache(-2)),
     ],
 )
 def test_no_harm(program):

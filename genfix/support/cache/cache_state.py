@@ -65,6 +65,11 @@ def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]
     return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))
 
 
+def has_foreign_layers(cache: Any) -> bool:
+    """Whether a layer's class is a model's own or the user's. Nobody can tell what such a layer keeps."""
+    return any(type(layer).__module__ != CACHES for layer in getattr(cache, "layers", ()))
+
+
 def counted_length(cache: Any) -> int | None:
     """The number of cached tokens, or None for a cache that does not count them, as a pure Mamba's."""
     with suppress(AttributeError, ValueError):

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.cache_state import cache_in, has_foreign_layers, is_dynamic
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.versions import passes_next_sequence_length
 
@@ -13,5 +13,6 @@ from genfix.support.versions import passes_next_sequence_length
 def is_taken_for_the_whole_prompt(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], cached: int) -> bool:
     """Whether it will crop the last token or else refuse the call. It leaves other caches, and new tokens, to stock."""
     cache = cache_in(model_kwargs)
-    is_known = is_dynamic(cache) or (hasattr(cache, "layers") and passes_next_sequence_length(model))
+    has_known_layers = hasattr(cache, "layers") and not has_foreign_layers(cache)
+    is_known = is_dynamic(cache) or (has_known_layers and passes_next_sequence_length(model))
     return is_known and begins_with_the_cached_tokens(model, input_ids, model_kwargs, cached) is not False

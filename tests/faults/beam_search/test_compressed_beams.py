@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import torch
 import transformers
@@ -67,6 +69,10 @@ def test_stocks_error_stands_where_only_the_keys_have_other_rows(change, is_firs
         cache.reorder_cache(torch.arange(rows) % 2)
     with pytest.raises(RuntimeError, match="Sizes of tensors must match"):
         model(torch.full((rows, 1), 9), past_key_values=cache)
+
+
+def test_near_miss_the_pickle_of_a_cache():
+    assert_same_as_stock(lambda: len(pickle.dumps(filled_cache(seeded(compressed_config()), ROWS))), PATCH)
 
 
 def test_near_miss_an_empty_cache():

@@ -1,7 +1,7 @@
 """DeepSeek V4 keeps compressed keys beside those of its window. They stay in their rows while the beams move, so a beam
 attends to another beam's tokens. Patched, they follow the beams. A state that your own code reorders is
-left as it is. If your code does that in place, under `torch.inference_mode` or on a compiled model, switch this patch
-off.
+left as it is. If it does that in place under `torch.inference_mode`, switch this patch off. A compiled model is not
+corrected.
 
 Symptom: DeepSeek V4's beams write other text with a cache than without.
 """

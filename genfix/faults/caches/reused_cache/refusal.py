@@ -14,6 +14,7 @@ from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
     chunked_prefill_overwrites,
+    has_foreign_layers,
     is_cache_of,
     is_dynamic,
 )
@@ -71,7 +72,7 @@ def _problem(input_ids: Tensor, call: dict[str, Any], cached: int) -> str:
 def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """Whether stock would return wrong text, and not raise, when the ids are no longer than the cache."""
     # A custom method may select the new tokens itself.
-    if not is_transformers_own(model.prepare_inputs_for_generation):
+    if not is_transformers_own(model.prepare_inputs_for_generation) or has_foreign_layers(cache_in(call)):
         return False
     if not passes_next_sequence_length(model):
         return not computes_cache_position(model)
