@@ -50,8 +50,8 @@ def reorder_cache(stock: Stock, self: Any, /, beam_idx: Tensor) -> Any:
 def update(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not is_compiling() and (last := _take_last_pass(self)) and last.order is not None:
         for by_part, part in _places(self):
-            state: Any = by_part[part]
-            if any(written() is state and version == _version_of(state) for written, version in last.written):
+            state, version = by_part[part], _version_of(by_part[part])
+            if any(written() is state and version == its_version for written, its_version in last.written):
                 hit(__name__)
                 by_part[part] = state.index_select(0, last.order.to(state.device))
     return stock(self, *args, **kwargs)
