@@ -77,7 +77,9 @@ REASONS = (
     Reason(
         "5.3", "5.4", _on("qwen2.5-vl"), "One model's arithmetic: Qwen2.5-VL gives a picture another position in time."
     ),
-    Reason("5.4", "5.14", _on("nemotron_h"), "One model's fault: Nemotron-H decodes wrongly from its cache."),
+    Reason(
+        "5.4", "5.14", _on("nemotron_h"), "One model's fault: Nemotron-H's scores depend on later tokens of a pass."
+    ),
     Reason(
         "5.15", "5.16", _on("recurrent_gemma"), "One model's arithmetic: RecurrentGemma rotates the whole of each head."
     ),
