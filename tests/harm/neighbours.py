@@ -21,7 +21,8 @@ def places():
     found = list(_WHOLE_CALLS)
     for target in (target for patch in PATCHES.values() for target in patch.targets):
         class_name, _, attribute = target.path.rpartition(".")
-        module = importlib.util.find_spec(target.module) and importlib.import_module(target.module)
+        has_its_package = importlib.util.find_spec(target.module.rpartition(".")[0])  # A release may lack the model.
+        module = has_its_package and importlib.util.find_spec(target.module) and importlib.import_module(target.module)
         owner = getattr(module, class_name, None) if class_name else module
         if owner and callable(getattr(owner, attribute, None)) and (owner, attribute) not in found:
             found.append((owner, attribute))

@@ -9,15 +9,15 @@ Symptom: DeepSeek V4's beams write other text with a cache than without.
 from genfix.support.record import Example, Patch, Releases, Target
 
 _DEEPSEEK_V4 = "transformers.models.deepseek_v4.modeling_deepseek_v4"
+_RELEASES = Releases("5.8.0", "5.23.0")  # The targets have it too, as later releases drop their class.
 
 PATCH = Patch(
     __name__,
     "DeepSeek V4's compressed keys follow the beams.",
-    Releases("5.8.0", "5.23.0"),
-    (
-        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.reorder_cache", "reorder_cache"),
-        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.update", "update"),
-        Target(_DEEPSEEK_V4, "DeepseekV4HCACache.update_compressor_states", "update_compressor_states"),
+    _RELEASES,
+    tuple(
+        Target(_DEEPSEEK_V4, f"DeepseekV4HCACache.{name}", name, releases=_RELEASES)
+        for name in ("reorder_cache", "update", "update_compressor_states")
     ),
     effect="outputs",
     added_in="0.2.5",
