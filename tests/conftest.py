@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -8,6 +9,7 @@ import genfix
 for variable in ("GENFIX", "GENFIX_SKIP"):
     os.environ.pop(variable, None)
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+gc.set_threshold(100_000)  # At the default, walking through torch's and transformers' objects takes a fifth of a run.
 
 
 @pytest.fixture(autouse=True)

@@ -36,8 +36,8 @@ class Environment:
         stamp, wanted = folder / "requirements.txt", f"{_REQUIREMENTS.read_text()}torchaudio=={self.torchaudio}\n"
         if not stamp.is_file() or stamp.read_text() != wanted:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            self._pip("install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
-            self._pip("install", "--quiet", "--no-deps", f"torchaudio=={self.torchaudio}")
+            self._run("pip", "install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
+            self._run("pip", "install", "--quiet", "--no-deps", f"torchaudio=={self.torchaudio}")
             for library in folder.glob("lib/*/site-packages/torchaudio/lib/*.so"):
                 library.unlink()  # They are built for another torch, and resampling needs none.
             stamp.write_text(wanted)
@@ -62,22 +62,23 @@ class Environment:
 
     def available_releases(self):
         """Oldest first, without pre-releases and withdrawn ones."""
-        listing = self._pip("index", "versions", "transformers")
+        listing = self._run("pip", "index", "versions", "transformers")
         return in_order(re.search(r"Available versions: (.*)", listing)[1].split(", "))
 
     def _lay(self, name, *requirements):
-        folder = HOME / "releases" / name
+        # Under any other last name, Hypothesis would parse the packages' sources for constants to draw.
+        folder = HOME / "releases" / name / "site-packages"
         if not folder.is_dir():
-            unfinished = folder.with_name(f"{name}.unfinished")  # An interrupted install must not look whole.
+            unfinished = folder.with_name("unfinished")  # An interrupted install must not look whole.
             shutil.rmtree(unfinished, ignore_errors=True)
-            self._pip("install", "--quiet", "--no-compile", "--target", unfinished, *requirements)
+            self._run("uv", "pip", "install", "--quiet", "--python", self.python, "--target", unfinished, *requirements)
             unfinished.rename(folder)
         return folder
 
-    def _pip(self, *arguments):
-        result = subprocess.run([self.python, "-m", "pip", *arguments], capture_output=True, text=True, check=False)
+    def _run(self, *command):
+        result = subprocess.run([self.python, "-m", *command], capture_output=True, text=True, check=False)
         if result.returncode:
-            raise RuntimeError(f"pip {' '.join(map(str, arguments))} failed:\n{result.stderr}")
+            raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
         return result.stdout
 
 
