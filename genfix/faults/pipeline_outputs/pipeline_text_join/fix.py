@@ -41,17 +41,16 @@ def postprocess(stock: Stock, self: Any, /, model_outputs: Any, **call: Any) -> 
         if sequence[: len(prompt_ids)] != prompt_ids or not isinstance(holder, dict):
             continue
         new_ids = sequence[len(prompt_ids) :]
-        text, across_the_join = holder.get(key), prompt_ids[-_CONTEXT_TOKENS:] + new_ids
-        # Two cheap proofs that stock's text is right. Neither holds after a prompt that ends in white space.
-        can_be_proved = isinstance(text, str) and prompt_text[-1:].strip()
-        if can_be_proved and (
-            _starts_with_a_spaced_word(self.tokenizer, prompt_text, new_ids, text, prefix)
-            or _matches_joint_decoding(decode, prompt_text, across_the_join, text, prefix)
-        ):
-            continue
-        if context is None:
-            context, context_text = _context(decode, prompt_ids)
-        right = prefix + _continuation(decode, context, context_text, new_ids)
+        text = holder.get(key)
+        continuation = None
+        if isinstance(text, str) and text.startswith(prefix) and prompt_text[-1:].strip():
+            new_text = text[len(prefix) :]
+            continuation = _confirmed(self.tokenizer, decode, prompt_text, prompt_ids, new_ids, new_text)
+        if continuation is None:
+            if context is None:
+                context, context_text = _context(decode, prompt_ids)
+            continuation = _continuation(decode, context, context_text, new_ids)
+        right = prefix + continuation
         if text == right:
             continue
         # If the text is neither of the two that stock can give, a foreign wrapper has edited it, and it is kept.
@@ -94,23 +93,31 @@ def _last_content(prompt: Any) -> str | None:
     return content if isinstance(content, str) else None
 
 
-def _starts_with_a_spaced_word(tokenizer: Any, prompt_text: str, new_ids: list[int], text: Any, prefix: str) -> bool:
-    """Whether the first new token is a word, and stock's text has it with its space. It takes no decoding."""
+def _confirmed(
+    tokenizer: Any, decode: Stock, prompt_text: str, prompt_ids: list[int], new_ids: list[int], new_text: str
+) -> str | None:
+    """Stock's new text, with the space of its first word, if at most one decoding shows that this is right.
+
+    It holds only for a prompt that does not end in white space.
+    """
+    # Clean-up can remove a word's space after an apostrophe.
+    word = None if prompt_text.endswith("'") else _first_word(tokenizer, new_ids)
+    if word and new_text.startswith(f" {word}"):
+        return new_text
+    if word and new_text.startswith(word):
+        new_text = f" {new_text}"
+    across_the_join = decode(prompt_ids[-_CONTEXT_TOKENS:] + new_ids)
+    prompts_end = across_the_join.removesuffix(new_text)
+    return (
+        new_text if across_the_join.endswith(new_text) and prompts_end and prompt_text.endswith(prompts_end) else None
+    )
+
+
+def _first_word(tokenizer: Any, ids: list[int]) -> str | None:
+    """The letters of the first token, if its name shows that a space comes before them."""
     spell = getattr(getattr(tokenizer, "backend_tokenizer", None), "id_to_token", None)
-    # Clean-up can remove that space after a prompt that ends in an apostrophe.
-    if spell is None or not new_ids or prompt_text.endswith("'"):
-        return False
-    piece = spell(new_ids[0]) or ""
-    return piece.startswith(_SPACE_MARKS) and piece[1:].isalnum() and text.startswith(f" {piece[1:]}", len(prefix))
-
-
-def _matches_joint_decoding(decode: Stock, prompt_text: str, ids: list[int], text: Any, prefix: str) -> bool:
-    """Whether `ids`, which span the join, read as the prompt's end and then stock's text. It takes one decoding."""
-    if not text.startswith(prefix):
-        return False
-    new_text, across = text[len(prefix) :], decode(ids)
-    prompts_end = across.removesuffix(new_text)
-    return bool(across.endswith(new_text) and prompts_end and prompt_text.endswith(prompts_end))
+    piece = (spell(ids[0]) if spell and ids else None) or ""
+    return piece[1:] if piece.startswith(_SPACE_MARKS) and piece[1:].isalnum() else None
 
 
 def _context(decode: Stock, prompt_ids: list[int]) -> tuple[list[int], str]:

@@ -14,7 +14,8 @@ from genfix.support.ownership import Stock
 # What clean-up may yet join to the word before: " .", " n't", " 've" and the like.
 _UNSTABLE_END = re.compile(r"(?: (?:n'?|'[rv]?)?){1,4}\Z")
 _LONGEST_END = 12
-_STABLE_LAST_CHARACTERS = frozenset(string.ascii_letters + string.digits + ".,") - set("nrv")
+_STABLE_LAST_CHARACTERS = frozenset(string.ascii_letters + string.digits + ".,\nĊ") - set("nrv")
+_NEWLINE_BYTE = "<0x0A>"  # SentencePiece's name for it. A byte-level vocabulary has "Ċ".
 
 
 def put(stock: Stock, self: Any, value: Any) -> Any:
@@ -38,17 +39,22 @@ def put(stock: Stock, self: Any, value: Any) -> Any:
 def _stable_text(streamer: Any, value: Any) -> str | None:
     """The part of the line that no later token can change, or None if that is all of it."""
     tokenizer = streamer.tokenizer
-    if not hasattr(tokenizer, "convert_ids_to_tokens"):  # The streamer has a processor.
+    if (spell := getattr(tokenizer, "convert_ids_to_tokens", None)) is None:  # The streamer has a processor.
         tokenizer = getattr(tokenizer, "tokenizer", tokenizer)
+        spell = getattr(tokenizer, "convert_ids_to_tokens", None)
     cleans_up = streamer.decode_kwargs.get("clean_up_tokenization_spaces")
     if not (getattr(tokenizer, "clean_up_tokenization_spaces", False) if cleans_up is None else cleans_up):
         return None
-    if (streamer.skip_prompt and streamer.next_tokens_are_prompt) or (len(value.shape) > 1 and value.shape[0] > 1):
+    if streamer.skip_prompt and streamer.next_tokens_are_prompt:
         return None
-    new = (value[0] if len(value.shape) > 1 else value).tolist()
+    new = value.tolist()
+    if value.ndim > 1:
+        if len(new) != 1:
+            return None
+        new = new[0]
     # Most tokens show by their name that they settle the text, which saves decoding it twice.
-    name = tokenizer.convert_ids_to_tokens(new[-1]) if new and hasattr(tokenizer, "convert_ids_to_tokens") else None
-    if isinstance(name, str) and name[-1:] in _STABLE_LAST_CHARACTERS:
+    name = spell(new[-1]) if spell and new else None
+    if isinstance(name, str) and (name[-1:] in _STABLE_LAST_CHARACTERS or name == _NEWLINE_BYTE):
         return None
     text = streamer.tokenizer.decode([*streamer.token_cache, *new], **streamer.decode_kwargs)
     whole = text.rstrip("\ufffd")  # An incomplete character also garbles the byte tokens before it.
