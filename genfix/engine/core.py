@@ -34,7 +34,9 @@ class Engine:
     def __init__(self, patches: Mapping[str, Patch], constraints: Iterable[Constraint] = ()) -> None:
         self._patches = patches
         self._order = outermost_first(patches, constraints)
-        self._watched = frozenset({"transformers", *(t.module for patch in patches.values() for t in patch.targets)})
+        self._modules = {name: {"transformers", *(t.module for t in patch.targets)} for name, patch in patches.items()}
+        self._watched = frozenset({"transformers"}.union(*self._modules.values()))
+        self._last_plans: tuple[object, dict[str, Plan]] = (None, {})  # With what they were made for.
         self._selection: Selection = frozenset()
         self._selection_before_block: dict[object, Selection] = {}
         self._has_adopted_startup = False
@@ -120,24 +122,39 @@ class Engine:
             # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
             selection, passes = self._selection, self._passes
             release, wanted = planning.find_release() if selection else _OFF, selection - skipped
+            unchanged = self._plans_unchanged_by(just_imported, (release, wanted))
             plans = {
-                name: self._plan(patch, release, just_imported)
+                name: unchanged.get(name) or self._plan(patch, release, just_imported)
                 if name in wanted
                 else Plan(_SKIPPED if name in skipped else _OFF)
                 for name, patch in self._patches.items()
             }
             lacking = companions.missing(self._patches, wanted, release)
-            for name, others in lacking.items():
-                plans[name] = plans[name]._replace(status=companions.with_note(plans[name].status, others))
+            noted = {
+                name: plans[name]._replace(status=companions.with_note(plans[name].status, others))
+                for name, others in lacking.items()
+            }
             with self._lock:
                 if selection == self._selection and passes == self._passes:
                     self._passes += 1
-                    report = self._install(plans, wanted)
+                    self._last_plans = (release, wanted), plans
+                    report = self._install(plans | noted, wanted)
                     break
         companions.log_once(lacking)
         for message in _complaints(report) + (notices(release) if wanted else []):
             warn_once(f"genfix: {message}")
         return report
+
+    def _plans_unchanged_by(self, just_imported: str | None, purpose: object) -> dict[str, Plan]:
+        """An import changes only the plans that have a target in that module. One that failed is tried again."""
+        last_purpose, plans = self._last_plans
+        if just_imported is None or purpose != last_purpose:
+            return {}
+        return {
+            name: plan
+            for name, plan in plans.items()
+            if just_imported not in self._modules[name] and plan.status.state is not State.FAILED
+        }
 
     def _plan(self, patch: Patch, release: Version | PatchStatus, just_imported: str | None) -> Plan:
         if isinstance(release, PatchStatus):

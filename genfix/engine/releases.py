@@ -8,7 +8,7 @@ from genfix.engine.supported import NEWEST_SERIES, OLDEST_RELEASE
 from genfix.support.record import Releases
 
 
-@cache  # Each import of a target asks again, for every patch.
+@cache  # Each switch asks again, for every patch.
 def includes(releases: Releases, version: Version) -> bool:
     """A development build or release candidate at either end counts as inside."""
     return Version(version.base_version) >= Version(releases.first) and (

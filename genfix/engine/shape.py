@@ -30,7 +30,7 @@ def signature_behind(function: Callable[..., Any], visible: Signature, owner: An
     return declared if passes_all_on else visible
 
 
-@cache  # Each import of a target plans all patches again.
+@cache  # Each switch plans all patches again.
 def parameters_of(wrapper: Callable[..., Any]) -> tuple[tuple[str, ...], set[Any]]:
     """The names that a wrapper takes by position after the wrapped function, and the kinds of its parameters."""
     own = inspect.signature(wrapper)
