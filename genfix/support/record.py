@@ -19,6 +19,7 @@ class Gap(NamedTuple):
 
     releases: Releases
     reason: str
+    corrected_by: str | None = None  # Another patch, which corrects the same call there.
 
 
 class Target(NamedTuple):

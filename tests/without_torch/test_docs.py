@@ -44,11 +44,11 @@ def test_the_last_full_run_agrees_with_the_record_or_the_page_says_that_it_has_c
     if run["patches"].get(name, {}).get("range") != str(patch.releases):
         assert f"`{name}`" in re.search("whose range has changed: (.*)", page("support.md"))[1]
         return
-    for verdict, listed in (
-        ("fixed", patch.releases),
-        ("not-covered", patch.not_covered and patch.not_covered.releases),
-    ):
-        inside = [release for release in run["releases"] if listed and releases.includes(listed, Version(release))]
+    ranges = {"fixed": [patch.releases], "not-covered": []}
+    if gap := patch.not_covered:
+        ranges["fixed" if gap.corrected_by else "not-covered"].append(gap.releases)
+    for verdict, listed in ranges.items():
+        inside = [r for r in run["releases"] if any(releases.includes(one, Version(r)) for one in listed)]
         assert run["patches"][name].get(verdict, []) == inside
 
 

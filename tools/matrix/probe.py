@@ -11,6 +11,7 @@ import pytest
 
 import genfix
 from genfix import State
+from genfix.engine.catalog import PATCHES
 
 _AGREEING_VERDICT = {State.APPLIED: "fixed", State.NOT_NEEDED: "not affected", State.NOT_COVERED: "not-covered"}
 
@@ -21,12 +22,13 @@ def ask_the_doctor(name):
     from tests.support import forced, shows_the_example
 
     everything = frozenset(genfix.status())
-    before = genfix.hits()[name]
+    before = genfix.hits()
     (finding,) = examine(frozenset([name]), beside=everything)
     found, problems = {"verdict": finding.verdict.value}, []
-    if finding.verdict == "fixed" and genfix.hits()[name] == before:
+    stand_in = PATCHES[name].not_covered.corrected_by if finding.status.state is State.NOT_COVERED else None
+    if finding.verdict == "fixed" and genfix.hits()[stand_in or name] == before[stand_in or name]:
         problems.append("it changed a result, and counted no hit")
-    if _AGREEING_VERDICT.get(finding.status.state) != finding.verdict:
+    if finding.verdict != ("fixed" if stand_in else _AGREEING_VERDICT.get(finding.status.state)):
         problems.append(f"it is {finding.status.state}, but the doctor says {finding.verdict.value}")
     if not shows_the_example(finding):
         problems.append("its example is not what the doctor shows")

@@ -14,7 +14,11 @@ PATCH = Patch(
     "Placeholder beams do not count as finished under early_stopping=True.",
     Releases("4.50.0"),
     (UPDATE_FINISHED_BEAMS,),
-    not_covered=Gap(Releases("4.40.0", "4.50.0"), "On 4.49 and earlier, scorer-dead-candidates corrects it."),
+    not_covered=Gap(
+        Releases("4.40.0", "4.50.0"),
+        "On 4.49 and earlier, scorer-dead-candidates corrects it.",
+        corrected_by="scorer-dead-candidates",
+    ),
     effect="outputs",
     added_in="0.1.0",
     example=Example(

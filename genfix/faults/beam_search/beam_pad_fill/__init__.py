@@ -23,7 +23,11 @@ PATCH = Patch(
             beside=("_update_finished_beams",),
         ),
     ),
-    not_covered=Gap(Releases("4.41.0", "4.50.0"), "On 4.49 and earlier, scorer-stop-strings ends and pads such a row."),
+    not_covered=Gap(
+        Releases("4.41.0", "4.50.0"),
+        "On 4.49 and earlier, scorer-stop-strings ends and pads such a row.",
+        corrected_by="scorer-stop-strings",
+    ),
     effect="outputs",
     added_in="0.1.0",
     upstream=(47286,),

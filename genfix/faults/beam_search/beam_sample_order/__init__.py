@@ -14,7 +14,11 @@ PATCH = Patch(
     "Beam sampling ranks its candidates by score.",
     Releases("4.50.0", "5.24.0"),
     (Target(GENERATION, "GenerationMixin._get_top_k_continuations", "get_top_k_continuations", uses=("do_sample",)),),
-    not_covered=Gap(Releases("4.40.0", "4.41.0"), "On 4.40 it has another cause, which beam-sample-start corrects."),
+    not_covered=Gap(
+        Releases("4.40.0", "4.41.0"),
+        "On 4.40 it has another cause, which beam-sample-start corrects.",
+        corrected_by="beam-sample-start",
+    ),
     effect="outputs",
     added_in="0.1.0",
     keywords=("num_beams do_sample",),
