@@ -14,3 +14,7 @@ def default_processors(processors: list[Any], users_own: list[Any] | None) -> It
 
 def rows_per_input(config: Any) -> int:
     return max(config.num_beams or 1, config.num_return_sequences or 1)
+
+
+def is_guided(config: Any) -> bool:
+    return config.guidance_scale not in (None, 1)

@@ -28,7 +28,7 @@ from genfix.support.cache.prompt import (
 )
 from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
-from genfix.support.default_processors import rows_per_input
+from genfix.support.default_processors import is_guided, rows_per_input
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     is_compiled,
@@ -146,7 +146,7 @@ def _breaks_a_two_way_prompt(model: Any, config: Any, negative_mask: Any) -> boo
         return True
     # `guidance-rows` drops a column of padding.
     is_padded = negative_mask is not None and not negative_mask[:, negative_mask.any(dim=0)].all()
-    return config.guidance_scale not in (None, 1) and (config.use_cache is False or is_padded)
+    return is_guided(config) and (config.use_cache is False or is_padded)
 
 
 def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
@@ -154,14 +154,14 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     kind = model.config.model_type
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
-    mask, is_guided = model_kwargs.get("attention_mask"), config.guidance_scale not in (None, 1)
+    mask = model_kwargs.get("attention_mask")
     has_rows = rows_per_input(config) > 1 or (mask is not None and len(mask) > 1)
     by_model = {
         "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
-        "kosmos-2.5": is_guided,  # The negative prompt gets wrong positions.
+        "kosmos-2.5": is_guided(config),  # The negative prompt gets wrong positions.
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
-        "recurrent_gemma": is_guided,  # The negative prompt overwrites the state on its layers.
+        "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
     }
     return by_model.get(kind, False)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_batch_size, counted_length
+from genfix.support.cache.cache_state import cache_batch_size, counted_length, layer_tensors
 
 # For each cache without a count that generate() has returned, the cached tokens of its first row.
 _first_rows: WeakKeyDictionary[Any, Tensor] = WeakKeyDictionary()
@@ -44,3 +44,15 @@ def tokens_read_into(cache: Any, input_ids: Tensor) -> int:
 def _can_be_noted(cache: Any) -> bool:
     """A dataclass, as each cache is on the oldest releases, has no hash."""
     return hasattr(cache, "__weakref__") and isinstance(cache, Hashable)
+
+
+def tokens_in_a_recurrent_cache(cache: Any, input_ids: Tensor) -> int:
+    """The number of cached tokens, or 0 if it is unknown."""
+    if (count := counted_length(cache)) is not None:  # `get_seq_length` may read a recurrent layer, which reports 0.
+        return count or max((layer.get_seq_length() for layer in _attention_layers(cache)), default=0)
+    return tokens_read_into(cache, input_ids)
+
+
+def _attention_layers(cache: Any) -> list[Any]:
+    layers = zip(getattr(cache, "layers", ()), layer_tensors(cache, "keys"), strict=False)
+    return [layer for layer, keys in layers if keys is not None]

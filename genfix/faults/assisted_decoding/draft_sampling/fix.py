@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.model_state import mishandles_accepted_drafts
 from genfix.support.ownership import Stock
@@ -18,7 +19,7 @@ def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     config = call["generation_config"]
     if config.do_sample and not self.generation_config.do_sample:
         # Other draws could bring up a fault that stock's own avoid: the assistant's, or guidance after a rejection.
-        misguides = config.guidance_scale not in (None, 1) and not is_on("guidance-rows")
+        misguides = is_guided(config) and not is_on("guidance-rows")
         self._is_judged_by_sampling = not (misguides or mishandles_accepted_drafts(self.assistant_model))
 
 

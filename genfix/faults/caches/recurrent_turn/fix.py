@@ -12,18 +12,20 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.faults.caches.recurrent_turn.limits import (
+    is_overwritten_by_guidance,
+    plain_decoding_fails_too,
+    raises_on_a_lone_token,
+)
 from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_in,
     counted_length,
     holds_only_attention,
     is_passed_but_switched_off,
-    layer_tensors,
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
-    gives_only_new_tokens,
-    has_whole_prompt,
     one_pass_misreads_the_new_tokens,
     positions_follow_the_cache,
     prompt_length,
@@ -33,7 +35,7 @@ from genfix.support.cache.recurrent_state import (
     has_an_uncounted_state,
     note_tokens,
     state_batch_size,
-    tokens_read_into,
+    tokens_in_a_recurrent_cache,
 )
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
@@ -43,7 +45,6 @@ from genfix.support.recurrent_models import (
     ignores_cached_state,
     is_recurrent,
     keeps_rejected_drafts,
-    misplaces_its_first_steps,
     model_type_has_the_fault,
 )
 from genfix.support.versions import is_before, passes_next_sequence_length
@@ -56,7 +57,7 @@ _DRAFT_ARGUMENTS = ("candidate_generator", "inputs_tensor", "assistant_model", "
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not is_recurrent(self) or not is_decoder_only_main_model(self, call["generation_config"]):
         return stock(self, input_ids, **call)
-    if _is_overwritten_by_guidance(self, call["generation_config"]):
+    if is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
     if is_switched_off and (_lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)):
@@ -71,7 +72,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    if _plain_decoding_fails_too(self, input_ids, call):
+    if plain_decoding_fails_too(self, input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     from transformers import GenerationMixin
@@ -79,48 +80,6 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     # Stock would not call a subclass's own `_sample` here, which so need not be ready for these arguments.
     without_drafts = {name: value for name, value in call.items() if name not in _DRAFT_ARGUMENTS}
     return GenerationMixin._sample(self, input_ids, **without_drafts)
-
-
-def _plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Such a call keeps its drafts, and ends as on stock."""
-    config, cached = call["generation_config"], counted_length(cache_in(call))
-    if _is_overwritten_by_guidance(model, config):
-        return True
-    if is_passed_but_switched_off(cache_in(call), call.get("use_cache")):
-        return True
-    if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
-        return True
-    if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
-        return True
-    is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
-    if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
-        return True  # One token goes on from the state on the modules, which may be another call's.
-    if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
-        are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
-        return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
-    # From 5.3, it raises on new tokens that have a mask of their own.
-    if not cached or not has_whole_prompt(input_ids, call, config):
-        return False
-    are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
-    return are_new or _raises_on_a_lone_token(model, input_ids, call, cached)
-
-
-def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """Beside a soft prompt, PEFT feeds only the last id. The prompt cannot be read again from only the new ones."""
-    if not (soft_prompt := soft_prompt_length(model)) or prompt_length(input_ids, call) == 1:
-        return False
-    is_masked_too = not has_whole_prompt(input_ids, call, call["generation_config"])
-    return is_masked_too or positions_follow_the_cache(input_ids, call, cached - soft_prompt)
-
-
-def _raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """From 5.3, one pass takes a new token with a mask of its own for the whole prompt, and feeds nothing."""
-    is_lone = input_ids.shape[1] == 1 < cached and has_whole_prompt(input_ids, call, call["generation_config"])
-    return is_lone and passes_next_sequence_length(model)
-
-
-def _has_run(model: Any) -> bool:
-    return any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
 
 
 def cache_len(stock: Stock, self: Any) -> Any:
@@ -136,16 +95,6 @@ def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
     return state_batch_size(cache_in(call, any_name=True)) not in (None, len(input_ids))
 
 
-def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
-    cached = _cached_length(cache_in(call), input_ids)
-    return cached > 0 and (prompt_length(input_ids, call) == 1 or reprefill.total_length(input_ids, call) == cached + 1)
-
-
-def _is_overwritten_by_guidance(model: Any, config: Any) -> bool:
-    """Whether the negative prompt overwrites the state. The text is then wrong anyway, so stock's errors stay."""
-    return keeps_state_in_modules(model) and config.guidance_scale not in (None, 1)
-
-
 def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     """Runs stock's loop. Where that would lose the cached state, it first feeds the new tokens or empties the cache.
 
@@ -153,13 +102,13 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     if the caller passed only the new tokens.
     """
     cache, config = cache_in(call, any_name=True), call["generation_config"]
-    cached = 0 if cache is None else _cached_length(cache, input_ids)
+    cached = 0 if cache is None else tokens_in_a_recurrent_cache(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
-    if has_chunks and _raises_on_a_lone_token(model, input_ids, call, cached) and not hasattr(cache, "layers"):
+    if has_chunks and raises_on_a_lone_token(model, input_ids, call, cached) and not hasattr(cache, "layers"):
         return stock(model, input_ids, **call)  # `reused-cache` explains that error only for a cache of layers.
     if has_chunks and one_pass_misreads_the_new_tokens(input_ids, call, config) and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
@@ -227,18 +176,6 @@ def _disable_faulty_chunks(model: Any, call: dict[str, Any], cached: int) -> Non
     if has_a_state and (model_type_has_the_fault(model) or (cached and is_before("5.21"))):
         hit(__name__)
         reprefill.disable_chunked_prefill(call)
-
-
-def _cached_length(cache: Any, input_ids: Tensor) -> int:
-    """The number of cached tokens, or 0 if it is unknown."""
-    if (count := counted_length(cache)) is not None:  # `get_seq_length` may read a recurrent layer, which reports 0.
-        return count or max((layer.get_seq_length() for layer in _attention_layers(cache)), default=0)
-    return tokens_read_into(cache, input_ids)
-
-
-def _attention_layers(cache: Any) -> list[Any]:
-    layers = zip(getattr(cache, "layers", ()), layer_tensors(cache, "keys"), strict=False)
-    return [layer for layer, keys in layers if keys is not None]
 
 
 def _should_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int) -> bool:

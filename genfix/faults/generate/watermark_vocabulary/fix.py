@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import call_has_a_second_fault
@@ -13,7 +14,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     if options.watermarking_config is None or hasattr(self.config, "vocab_size"):
         return stock(self, **call)
     # The processor for guidance would keep the copy as its model.
-    if options.guidance_scale not in (None, 1) or not runs_only_transformers(stock, self):
+    if is_guided(options) or not runs_only_transformers(stock, self):
         return stock(self, **call)
     if call_has_a_second_fault(self, call):
         return stock(self, **call)

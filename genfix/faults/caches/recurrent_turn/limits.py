@@ -1,0 +1,80 @@
+"""Tells which calls the patch cannot correct, so that they end as on stock."""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.cache import reprefill
+from genfix.support.cache.cache_state import (
+    cache_in,
+    counted_length,
+    is_passed_but_switched_off,
+)
+from genfix.support.cache.prompt import (
+    gives_only_new_tokens,
+    has_whole_prompt,
+    positions_follow_the_cache,
+    prompt_length,
+)
+from genfix.support.cache.recurrent_state import (
+    tokens_in_a_recurrent_cache,
+)
+from genfix.support.default_processors import is_guided
+from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length
+from genfix.support.recurrent_models import (
+    ignores_cached_state,
+    misplaces_its_first_steps,
+)
+from genfix.support.versions import passes_next_sequence_length
+
+
+def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Such a call keeps its drafts, and ends as on stock."""
+    config, cached = call["generation_config"], counted_length(cache_in(call))
+    if is_overwritten_by_guidance(model, config):
+        return True
+    if is_passed_but_switched_off(cache_in(call), call.get("use_cache")):
+        return True
+    if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
+        return True
+    if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
+        return True
+    is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
+    if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
+        return True  # One token goes on from the state on the modules, which may be another call's.
+    if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
+        are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
+        return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
+    # From 5.3, it raises on new tokens that have a mask of their own.
+    if not cached or not has_whole_prompt(input_ids, call, config):
+        return False
+    are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
+    return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """Beside a soft prompt, PEFT feeds only the last id. The prompt cannot be read again from only the new ones."""
+    if not (soft_prompt := soft_prompt_length(model)) or prompt_length(input_ids, call) == 1:
+        return False
+    is_masked_too = not has_whole_prompt(input_ids, call, call["generation_config"])
+    return is_masked_too or positions_follow_the_cache(input_ids, call, cached - soft_prompt)
+
+
+def raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """From 5.3, one pass takes a new token with a mask of its own for the whole prompt, and feeds nothing."""
+    is_lone = input_ids.shape[1] == 1 < cached and has_whole_prompt(input_ids, call, call["generation_config"])
+    return is_lone and passes_next_sequence_length(model)
+
+
+def _has_run(model: Any) -> bool:
+    return any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
+
+
+def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
+    return cached > 0 and (prompt_length(input_ids, call) == 1 or reprefill.total_length(input_ids, call) == cached + 1)
+
+
+def is_overwritten_by_guidance(model: Any, config: Any) -> bool:
+    """Whether the negative prompt overwrites the state. The text is then wrong anyway, so stock's errors stay."""
+    return keeps_state_in_modules(model) and is_guided(config)

@@ -1,0 +1,44 @@
+"""Gives the negative prompt its own `position_ids`, where the model would work out wrong ones."""
+
+from typing import Any
+
+from torch import Tensor
+
+from genfix.support.model_state import (
+    has_rotary_positions,
+    owner_of_rope_deltas,
+    skips_padding_in_its_positions,
+    text_config_of,
+)
+from genfix.support.versions import computes_cache_position
+
+
+def needs_positions(model: Any, is_padded: bool) -> bool:
+    if owner_of_rope_deltas(model) is not None:  # The model would use the prompt's `rope_deltas`, or overwrite them.
+        return True
+    text = text_config_of(model)
+    if getattr(text, "model_type", None) == "bamba" and not computes_cache_position(model):
+        return True  # It would count from 0 at each step.
+    if skips_padding_in_its_positions(model):
+        return False
+    # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
+    return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
+
+
+def call_with_positions(model: Any, input_ids: Tensor, **options: Any) -> Any:
+    return model(input_ids, position_ids=_positions(model, input_ids, options["attention_mask"]), **options)
+
+
+def add_positions(context: dict[str, Any], model: Any, args: Any, options: dict[str, Any] | None = None) -> Any:
+    """A forward pre-hook. Other threads' passes reach it too, and have no `options` while it is being removed."""
+    if options and options.get("attention_mask") is context["attention_mask"]:
+        return args, {"position_ids": _positions(model, args[0], options["attention_mask"]), **options}
+    return None
+
+
+def _positions(model: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    positions = (attention_mask.long().cumsum(dim=1) - 1).clamp(min=0)[:, -input_ids.shape[1] :]
+    # Models like RoBERTa reserve a position for padding, and count from the next one.
+    table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
+    reserved: int | None = getattr(table, "padding_idx", None)
+    return positions if reserved is None else positions + reserved + 1
