@@ -19,6 +19,15 @@ def test_a_full_run_has_every_patch_on_every_supported_series():
     assert all(names == [*PATCHES, results.TOGETHER] for names in work.values())
 
 
+def test_again_runs_what_failed_what_is_missing_and_what_is_named():
+    everything = dict.fromkeys(["4.49.0", "4.50.0", "4.50.3"], ("one", "two"))
+    passed, failed = {"problems": []}, {"problems": ["1 tests failed"]}
+    found = {"4.49.0": {"one": passed, "two": passed}, "4.50.0": {"one": failed, "two": passed}}
+    assert plan.again(everything, found, []) == {"4.50.0": ["one"], "4.50.3": ["one", "two"]}
+    assert plan.again(everything, found, ["two"])["4.49.0"] == ["two"]
+    assert plan.again(everything, found, ["4.49.0"])["4.49.0"] == ["one", "two"]
+
+
 def test_a_resumed_run_keeps_what_it_has_and_tries_again_what_did_not_run(tmp_path):
     def cannot_install(release):
         raise RuntimeError(f"no {release}")

@@ -18,6 +18,7 @@ def parse():
     parser.add_argument("only", nargs="*", metavar="PATCH_OR_RELEASE", help="default: each patch, at its range's ends")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--full", action="store_true", help="everything on every release; it writes docs/support.md")
+    mode.add_argument("--again", action="store_true", help="what the last full run failed or lacks, and those named")
     mode.add_argument("--latest", action="store_true", help="only the newest release, and say what it needs")
     parser.add_argument("--list", action="store_true", help="only say what would run")
     parser.add_argument("--jobs", type=int, default=2)
@@ -28,15 +29,25 @@ def parse():
         parser.error(f"there is no patch {unknown.pop()!r}")
     if arguments.full and arguments.only:
         parser.error("--full takes no patches or releases")
-    if arguments.full and not arguments.list and _git("status", "--porcelain", "genfix", "tests"):
-        parser.error("--full stamps its results with the commit, so commit the changes in genfix/ and tests/ first")
+    arguments.stores = arguments.full or arguments.again
+    if arguments.stores and not arguments.list and _git("status", "--porcelain", "genfix", "tests"):
+        parser.error("the results are stamped with the commit, so commit the changes in genfix/ and tests/ first")
+    if arguments.again and not (LOGS / results.load()["commit"]).is_dir():
+        parser.error(f"--again needs the files of the last full run, which are not in {LOGS}")
     return arguments
 
 
 def main():
     arguments, environment = parse(), Environment().prepare()
+    commit = full_commit = _git("rev-parse", "--short", "HEAD")
+    kept = {}
     if arguments.full:
         work = plan.full(environment.available_releases())
+    elif arguments.again:
+        full_commit, everything = results.load()["commit"], plan.full(environment.available_releases())
+        files = (file for file in (LOGS / full_commit).glob("*.json") if file.stem in everything)
+        kept = {file.stem: json.loads(file.read_text())["results"] for file in files}
+        work = plan.again(everything, kept, arguments.only)
     elif arguments.latest or arguments.releases:
         work = dict.fromkeys(arguments.releases or environment.available_releases()[-1:], arguments.names)
     else:
@@ -45,7 +56,6 @@ def main():
         print(*(f"{release}: {' '.join(names)}" for release, names in work.items()), sep="\n")
         return 0
 
-    commit = _git("rev-parse", "--short", "HEAD")
     # A full run keeps each release's results under the commit, and so resumes where it was stopped.
     folder = LOGS / commit if arguments.full else LOGS
     found = run(environment, work, folder, arguments.jobs, resumes=arguments.full)
@@ -53,10 +63,14 @@ def main():
     if arguments.latest:
         for release, seen in by_release.items():
             print(f"{release} still needs:", *(name for name in seen if seen[name].get("verdict") != "not affected"))
-    if arguments.full:
+    if arguments.stores:
         machines = {seen["machine"] for seen in found.values() if "machine" in seen}
         ranges = {name: str(patch.releases) for name, patch in PATCHES.items()}
-        results.save(results.summarize(commit, machines, ranges, by_release))
+        merged = {release: kept.get(release, {}) | by_release.get(release, {}) for release in {*kept, *by_release}}
+        summary = results.summarize(full_commit, machines, ranges, merged)
+        if arguments.again:
+            summary["again"] = {"commit": commit, "checks": sum(map(len, work.values()))}
+        results.save(summary)
         support_page.PAGE.write_text(support_page.render(results.load()), encoding="utf-8")
     failed = sum(bool(_problems_in(seen)) for seen in by_release.values())
     print(f"{len(work) - failed} releases passed, {failed} failed")

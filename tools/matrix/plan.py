@@ -21,6 +21,16 @@ def full(available):
     return {release: [*PATCHES, TOGETHER] for release in in_order({*last_of_series, *ends})}
 
 
+def again(everything, found, named):
+    """Of a full run's work, what `found` lacks or has a problem for, and the named patches and releases."""
+
+    def is_due(release, name):
+        return name in named or release in named or found.get(release, {}).get(name, {}).get("problems") != []
+
+    work = {release: [name for name in names if is_due(release, name)] for release, names in everything.items()}
+    return {release: names for release, names in work.items() if names}
+
+
 def test_files(name):
     if name == TOGETHER:
         own = {path for patch in PATCHES for path in test_files(patch)}
