@@ -107,3 +107,8 @@ def prepares_position_ids(model: Any) -> bool:
 def quantized_layer_follows_beams(layer: Any) -> bool:
     """From 5.19, a quantized layer keeps the order of the beams itself."""
     return hasattr(layer, "_pending_beam_idx")
+
+
+def gemma_2_never_slides() -> bool:
+    """On 4.48.0 and 4.48.1 it does not tell its cache of the window, and so raises past it."""
+    return is_before("4.48.2") and not is_before("4.48")

@@ -8,6 +8,7 @@ import transformers
 
 from genfix import toys
 from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.versions import gemma_2_never_slides
 from genfix.toys.demonstration import NotInThisRelease
 
 FIRST_SPECIAL = 56  # A decisive toy never writes the ids from here on, which mark pictures.
@@ -106,9 +107,12 @@ def lossless_quantized_cache(layers: int, residual_length: int) -> Any:
     return type("Lossless", (caches.QuantizedCache,), backend)(config)
 
 
-def windowed_gemma(window: int) -> Any:
+def windowed_model(window: int) -> Any:
+    """A Gemma 2, or a Cohere 2 where that cannot pass its window."""
     if not hasattr(transformers, "Gemma2Config"):
         raise NotInThisRelease("this release has no Gemma 2")
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
-    heads = {"head_dim": 8, "query_pre_attn_scalar": 8, "sliding_window": window}
-    return seeded(transformers.Gemma2Config(vocab_size=24, num_hidden_layers=2, **sizes, **heads))
+    sizes |= {"vocab_size": 24, "num_hidden_layers": 2, "sliding_window": window}
+    if gemma_2_never_slides():
+        return seeded(transformers.Cohere2Config(sliding_window_pattern=2, logit_scale=1.0, **sizes))
+    return seeded(transformers.Gemma2Config(head_dim=8, query_pre_attn_scalar=8, **sizes))

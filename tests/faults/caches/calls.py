@@ -16,6 +16,7 @@ KINDS = {
     "gpt2": {},
     "mistral": {"sliding_window": 4},
     "gemma2": {"sliding_window": 4, "head_dim": 8, "query_pre_attn_scalar": 8},
+    "cohere2": {"sliding_window": 4, "sliding_window_pattern": 2, "logit_scale": 1.0},
     "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1, "use_mamba_kernels": False},
 }
 CACHE = "cache" if within("5.24.0") else "past_key_values"

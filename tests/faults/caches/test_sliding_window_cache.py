@@ -8,16 +8,30 @@ from genfix.faults.caches.sliding_window_cache import fix
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat, families
 from tests.faults.multimodal.talks import Talk
-from tests.support import SCORED, assert_same_as_stock, hits_of, mends, needs, only_where_needed, since, within
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    hits_of,
+    mends,
+    needs,
+    only_where_needed,
+    since,
+    within,
+)
 
 PATCH = "sliding-window-cache"
 TURN = [8, 13, 6]
 SHIFTS_EARLY = not within("4.52.0")
+GEMMA_NEVER_SLIDES = within("4.48.0", "4.48.2")
 pytestmark = since("4.43.0")
 
 
-def gemma(window=4):
-    model = model_of("gemma2", sliding_window=window)
+def windowed(window=4):
+    if GEMMA_NEVER_SLIDES:
+        model = model_of("cohere2", sliding_window=window)
+    else:
+        model = model_of("gemma2", sliding_window=window)
     model.generation_config.cache_implementation = "static" if within("4.56.0") else "hybrid"
     return model
 
@@ -32,13 +46,18 @@ def first_turn(model):
 
 @pytest.mark.parametrize("window", [4, len(LONG)])
 def test_near_miss_a_prompt_that_fills_the_window_by_itself(window):
-    assert_same_as_stock(lambda: generate(gemma(window))[1], PATCH)
+    assert_same_as_stock(lambda: generate(windowed(window))[1], PATCH)
+
+
+@pytest.mark.skipif(not GEMMA_NEVER_SLIDES, reason="Gemma 2 slides on other releases")
+def test_near_miss_a_gemma_that_never_slides_is_right_up_to_its_window():
+    assert_stands_aside(lambda: assert_as_in_one_pass(model_of("gemma2", sliding_window=len(LONG) + 4), LONG), PATCH)
 
 
 @since("4.44.0")
 def test_near_miss_a_second_turn_within_the_window():
     def run():
-        chat, cache = first_turn(model := gemma(30))
+        chat, cache = first_turn(model := windowed(30))
         return assert_as_in_one_pass(model, chat + TURN, **cache)
 
     assert_same_as_stock(run, PATCH)
@@ -48,7 +67,7 @@ def test_near_miss_a_second_turn_within_the_window():
 @pytest.mark.parametrize("window", [len(LONG) + 1, len(LONG) + 3])
 @mends(PATCH, faulty=SHIFTS_EARLY)
 def test_the_default_cache_reaches_the_window(window, beams):
-    assert_as_in_one_pass(gemma(window), LONG, num_beams=beams)
+    assert_as_in_one_pass(windowed(window), LONG, num_beams=beams)
 
 
 @since("4.46.0")  # 4.45 cannot build one.
@@ -60,7 +79,7 @@ def test_a_sliding_window_cache_reaches_the_window():
 
 def test_a_call_that_ends_one_token_before_the_window_leaves_its_cache_in_order():
     genfix.apply(PATCH)
-    _, cache = first_turn(gemma(len(LONG) + 1))
+    _, cache = first_turn(windowed(len(LONG) + 1))
     keys = cache[CACHE].layers[0].keys if hasattr(cache[CACHE], "layers") else cache[CACHE].key_cache[0]
     assert keys[0, 0, : len(LONG)].any(-1).all()
 
@@ -69,7 +88,7 @@ def test_a_call_that_ends_one_token_before_the_window_leaves_its_cache_in_order(
 @pytest.mark.parametrize("window", [4, len(LONG) + 2])
 @mends(PATCH, faulty=within("4.45.0"))
 def test_a_second_turn_past_the_window_and_a_third(window):
-    chat, cache = first_turn(model := gemma(window))
+    chat, cache = first_turn(model := windowed(window))
     chat = assert_as_in_one_pass(model, chat + TURN, **cache).sequences[0].tolist()
     assert assert_as_in_one_pass(model, chat + TURN, **cache)[CACHE] is cache[CACHE]
 
@@ -77,14 +96,14 @@ def test_a_second_turn_past_the_window_and_a_third(window):
 @since("4.51.0")
 @mends(PATCH, helped_by=["chunked-prefill"])
 def test_chunks_past_the_window():
-    assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)
+    assert_as_in_one_pass(windowed(), LONG, prefill_chunk_size=3)
 
 
 @since("4.44.0")
 @pytest.mark.skipif(not needs(PATCH), reason="stock takes several tokens past the window")
 @mends(PATCH)
 def test_new_tokens_alone_are_refused():
-    chat, cache = first_turn(model := gemma())
+    chat, cache = first_turn(model := windowed())
     with pytest.raises(ValueError, match="pass the whole prompt"):
         model.generate(torch.tensor([TURN]), attention_mask=torch.ones(1, len(chat) + 2), **cache, max_new_tokens=2)
 
@@ -92,7 +111,7 @@ def test_new_tokens_alone_are_refused():
 @pytest.mark.skipif(not within("4.52.0", "4.54.0"), reason="only these have it as a class with its own windows")
 def test_llama_4s_offloaded_cache_keeps_its_tokens_and_its_chunks():
     """Its layers need pinned memory, so a filled window is put in by hand and the wrapper is called directly."""
-    model, config = gemma(), transformers.GenerationConfig(prefill_chunk_size=3)
+    model, config = windowed(), transformers.GenerationConfig(prefill_chunk_size=3)
     cache = transformers.cache_utils.OffloadedHybridCache(model.config, max_batch_size=1, max_cache_len=20)
     cache.key_cache, cache.value_cache = [torch.ones(1, 2, 4, 8)], [torch.ones(1, 2, 4, 8)]
     call = {CACHE: cache, "generation_config": config}
@@ -115,12 +134,12 @@ def test_a_prompt_is_not_read_again_without_its_picture(family):
 @since("4.51.0")
 @only_where_needed(PATCH)
 def test_chunks_that_are_not_used_count_a_hit():
-    assert hits_of(PATCH, lambda: assert_as_in_one_pass(gemma(), LONG, prefill_chunk_size=3)) == 1
+    assert hits_of(PATCH, lambda: assert_as_in_one_pass(windowed(), LONG, prefill_chunk_size=3)) == 1
 
 
 @mends(PATCH, faulty=SHIFTS_EARLY)
 def test_only_the_last_step_reaches_the_window():
-    model = gemma(len(LONG) + 4)
+    model = windowed(len(LONG) + 4)
     assert_as_in_one_pass(model, LONG)
 
 

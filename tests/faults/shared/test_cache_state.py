@@ -25,6 +25,7 @@ def test_the_length_of_a_cache_of_tuples(layer):
 
 
 @pytest.mark.skipif(not within("4.45.0", "4.53.0"), reason="Gemma 2 has another cache on other releases")
+@pytest.mark.skipif(within("4.48.0", "4.48.2"), reason="Gemma 2 cannot pass its window")
 def test_a_hybrid_cache_is_counted_past_its_window():
     model = model_of("gemma2", sliding_window=4)
     ends = {"max_new_tokens": 20, "eos_token_id": list(range(model.config.vocab_size))}

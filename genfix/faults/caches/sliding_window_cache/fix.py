@@ -24,7 +24,7 @@ from genfix.support.model_state import is_decoder_only_main_model
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
 from genfix.support.ownership import Stock
 from genfix.support.targets import CACHES
-from genfix.support.versions import is_before
+from genfix.support.versions import gemma_2_never_slides, is_before
 
 _CACHE_CLASSES = ("HybridCache", "SlidingWindowCache")
 
@@ -32,6 +32,8 @@ _CACHE_CLASSES = ("HybridCache", "SlidingWindowCache")
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cache, config = cache_in(call), call["generation_config"]
     if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
+        return stock(self, input_ids, **call)
+    if self.config.model_type == "gemma2" and type(cache).__name__ == "HybridCache" and gemma_2_never_slides():
         return stock(self, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.

@@ -3,7 +3,7 @@ from typing import Any
 import transformers
 
 from genfix import toys
-from genfix.toys.caches import PROMPT, cache_name, windowed_gemma
+from genfix.toys.caches import PROMPT, cache_name, windowed_model
 from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
@@ -14,9 +14,9 @@ def _gap_to_one_pass(model: Any, output: Any) -> float:
     return float((output.scores[-1] - right).abs().max())
 
 
-@demonstrates("the largest gap between a Gemma 2's scores in a second turn and those without a cache", 0.0)
+@demonstrates("the largest gap between a windowed model's scores in a second turn and those without a cache", 0.0)
 def second_turn() -> float:
-    model = windowed_gemma(4)
+    model = windowed_model(4)
     if not getattr(model, "_supports_cache_class", True):
         raise NotInThisRelease("this release's Gemma 2 takes no cache from its caller")
     name, kind = cache_name(model), "hybrid" if hasattr(transformers, "HybridCache") else "static"
@@ -30,5 +30,5 @@ def second_turn() -> float:
 
 @demonstrates("the same where its first turn passes the window", 0.0)
 def at_the_window() -> float:
-    model = windowed_gemma(len(PROMPT) + 3)
+    model = windowed_model(len(PROMPT) + 3)
     return _gap_to_one_pass(model, model.generate(**toys.batch(model, PROMPT), max_new_tokens=6, **_DETAIL))

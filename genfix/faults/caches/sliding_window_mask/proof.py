@@ -1,6 +1,6 @@
 from genfix import toys
 from genfix.support.versions import is_before
-from genfix.toys.caches import PROMPT, windowed_gemma
+from genfix.toys.caches import PROMPT, windowed_model
 from genfix.toys.demonstration import NotInThisRelease, demonstrates
 
 _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
@@ -10,7 +10,7 @@ _DETAIL = {"return_dict_in_generate": True, "output_scores": True}
 def padded_row() -> float:
     if not is_before("4.48") and is_before("4.48.2"):
         raise NotInThisRelease("this release's Gemma 2 raises past its window, with or without padding")
-    model = windowed_gemma(4)
+    model = windowed_model(4)
     output = model.generate(**toys.batch(model, PROMPT, PROMPT[1:]), max_new_tokens=2, **_DETAIL)
     alone = model(output.sequences[1:, 1:-1], use_cache=False).logits[0, -1]
     return float((output.scores[-1][1] - alone).abs().max())
