@@ -70,7 +70,8 @@ def test_same_bits_and_random_state_as_stock_where_no_fault_is_triggered(kind, d
     if case.model.config.is_encoder_decoder and needs("stop-strings-tokenizer"):
         triggers.add("stop")
     case = case._replace(pad=3, names=[name for name in case.names if name not in triggers])
-    assert_same_as_stock(case.generate)
+    # On 4.50.0 to 4.50.2, any beam search that outlasts its best answers meets a fault.
+    assert_same_as_stock(case.generate, [name for name in genfix.status() if name != "beam-output-length"])
 
 
 @each_kind

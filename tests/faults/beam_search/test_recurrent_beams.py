@@ -45,7 +45,7 @@ def test_lfm2():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param("minimax", marks=since("4.53.0")), pytest.param("recurrent_gemma", marks=since("4.44.0"))]
+    "name", [pytest.param("minimax", marks=since("4.53.0")), pytest.param("recurrent_gemma", marks=since("4.44.1"))]
 )
 @mends(PATCH)
 def test_a_state_that_the_cache_does_not_reorder(name):

@@ -5,14 +5,16 @@ import torch
 
 from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.calls import CACHE
-from tests.support import SCORED, close
+from tests.support import SCORED, close, within
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
 FIRST, TURN = [5, -1, 9, 14], [8, 13, 6]
 
 
-def families(*names):
+def families(*names, has_a_pass_without_pictures=False):
+    if has_a_pass_without_pictures and not within("4.48.0"):  # LLaVA takes its text for a prompt of the old form.
+        names = [name for name in names if name != "llava"]
     return pytest.mark.parametrize("family", [name for name in names if name in FAMILIES])
 
 

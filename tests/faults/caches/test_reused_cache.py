@@ -283,7 +283,7 @@ def test_drafts_return_the_states_and_attentions_of_plain_decoding(model, drafte
         close(drafted.attentions[1][-1], plain.attentions[1][-1])
 
 
-@families("llava", "qwen2-vl", "mllama")
+@families("llava", "qwen2-vl", "mllama", has_a_pass_without_pictures=True)
 @mends(PATCH, helped_by=["picture-positions"] * within("5.2.0", "5.3.0"))
 def test_beams_after_a_cached_picture(family):
     Chat(family, [-1, *TURN]).go_on(num_beams=2)
@@ -295,7 +295,7 @@ def test_a_whole_cached_prompt_with_a_picture(family):
     Chat(family).go_on([])
 
 
-@families("llava", "qwen2.5-vl", "gemma3", "qwen2-audio")
+@families("llava", "qwen2.5-vl", "gemma3", "qwen2-audio", has_a_pass_without_pictures=True)
 def test_beams_see_a_picture_after_the_cache_or_keep_stocks_error(family):
     if family in ("gemma3", "qwen2-audio") and not within("4.53.0"):
         pytest.skip("stock cannot go on from this model's cache")

@@ -173,7 +173,7 @@ def test_a_model_that_keeps_its_state_in_its_layers_keeps_stocks_error():
         guided(model, toys.batch(model, *PROMPTS), [[11]])
 
 
-@families("llava")
+@families("llava", has_a_pass_without_pictures=True)
 def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
     def run(row):
         return guided(toy(family), encoded(FAMILIES[family], [spelled(FAMILIES[family], row)]), None, **options)

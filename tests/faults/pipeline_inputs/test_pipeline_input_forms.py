@@ -9,7 +9,7 @@ from genfix import toys
 from genfix.toys.pipelines import QUESTIONS, texts
 from genfix.toys.vision import chat, picture
 from tests.faults.pipelines import ANY_TO_ANY, GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each
-from tests.support import as_subclass, assert_stands_aside, fails, hits_of, mends, within
+from tests.support import as_subclass, assert_stands_aside, fails, hits_of, mends, since, within
 
 PATCH = "pipeline-input-forms"
 CHATS_OF_WORDS = [[{"role": "user", "content": word}] for word in ("yes", "no", "yes")]
@@ -69,7 +69,7 @@ def test_chats_from_each_container(container):
     def check():
         assert answers(container(CHATS_OF_WORDS), batch_size=2) == [["!"], ["."], ["!"]]
 
-    mends(PATCH, faulty=container is not generator or not within("4.49.0"))(check)()
+    mends(PATCH, faulty=container is not generator or not within("4.48.0"))(check)()
 
 
 @mends(PATCH)
@@ -104,6 +104,7 @@ def test_a_list_of_dicts_and_a_chat_by_position(task):
 
 
 @each(IMAGE_TEXT)
+@since("4.48.0")  # An earlier LLaVA raises without a picture.
 def test_texts_with_their_pictures_and_a_bare_text_stay_as_stock_has_them(task):
     def run():
         pipe, options = task.build(), {"max_new_tokens": 2}

@@ -37,5 +37,5 @@ def test_each_file_of_a_batch_ends_within_its_own_audio():
 def test_a_call_without_num_frames_as_the_pipeline_makes_it():
     features = speech.features(speech.recording(34, shines=0, the=30, sky=32))
     detail = {"return_timestamps": True, "return_token_timestamps": True, "return_segments": True}
-    (segments,) = speech.whisper(encoder_layers=1).generate(features, **detail)["segments"]
+    (segments,) = speech.whisper(encoder_layers=2).generate(features, **detail)["segments"]
     assert segments[-1]["result"]["token_timestamps"].max() <= 4

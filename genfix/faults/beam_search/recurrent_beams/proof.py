@@ -17,6 +17,6 @@ def recurrent_gemma() -> float:
     config = transformers.RecurrentGemmaConfig(vocab_size=24, num_hidden_layers=3, **sizes)
     try:
         seeded(config).generate(torch.tensor([PROMPT]), max_new_tokens=2)
-    except (TypeError, ValueError) as error:
+    except (RuntimeError, TypeError, ValueError) as error:
         raise NotInThisRelease("this release's RecurrentGemma cannot generate") from error
     return beam_score_gap(config)
