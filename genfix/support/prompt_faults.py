@@ -56,7 +56,7 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     if has_ids_too and loses_features(model, prompts, model_kwargs):
         return True
     repeated = prompts.repeat_interleave(rows_per_input(config), dim=0)
-    is_expanded = not is_before("4.57")  # Those releases have repeated the other inputs for the beams by now.
+    is_expanded = not is_before("4.56")  # Those releases have repeated the other inputs for the beams by now.
     if _misreads_the_cache(model, repeated if is_expanded else prompts, model_kwargs, config):
         return True
     if not placeholder_ids(model):
