@@ -34,7 +34,8 @@ def empty_dynamic_cache(model: Any) -> Any:
 
 def layer_tensors(cache: Any, name: str) -> list[Any]:
     """Each layer's "keys" or "values", and None for a layer that holds none."""
-    layers = getattr(cache, "layers", None)
+    # On 4.54 and 4.55, a hybrid's cache has lists of its own, beside one unused layer.
+    layers = None if "key_cache" in getattr(cache, "__dict__", ()) else getattr(cache, "layers", None)
     found: Any = (
         [getattr(layer, name, None) for layer in layers] if layers else getattr(cache, f"{name[:-1]}_cache", ())
     )
