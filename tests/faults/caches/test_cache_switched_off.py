@@ -62,6 +62,7 @@ def test_stocks_error_stays_where_the_whole_prompt_is_cached():
         scores(model, **cache_of(model, PROMPT), use_cache=False)
 
 
+@pytest.mark.skipif(within("4.54.0", "4.56.0"), reason="a quantized cache raises on a mask there, with use_cache too")
 @mends(PATCH)
 def test_a_quantized_cache():
     model = toys.random_model("llama", eos=None, layers=2)

@@ -193,7 +193,7 @@ def test_recurrent_gemma_whatever_ran_between_the_turns():
     assert_as_in_one_pass(model, LONG * 4 + TURN[:2], **{CACHE: cache})
 
 
-@pytest.mark.skipif(not within("4.53.0", "5.3.0"), reason="only these take positions in the cache and a dense Granite")
+@pytest.mark.skipif(not within("4.55.4", "5.3.0"), reason="only these take positions in the cache and a dense Granite")
 def test_a_hybrid_with_no_recurrent_layer_takes_the_new_tokens_alone():
     where = {"attention_mask": torch.ones(1, 8).long(), "cache_position": torch.arange(5, 8)}
     assert_stands_aside(lambda: new_tokens_alone(toy("granitemoehybrid dense"), LONG[:5], TURN, **where)[1](), PATCH)

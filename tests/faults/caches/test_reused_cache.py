@@ -224,7 +224,7 @@ def beams_after_five_tokens(model, mask_from=0, **inputs):
 
 
 @since("4.53.0")
-@mends(PATCH)
+@mends(PATCH, helped_by=["given-cache-position"])
 def test_beams_from_the_new_tokens_alone_where_stock_understands_those(model):
     beams_after_five_tokens(model, **{} if within("5.3.0") else {"cache_position": torch.arange(5, 7)})
 
@@ -297,9 +297,9 @@ def test_a_whole_cached_prompt_with_a_picture(family):
 
 @families("llava", "qwen2.5-vl", "gemma3", "qwen2-audio", has_a_pass_without_pictures=True)
 def test_beams_see_a_picture_after_the_cache_or_keep_stocks_error(family):
-    if family in ("gemma3", "qwen2-audio") and not within("4.53.0"):
+    if not within({"gemma3": "4.53.0", "qwen2-audio": "4.54.0"}.get(family, "4.40.0")):
         pytest.skip("stock cannot go on from this model's cache")
-    genfix.apply(PATCH)
+    genfix.apply([PATCH, "turn-token-types"])
     chat = Chat(family, TURN)
     if within("5.0.0" if family in ("llava", "qwen2-audio") else "5.21.0"):
         chat.go_on(FIRST, num_beams=2)

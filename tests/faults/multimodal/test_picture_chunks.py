@@ -26,7 +26,9 @@ def test_near_miss_chunks_that_stock_gives_their_picture():
 @models("qwen2-audio", "gemma3", "paligemma", *["llava", "qwen2-vl", "idefics3"] * (not within("5.23.0")))
 @mends(PATCH)
 def test_a_picture_in_a_later_chunk(name):
-    Talk(name).check(LATE, prefill_chunk_size=3)
+    talk = Talk(name)
+    talk.model.config.get_text_config().cache_implementation = None  # Gemma 3's own cache has another fault on 4.51.
+    talk.check(LATE, prefill_chunk_size=3)
 
 
 @since("5.23.0")

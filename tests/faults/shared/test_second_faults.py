@@ -88,6 +88,7 @@ def test_which_models_see_a_picture_after_the_cache(family, gives_the_cached_ids
     assert has_multimodal_fault(chat.model, ids, inputs, transformers.GenerationConfig()) is not is_seen
 
 
+@pytest.mark.skipif("qwen2-audio" not in FAMILIES, reason="this release's Qwen2-Audio does not run")
 def test_two_sounds_are_no_fault_where_the_number_of_beams_is_unset():
     family, config = FAMILIES["qwen2-audio"], transformers.GenerationConfig()
     inputs = encoded(family, [spelled(family, [-1, 5, -2, 7])])

@@ -8,9 +8,10 @@ from genfix.faults.speech.whisper_fallback_rows import fix
 from genfix.toys import speech as speech_toys
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
 from tests.faults.speech.listening import BASICS, for_english, static
-from tests.support import as_subclass, assert_same_as_stock, mends, since
+from tests.support import as_subclass, assert_same_as_stock, mends, since, within
 
 PATCH = "whisper-fallback-rows"
+ENCODER_LAYERS = 2 if within("4.56.0", "4.57.0") else 0  # There a static cache has as many layers as the encoder.
 RETRYING = {**SILENCE_THRESHOLDS, "temperature": (0.0, 0.01), "compression_ratio_threshold": 1.5, "language": "en"}
 
 
@@ -73,7 +74,7 @@ def test_a_file_is_conditioned_though_the_first_one_is_silent():
 def test_silence_after_a_one_token_prompt_in_a_batch_that_a_static_cache_pads(beams):
     genfix.apply()
     files = [(33, {"the": 0, "sky": 30}), (33, {"shines": 0}), (5, {"mer": 0}), (5, {"bleue": 0})]
-    model = static(for_english(whisper()))
+    model = static(for_english(whisper(ENCODER_LAYERS)))
     assert heard(files, model, **SILENCE_THRESHOLDS, num_beams=beams) == [" the sky", " shines", " mer", " bleue"]
 
 
@@ -87,7 +88,7 @@ def test_a_padded_try_gives_each_row_its_own_files_length():
     seen, files = [], [(5, {"mer": 0}), (33, {"the": 0, "sky": 30}), (34, {"shines": 0, "sky": 31})]
     audio = features(*(recording(seconds, **words) for seconds, words in files))
     mask = torch.stack([torch.arange(audio.shape[-1]) < seconds * 100 for seconds, _ in files]).long()
-    model = as_subclass(static(whisper()), _extract_token_timestamps=note)
+    model = as_subclass(static(whisper(ENCODER_LAYERS)), _extract_token_timestamps=note)
     model.generate(audio, attention_mask=mask, return_timestamps=True, return_token_timestamps=True, language="en")
     assert seen == [300, 400, 400]
 
