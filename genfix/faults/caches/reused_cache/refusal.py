@@ -149,9 +149,11 @@ def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: di
     """The first token may end the call, which is then right. Otherwise this raises, and leaves the cache as it was."""
     layers = cache_in(call).layers
     put_back = snapshot(dict(enumerate(map(vars, layers))))
-    # The second token's pass runs before it is refused, and may move the tokens of a static window in place.
-    windows = (layer for layer in layers if type(layer).__name__ == "StaticSlidingWindowLayer")
-    copies = [(states, states.clone()) for layer in windows for states in (layer.keys, layer.values)]
+    # The second token's pass runs before it is refused, and may move the tokens of a static window in place. On 5.3,
+    # the first pass also writes over the tokens of any static layer.
+    in_place = ("StaticSlidingWindowLayer", *["StaticLayer"] * computes_cache_position(model))
+    written = (layer for layer in layers if type(layer).__name__ in in_place)
+    copies = [(states, states.clone()) for layer in written for states in (layer.keys, layer.values)]
 
     def refuse_a_later_token(ids: Tensor, scores: Tensor) -> Tensor:
         if ids.shape[1] > input_ids.shape[1]:
