@@ -76,6 +76,8 @@ def assert_the_second_row_is_as_alone(model):
 @pytest.mark.parametrize("name", ["llama", pytest.param("cohere2", marks=since("4.52.0"))])
 @mends(PATCH, faulty=not within("5.1.0"))
 def test_padding_in_a_later_row(name):
+    if name == "cohere2" and within("5.4.0", "5.5.0"):
+        pytest.skip("this release refuses Cohere 2's own default config")
     assert_the_second_row_is_as_alone(toy(name))
 
 

@@ -11,7 +11,7 @@ from genfix.toys.batching import (
     tokens_by_request,
 )
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, since
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, only_where_needed, since
 
 PATCH = "continuous-shared-prefix"
 pytestmark = [on_the_cpu, since("5.4.0")]
@@ -53,6 +53,7 @@ def test_requests_wait_where_their_prefixes_together_are_longer_than_the_cache()
     assert answers(CHATS, num_blocks=24) == alone(model_with(), CHATS, max_new_tokens=4)
 
 
+@only_where_needed(PATCH)
 @pytest.mark.parametrize(
     ("shared", "room"),
     [(12, {"num_blocks": 14, "max_batch_tokens": 8}), (16, {"num_blocks": 12, "max_batch_tokens": 18})],
