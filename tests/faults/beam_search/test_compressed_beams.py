@@ -10,7 +10,7 @@ from tests.faults.caches.calls import LONG, assert_as_in_one_pass, generate, mod
 from tests.support import assert_same_as_stock, assert_stands_aside, close, mends, since, within
 
 PATCH = "compressed-beams"
-pytestmark = since("5.8.0")
+pytestmark = since("5.8.1")
 in_range = pytest.mark.skipif(within("5.23.0"), reason="upstream has fixed it, and later renames the layers")
 BEAMS = {"num_beams": 4, "num_return_sequences": 4}
 ROWS = [list(range(first, first + 7)) for first in (5, 12, 19)]

@@ -6,10 +6,10 @@ corrected.
 Symptom: DeepSeek V4's beams write other text with a cache than without.
 """
 
-from genfix.support.record import Example, Patch, Releases, Target
+from genfix.support.record import Example, Gap, Patch, Releases, Target
 
 _DEEPSEEK_V4 = "transformers.models.deepseek_v4.modeling_deepseek_v4"
-_RELEASES = Releases("5.8.0", "5.23.0")  # The targets have it too, as later releases drop their class.
+_RELEASES = Releases("5.8.1", "5.23.0")  # The targets have it too, as later releases drop their class.
 
 PATCH = Patch(
     __name__,
@@ -19,6 +19,7 @@ PATCH = Patch(
         Target(_DEEPSEEK_V4, f"DeepseekV4HCACache.{name}", name, releases=_RELEASES)
         for name in ("reorder_cache", "update", "update_compressor_states")
     ),
+    not_covered=Gap(Releases("5.8.0", "5.8.1"), "On 5.8.0, DeepSeek V4 is wrong with one beam and no cache too."),
     effect="outputs",
     added_in="0.2.5",
     keywords=("num_beams, deepseek_v4, compressor, indexer",),
