@@ -12,6 +12,7 @@ from packaging.version import Version
 from genfix.engine import AtStartUp, companions, planning, releases
 from genfix.engine.catalog import PATCHES, outermost_first
 from genfix.engine.import_watcher import ImportWatcher
+from genfix.engine.passes import Pass, state_of_imports
 from genfix.engine.planning import Plan
 from genfix.engine.problems import GenfixWarning, logger, warn_once
 from genfix.engine.reach import Reach
@@ -34,9 +35,8 @@ class Engine:
     def __init__(self, patches: Mapping[str, Patch], constraints: Iterable[Constraint] = ()) -> None:
         self._patches = patches
         self._order = outermost_first(patches, constraints)
-        self._modules = {name: {"transformers", *(t.module for t in patch.targets)} for name, patch in patches.items()}
-        self._watched = frozenset({"transformers"}.union(*self._modules.values()))
-        self._last_plans: tuple[object, dict[str, Plan]] = (None, {})  # With what they were made for.
+        self._watched = frozenset({"transformers", *(t.module for patch in patches.values() for t in patch.targets)})
+        self._last_pass = Pass(None, {}, {})
         self._selection: Selection = frozenset()
         self._selection_before_block: dict[object, Selection] = {}
         self._has_adopted_startup = False
@@ -122,7 +122,8 @@ class Engine:
             # Planning imports patch modules. With the lock held, that could deadlock with an importing thread.
             selection, passes = self._selection, self._passes
             release, wanted = planning.find_release() if selection else _OFF, selection - skipped
-            unchanged = self._plans_unchanged_by(just_imported, (release, wanted))
+            purpose, imports = (release, wanted), state_of_imports(self._watched, just_imported)
+            unchanged = self._last_pass.still_valid(self._patches, purpose, imports, just_imported)
             plans = {
                 name: unchanged.get(name) or self._plan(patch, release, just_imported)
                 if name in wanted
@@ -136,25 +137,14 @@ class Engine:
             }
             with self._lock:
                 if selection == self._selection and passes == self._passes:
+                    self._last_pass = Pass(purpose, imports, plans)
                     self._passes += 1
-                    self._last_plans = (release, wanted), plans
                     report = self._install(plans | noted, wanted)
                     break
         companions.log_once(lacking)
         for message in _complaints(report) + (notices(release) if wanted else []):
             warn_once(f"genfix: {message}")
         return report
-
-    def _plans_unchanged_by(self, just_imported: str | None, purpose: object) -> dict[str, Plan]:
-        """An import changes only the plans that have a target in that module. One that failed is tried again."""
-        last_purpose, plans = self._last_plans
-        if just_imported is None or purpose != last_purpose:
-            return {}
-        return {
-            name: plan
-            for name, plan in plans.items()
-            if just_imported not in self._modules[name] and plan.status.state is not State.FAILED
-        }
 
     def _plan(self, patch: Patch, release: Version | PatchStatus, just_imported: str | None) -> Plan:
         if isinstance(release, PatchStatus):

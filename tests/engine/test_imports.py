@@ -39,6 +39,19 @@ def test_a_processor_used_alone_is_patched_without_generate():
     """)
 
 
+def test_a_target_whose_import_had_no_callback_is_patched_at_the_next_one():
+    python("""
+        import sys, genfix, transformers
+        genfix.apply("length-decay-mask")
+        watcher = sys.meta_path.pop(0)
+        from transformers.generation.logits_process import ExponentialDecayLengthPenalty
+        assert not hasattr(ExponentialDecayLengthPenalty.__call__, "__wrapped__")
+        sys.meta_path.insert(0, watcher)
+        import transformers.generation.streamers
+        assert hasattr(ExponentialDecayLengthPenalty.__call__, "__wrapped__")
+    """)
+
+
 def test_apply_while_another_thread_imports_a_target():
     python("""
         import importlib, sys, threading, time, genfix
