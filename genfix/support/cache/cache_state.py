@@ -6,7 +6,7 @@ from typing import Any
 
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.targets import CACHES
-from genfix.support.versions import computes_cache_position, dynamic_cache_takes_a_config
+from genfix.support.versions import computes_cache_position, dynamic_cache_takes_a_config, is_before
 
 DYNAMIC_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")  # The last holds nothing.
 _ATTENTION_LAYERS = (*DYNAMIC_LAYERS, "StaticLayer", "StaticSlidingWindowLayer", "SlidingWindowLayer")
@@ -35,7 +35,8 @@ def empty_dynamic_cache(model: Any) -> Any:
 def layer_tensors(cache: Any, name: str) -> list[Any]:
     """Each layer's "keys" or "values", and None for a layer that holds none."""
     # On 4.54 and 4.55, a hybrid's cache has lists of its own, beside one unused layer.
-    layers = None if "key_cache" in getattr(cache, "__dict__", ()) else getattr(cache, "layers", None)
+    has_own_lists = "key_cache" in getattr(cache, "__dict__", ()) and is_before("4.56")
+    layers = None if has_own_lists else getattr(cache, "layers", None)
     found: Any = (
         [getattr(layer, name, None) for layer in layers] if layers else getattr(cache, f"{name[:-1]}_cache", ())
     )

@@ -470,6 +470,17 @@ def beside_a_longer_cache(model, cache, **options):
 
 
 @only_with_a_mask_of_ones
+def test_near_miss_one_token_beside_a_static_cache_with_unused_layers():
+    def run():
+        model, ids = toy("mllama"), torch.tensor([LONG])
+        model(ids, **{CACHE: (cache := transformers.StaticCache(model.config, 40))})
+        ends = {"max_new_tokens": 3, "eos_token_id": list(range(64)), **SCORED}
+        return model.generate(ids[:, :-2], attention_mask=torch.ones_like(ids[:, :-2]), **{CACHE: cache}, **ends).scores
+
+    assert_stands_aside(run, PATCH)
+
+
+@only_with_a_mask_of_ones
 def test_near_miss_a_first_token_that_ends_the_call_beside_a_longer_cache(model):
     def run():
         output = beside_a_longer_cache(model, transformers.DynamicCache(), eos_token_id=list(range(toys.WORD_COUNT)))

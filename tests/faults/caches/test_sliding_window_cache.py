@@ -54,6 +54,16 @@ def test_near_miss_a_gemma_that_never_slides_is_right_up_to_its_window():
     assert_stands_aside(lambda: assert_as_in_one_pass(model_of("gemma2", sliding_window=len(LONG) + 4), LONG), PATCH)
 
 
+@pytest.mark.skipif(not GEMMA_NEVER_SLIDES, reason="Gemma 2 slides on other releases")
+def test_near_miss_that_gemma_inside_a_paligemma():
+    text = model_of("gemma2", sliding_window=8).config.to_dict()
+    tower = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = transformers.PaliGemmaConfig(text_config=text, vision_config=tower, hidden_size=16, projection_dim=16)
+    model = transformers.PaliGemmaForConditionalGeneration(config).eval()
+    options = {"max_new_tokens": 4, "cache_implementation": "hybrid", **SCORED}
+    assert_stands_aside(lambda: model.generate(torch.tensor([LONG[:5]]), **options), PATCH)
+
+
 @since("4.44.0")
 def test_near_miss_a_second_turn_within_the_window():
     def run():

@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from genfix.support.cache.cache_state import (
+    cache_batch_size,
     chunked_prefill_overwrites,
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
@@ -34,3 +35,11 @@ def test_a_hybrid_cache_is_counted_past_its_window():
 
 def test_chunks_never_overwrite_a_dynamic_cache():
     assert not chunked_prefill_overwrites(model_of("llama"), transformers.DynamicCache())
+
+
+@pytest.mark.skipif(not within("4.56.0"), reason="the attribute is transformers' own on earlier releases")
+def test_a_list_that_the_user_has_put_on_a_cache_is_not_taken_for_its_keys():
+    cache = transformers.DynamicCache()
+    cache.update(STATES, STATES, 0)
+    cache.key_cache = []
+    assert cache_batch_size(cache) == 1

@@ -3,6 +3,7 @@
 It raises a `ValueError` that names the cause, unless stock is right there.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -145,15 +146,22 @@ def _has_free_slots(cache: Any, length: int) -> bool:
     return all(length <= layer.max_cache_len for layer in cache.layers if layer.is_sliding)
 
 
+def _written_in_place(model: Any, cache: Any) -> Iterator[Tensor]:
+    """The second token's pass runs before it is refused, and may move the tokens of a static window.
+
+    On 5.3, the passes also write over the tokens of any static layer. They feed no more tokens than are cached.
+    """
+    reach: dict[str, int | None] = {"StaticSlidingWindowLayer": None}
+    reach |= {"StaticLayer": 2 * cached_length(cache) + 1} if computes_cache_position(model) else {}
+    for layer in cache.layers:
+        if (kind := type(layer).__name__) in reach and layer.keys is not None:
+            yield from (states[:, :, : reach[kind]] for states in (layer.keys, layer.values))
+
+
 def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], problem: str) -> Any:
     """The first token may end the call, which is then right. Otherwise this raises, and leaves the cache as it was."""
-    layers = cache_in(call).layers
-    put_back = snapshot(dict(enumerate(map(vars, layers))))
-    # The second token's pass runs before it is refused, and may move the tokens of a static window in place. On 5.3,
-    # the first pass also writes over the tokens of any static layer.
-    in_place = ("StaticSlidingWindowLayer", *["StaticLayer"] * computes_cache_position(model))
-    written = (layer for layer in layers if type(layer).__name__ in in_place)
-    copies = [(states, states.clone()) for layer in written for states in (layer.keys, layer.values)]
+    put_back = snapshot(dict(enumerate(map(vars, cache_in(call).layers))))
+    copies = [(states, states.clone()) for states in _written_in_place(model, cache_in(call))]
 
     def refuse_a_later_token(ids: Tensor, scores: Tensor) -> Tensor:
         if ids.shape[1] > input_ids.shape[1]:

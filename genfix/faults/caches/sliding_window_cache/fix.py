@@ -20,7 +20,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.prompt import given_cache_position
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model
+from genfix.support.model_state import is_decoder_only_main_model, text_config_of
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
 from genfix.support.ownership import Stock
 from genfix.support.targets import CACHES
@@ -33,7 +33,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cache, config = cache_in(call), call["generation_config"]
     if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
         return stock(self, input_ids, **call)
-    if self.config.model_type == "gemma2" and type(cache).__name__ == "HybridCache" and gemma_2_never_slides():
+    if gemma_2_never_slides() and type(cache).__name__ == "HybridCache" and text_config_of(self).model_type == "gemma2":
         return stock(self, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
