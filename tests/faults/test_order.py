@@ -67,7 +67,7 @@ def hybrid_whose_whole_prompt_is_cached():
     assert_as_without_a_cache(model_of("jamba"), "whole")
 
 
-@orders("recurrent-turn", "assisted-stop", "4.54.0", "5.15.0")
+@orders("recurrent-turn", "assisted-stop", "4.54.0", "5.13.0")
 def streamed_drafts_of_a_recurrent_model():
     streamer = transformers.TextIteratorStreamer(toys.tokenizer())
     assert_as_without_a_cache(recurrent_model("lfm2"), "lookup", streamer=streamer)

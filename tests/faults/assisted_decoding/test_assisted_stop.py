@@ -127,7 +127,7 @@ def test_a_prompt_that_ends_in_eos():
     assert_equals_plain(toys.scripted_model("</s> one two three </s>"), "yes no </s>", helpers()[0])
 
 
-@mends(PATCH, faulty=not within("5.18.0"))
+@mends(PATCH, faulty=not within("5.14.0"))
 def test_a_model_without_eos_and_a_minimum_length():
     assert_equals_plain(toys.scripted_model(LOOP, eos=None), LOOP, helpers()[0])
     assert_equals_plain(toys.scripted_model(LOOP), LOOP, helpers()[1], min_new_tokens=2)

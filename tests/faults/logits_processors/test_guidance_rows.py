@@ -181,7 +181,7 @@ def test_beams_are_guided_unless_stock_would_mix_up_their_pictures(family):
     genfix.apply(PATCH)
     options = {"negative_prompt_ids": torch.tensor([[11]]), "num_beams": 2}
     assert len(run([5, -1, 9]).scores) == STEPS
-    if within("5.13.0") and not within("5.18.0", "5.19.0"):
+    if within("5.19.0"):
         assert len(run([-2, 5, -1, 9]).scores) == STEPS
     else:
         with pytest.raises(RuntimeError):
