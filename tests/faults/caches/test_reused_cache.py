@@ -299,12 +299,13 @@ def test_a_whole_cached_prompt_with_a_picture(family):
 def test_beams_see_a_picture_after_the_cache_or_keep_stocks_error(family):
     if not within({"gemma3": "4.53.0", "qwen2-audio": "4.54.0"}.get(family, "4.40.0")):
         pytest.skip("stock cannot go on from this model's cache")
-    genfix.apply([PATCH, "turn-token-types"])
+    genfix.apply(PATCH)
     chat = Chat(family, TURN)
     if within("5.0.0" if family in ("llava", "qwen2-audio") else "5.21.0"):
         chat.go_on(FIRST, num_beams=2)
     else:
-        with pytest.raises(RuntimeError):
+        # Gemma 3 raises there with one beam too.
+        with pytest.raises(IndexError if family == "gemma3" and not within("4.57.0") else RuntimeError):
             chat.go_on(FIRST, num_beams=2)
 
 
