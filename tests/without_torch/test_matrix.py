@@ -28,6 +28,17 @@ def test_again_runs_what_failed_what_is_missing_and_what_is_named():
     assert plan.again(everything, found, ["4.49.0"])["4.49.0"] == ["one", "two"]
 
 
+def test_later_results_replace_a_full_runs_and_the_page_gives_their_commit(tmp_path):
+    first = {"beam-done-mask": {"problems": ["1 tests failed"]}, results.TOGETHER: {"problems": []}}
+    (tmp_path / "4.50.0.json").write_text(json.dumps({"results": first}))
+    later = {"4.50.0": {"results": {"beam-done-mask": {"verdict": "fixed", "problems": []}}}}
+    results.add_to(tmp_path, later, "def5678")
+    by_release = results.of_each_release(tmp_path, AVAILABLE)
+    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release))
+    assert "1 at `def5678`" in text
+    assert "passed on 1 releases.\nNo check failed." in text
+
+
 def test_a_resumed_run_keeps_what_it_has_and_tries_again_what_did_not_run(tmp_path):
     def cannot_install(release):
         raise RuntimeError(f"no {release}")

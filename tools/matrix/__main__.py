@@ -45,8 +45,7 @@ def main():
         work = plan.full(environment.available_releases())
     elif arguments.again:
         full_commit, everything = results.load()["commit"], plan.full(environment.available_releases())
-        files = (file for file in (LOGS / full_commit).glob("*.json") if file.stem in everything)
-        kept = {file.stem: json.loads(file.read_text())["results"] for file in files}
+        kept = results.of_each_release(LOGS / full_commit, everything)
         work = plan.again(everything, kept, arguments.only)
     elif arguments.latest or arguments.releases:
         work = dict.fromkeys(arguments.releases or environment.available_releases()[-1:], arguments.names)
@@ -64,16 +63,15 @@ def main():
         for release, seen in by_release.items():
             print(f"{release} still needs:", *(name for name in seen if seen[name].get("verdict") != "not affected"))
     if arguments.stores:
-        machines = {seen["machine"] for seen in found.values() if "machine" in seen}
-        ranges = {name: str(patch.releases) for name, patch in PATCHES.items()}
-        merged = {release: kept.get(release, {}) | by_release.get(release, {}) for release in {*kept, *by_release}}
-        summary = results.summarize(full_commit, machines, ranges, merged)
         if arguments.again:
-            summary["again"] = {"commit": commit, "checks": sum(map(len, work.values()))}
-        results.save(summary)
+            results.add_to(LOGS / full_commit, found, commit)
+            by_release = kept | results.of_each_release(LOGS / full_commit, work)
+        machines = {seen["machine"] for seen in found.values() if "machine" in seen} or results.load()["machines"]
+        ranges = {name: str(patch.releases) for name, patch in PATCHES.items()}
+        results.save(results.summarize(full_commit, machines, ranges, by_release))
         support_page.PAGE.write_text(support_page.render(results.load()), encoding="utf-8")
     failed = sum(bool(_problems_in(seen)) for seen in by_release.values())
-    print(f"{len(work) - failed} releases passed, {failed} failed")
+    print(f"{len(by_release) - failed} releases passed, {failed} failed")
     return bool(failed)
 
 

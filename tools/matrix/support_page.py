@@ -25,8 +25,8 @@ def render(run):
     changed = [name for name, patch in PATCHES.items() if patches.get(name, {}).get("range") != str(patch.releases)]
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
-    later = run.get("again")
-    again = f" Of its checks, {later['checks']} ran at `{later['commit']}`, after corrections." if later else ""
+    later = " and ".join(f"{count:,} at `{commit}`" for commit, count in run["again"].items())
+    again = f"\nSome checks of a patch on a release ran later, after corrections: {later}." if later else ""
     return f"""# Tested releases
 
 `nox -s matrix -- --full` writes this page. It ran at commit `{run["commit"]}`, on the CPU, with
