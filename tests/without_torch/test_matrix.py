@@ -34,7 +34,8 @@ def test_later_results_replace_a_full_runs_and_the_page_gives_their_commit(tmp_p
     later = {"4.50.0": {"results": {"beam-done-mask": {"verdict": "fixed", "problems": []}}}}
     results.add_to(tmp_path, later, "def5678")
     by_release = results.of_each_release(tmp_path, AVAILABLE)
-    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release))
+    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release, ["4.50.3"]))
+    assert "were not run: 4.50.3." in text
     assert "1 at `def5678`" in text
     assert "passed on 1 releases.\nNo check failed." in text
 

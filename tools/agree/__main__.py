@@ -29,7 +29,9 @@ def parse():
 
 
 def last_of_each_series():
-    return [list(group)[-1] for _, group in groupby(results.load()["releases"], lambda release: numbers(release)[:2])]
+    run = results.load()
+    releases = in_order([*run["releases"], *run["not_run"]])
+    return [list(group)[-1] for _, group in groupby(releases, lambda release: numbers(release)[:2])]
 
 
 def compared(release, answers, newest, programs):

@@ -20,6 +20,7 @@ def parse():
     mode.add_argument("--full", action="store_true", help="everything on every release; it writes docs/support.md")
     mode.add_argument("--again", action="store_true", help="what the last full run failed or lacks, and those named")
     mode.add_argument("--latest", action="store_true", help="only the newest release, and say what it needs")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="RELEASE", help="the page names them as not run")
     parser.add_argument("--list", action="store_true", help="only say what would run")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
@@ -51,6 +52,7 @@ def main():
         work = dict.fromkeys(arguments.releases or environment.available_releases()[-1:], arguments.names)
     else:
         work = plan.quick(arguments.names, environment.available_releases())
+    work = {release: names for release, names in work.items() if release not in arguments.skip}
     if arguments.list:
         print(*(f"{release}: {' '.join(names)}" for release, names in work.items()), sep="\n")
         return 0
@@ -68,7 +70,7 @@ def main():
             by_release = kept | results.of_each_release(LOGS / full_commit, work)
         machines = {seen["machine"] for seen in found.values() if "machine" in seen} or results.load()["machines"]
         ranges = {name: str(patch.releases) for name, patch in PATCHES.items()}
-        results.save(results.summarize(full_commit, machines, ranges, by_release))
+        results.save(results.summarize(full_commit, machines, ranges, by_release, arguments.skip))
         support_page.PAGE.write_text(support_page.render(results.load()), encoding="utf-8")
     failed = sum(bool(_problems_in(seen)) for seen in by_release.values())
     print(f"{len(by_release) - failed} releases passed, {failed} failed")

@@ -29,7 +29,7 @@ def add_to(folder, found, commit):
         (folder / f"{release}.json").write_text(json.dumps({**seen, "results": earlier.get(release, {}) | later}))
 
 
-def summarize(commit, machines, ranges, by_release):
+def summarize(commit, machines, ranges, by_release, skipped=()):
     """`by_release` has what the probe found for each patch, and `ranges` each patch's range at that commit."""
     releases, verdicts, failures, forced = in_order(by_release), defaultdict(dict), [], defaultdict(list)
     for release in releases:
@@ -45,6 +45,7 @@ def summarize(commit, machines, ranges, by_release):
         "again": dict(later),
         "machines": sorted(machines),
         "releases": releases,
+        "not_run": in_order(set(skipped) - set(releases)),
         "failures": failures,
         "forced": {"applied": len(forced[True]), "misfits": sorted(set(forced[False]))},
         "patches": {name: {"range": ranges.get(name), **found} for name, found in verdicts.items()},

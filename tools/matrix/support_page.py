@@ -25,6 +25,7 @@ def render(run):
     changed = [name for name, patch in PATCHES.items() if patches.get(name, {}).get("range") != str(patch.releases)]
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
+    not_run = f"\nThese belong to that list, and were not run: {', '.join(run['not_run'])}.\n" if run["not_run"] else ""
     later = " and ".join(f"{count:,} at `{commit}`" for commit, count in run["again"].items())
     again = f"\nSome checks of a patch on a release ran later, after corrections: {later}." if later else ""
     return f"""# Tested releases
@@ -65,7 +66,7 @@ Patches whose target no longer fitted on some release: {_names(run["forced"]["mi
 These are the last patch release of each minor series, and both sides of each end of a patch's range.
 
 {listing}
-"""
+{not_run}"""
 
 
 def _agreement(run):
