@@ -40,16 +40,16 @@ def test_a_range_names_its_last_release(first, fixed_in, words):
 @pytest.mark.parametrize("name", PATCHES)
 def test_the_last_full_run_agrees_with_the_record_or_the_page_says_that_it_has_changed(name):
     run, patch = results.load(), PATCHES[name]
-    assert Version(run["releases"][-1]).release[:2] == Version(NEWEST_SERIES).release
-    if run["patches"].get(name, {}).get("range") != str(patch.releases):
+    assert Version(run.releases[-1]).release[:2] == Version(NEWEST_SERIES).release
+    if not run.has_only_range(name, patch.releases):
         assert f"`{name}`" in re.search("whose range has changed: (.*)", page("support.md"))[1]
         return
     ranges = {"fixed": [patch.releases], "not-covered": []}
     if gap := patch.not_covered:
         ranges["fixed" if gap.corrected_by else "not-covered"].append(gap.releases)
     for verdict, listed in ranges.items():
-        inside = [r for r in run["releases"] if any(releases.includes(one, Version(r)) for one in listed)]
-        assert run["patches"][name].get(verdict, []) == inside
+        inside = [r for r in run.releases if any(releases.includes(one, Version(r)) for one in listed)]
+        assert run.releases_with(name, verdict) == inside
 
 
 def test_the_whole_fault_in_the_guide_is_the_real_one():

@@ -1,4 +1,3 @@
-import json
 from types import SimpleNamespace
 
 from genfix.engine.catalog import PATCHES
@@ -19,48 +18,50 @@ def test_a_full_run_has_every_patch_on_every_supported_series():
     assert all(names == [*PATCHES, results.TOGETHER] for names in work.values())
 
 
-def test_again_runs_what_failed_what_is_missing_and_what_is_named():
+def check(verdict="fixed", *problems, commit="abc1234"):
+    return {"verdict": verdict, "problems": list(problems), "commit": commit, "range": "all"}
+
+
+def test_what_failed_is_missing_or_is_named_is_due():
     everything = dict.fromkeys(["4.49.0", "4.50.0", "4.50.3"], ("one", "two"))
-    passed, failed = {"problems": []}, {"problems": ["1 tests failed"]}
-    found = {"4.49.0": {"one": passed, "two": passed}, "4.50.0": {"one": failed, "two": passed}}
-    assert plan.again(everything, found, []) == {"4.50.0": ["one"], "4.50.3": ["one", "two"]}
-    assert plan.again(everything, found, ["two"])["4.49.0"] == ["two"]
-    assert plan.again(everything, found, ["4.49.0"])["4.49.0"] == ["one", "two"]
+    found = {"4.49.0": {"one": check(), "two": check()}, "4.50.0": {"one": check("fixed", "wrong"), "two": check()}}
+    assert list(plan.due(everything, found).items()) == [("4.50.3", ["one", "two"]), ("4.50.0", ["one"])]
+    assert plan.due(everything, found, ["two"])["4.49.0"] == ["two"]
+    assert plan.due(everything, found, ["4.49.0"])["4.49.0"] == ["one", "two"]
 
 
-def test_later_results_replace_a_full_runs_and_the_page_gives_their_commit(tmp_path):
-    first = {"beam-done-mask": {"problems": ["1 tests failed"]}, results.TOGETHER: {"problems": []}}
-    (tmp_path / "4.50.0.json").write_text(json.dumps({"results": first}))
-    later = {"4.50.0": {"results": {"beam-done-mask": {"verdict": "fixed", "problems": []}}}}
-    results.add_to(tmp_path, later, "def5678")
-    by_release = results.of_each_release(tmp_path, AVAILABLE)
-    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release, ["4.50.3"]))
+def test_a_full_run_keeps_only_the_checks_of_the_same_code():
+    found = {"4.49.0": {"one": check(), "two": check(commit="def5678")}}
+    assert plan.due({"4.49.0": ["one", "two"]}, found, is_current="def5678".__eq__) == {"4.49.0": ["one"]}
+
+
+def test_later_checks_replace_the_stored_ones_and_the_page_gives_their_commit(tmp_path):
+    first = {"beam-done-mask": check("fixed", "1 tests failed"), results.TOGETHER: check("passed")}
+    results.save(results.Results(["4.50.0", "4.50.3"], {"4.50.0": first}), file := tmp_path / "results.json")
+    stored = results.load(file)
+    assert stored.by_release == {"4.50.0": first}
+    stored.add("4.50.0", {"beam-done-mask": check()}, "def5678")
+    text = support_page.render(stored)
     assert "were not run: 4.50.3." in text
-    assert "1 at `def5678`" in text
+    assert all(f"1 at `{commit}`" in text for commit in ("abc1234", "def5678"))
     assert "passed on 1 releases.\nNo check failed." in text
 
 
-def test_a_resumed_run_keeps_what_it_has_and_tries_again_what_did_not_run(tmp_path):
+def test_a_release_that_cannot_be_installed_fails_and_stays_due(tmp_path):
     def cannot_install(release):
         raise RuntimeError(f"no {release}")
 
-    done = {"results": {"beam-done-mask": {"verdict": "fixed", "problems": []}}}
-    (tmp_path / "4.50.0.json").write_text(json.dumps(done))
-    environment, work = (
-        SimpleNamespace(python="", variables=cannot_install),
-        dict.fromkeys(AVAILABLE[3:5], ("beam-done-mask",)),
-    )
-    found = run(environment, work, tmp_path, 1, resumes=True)
-    assert found == {"4.50.0": done, "4.50.3": {"results": {"beam-done-mask": {"problems": ["it did not run"]}}}}
-    assert not (tmp_path / "4.50.3.json").exists()
+    work, stored = {"4.50.3": ["beam-done-mask"]}, results.Results([], {})
+    for release, seen in run(SimpleNamespace(python="", variables=cannot_install), work, tmp_path, 1):
+        stored.add(release, seen, "abc1234")
+    assert stored.releases_with("beam-done-mask", results.FAILED) == ["4.50.3"]
+    assert "no 4.50.3" in (tmp_path / "4.50.3.log").read_text()
+    assert plan.due(work, stored.by_release) == work
 
 
 def test_the_page_has_the_commit_and_the_failures():
-    by_release = {
-        release: {"beam-done-mask": {"verdict": "fixed", "problems": problems}, results.TOGETHER: {"problems": []}}
-        for release, problems in (("4.50.0", []), ("4.50.3", []), ("4.52.4", ["2 tests failed"]))
-    }
-    text = support_page.render(results.summarize("abc1234", ["a machine"], {}, by_release))
-    assert "commit `abc1234`" in text
+    checks = {"4.50.0": check(), "4.50.3": check(), "4.52.4": check("fixed", "2 tests failed")}
+    text = support_page.render(results.Results([], {on: {"beam-done-mask": found} for on, found in checks.items()}))
+    assert "3 at `abc1234`" in text
     assert "| `beam-done-mask` | 4.50.0 to 4.50.3 |  |  | 4.52.4 |" in text
     assert "- `beam-done-mask` on 4.52.4: 2 tests failed." in text

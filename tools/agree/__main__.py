@@ -29,8 +29,7 @@ def parse():
 
 
 def last_of_each_series():
-    run = results.load()
-    releases = in_order([*run["releases"], *run["not_run"]])
+    releases = results.load().planned
     return [list(group)[-1] for _, group in groupby(releases, lambda release: numbers(release)[:2])]
 
 

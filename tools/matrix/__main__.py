@@ -4,13 +4,15 @@ import argparse
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cache
 
 from genfix.engine.catalog import PATCHES
 from tools.environments import HOME, ROOT, Environment, in_order
 from tools.matrix import plan, results, support_page
 
 LOGS = HOME / "matrix"
+CHECKED_CODE = ("genfix", "tests/faults", "tests/laws")
 
 
 def parse():
@@ -18,9 +20,10 @@ def parse():
     parser.add_argument("only", nargs="*", metavar="PATCH_OR_RELEASE", help="default: each patch, at its range's ends")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--full", action="store_true", help="everything on every release; it writes docs/support.md")
-    mode.add_argument("--again", action="store_true", help="what the last full run failed or lacks, and those named")
+    mode.add_argument(
+        "--again", action="store_true", help="the stored checks that failed or are missing, and those named"
+    )
     mode.add_argument("--latest", action="store_true", help="only the newest release, and say what it needs")
-    parser.add_argument("--skip", nargs="+", default=[], metavar="RELEASE", help="the page names them as not run")
     parser.add_argument("--list", action="store_true", help="only say what would run")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
@@ -31,87 +34,73 @@ def parse():
     if arguments.full and arguments.only:
         parser.error("--full takes no patches or releases")
     arguments.stores = arguments.full or arguments.again
-    if arguments.stores and not arguments.list and _git("status", "--porcelain", "genfix", "tests"):
+    if arguments.stores and not arguments.list and _git("status", "--porcelain", *CHECKED_CODE):
         parser.error("the results are stamped with the commit, so commit the changes in genfix/ and tests/ first")
-    if arguments.again and not (LOGS / results.load()["commit"]).is_dir():
-        parser.error(f"--again needs the files of the last full run, which are not in {LOGS}")
     return arguments
 
 
 def main():
     arguments, environment = parse(), Environment().prepare()
-    commit = full_commit = _git("rev-parse", "--short", "HEAD")
-    kept = {}
+    available, stored = environment.available_releases(), results.load()
     if arguments.full:
-        work = plan.full(environment.available_releases())
+        work = plan.due(plan.full(available), stored.by_release, is_current=_has_the_same_code)
     elif arguments.again:
-        full_commit, everything = results.load()["commit"], plan.full(environment.available_releases())
-        kept = results.of_each_release(LOGS / full_commit, everything)
-        work = plan.again(everything, kept, arguments.only)
+        work = plan.due(plan.full(available), stored.by_release, arguments.only)
     elif arguments.latest or arguments.releases:
-        work = dict.fromkeys(arguments.releases or environment.available_releases()[-1:], arguments.names)
+        work = dict.fromkeys(arguments.releases or available[-1:], arguments.names)
     else:
-        work = plan.quick(arguments.names, environment.available_releases())
-    work = {release: names for release, names in work.items() if release not in arguments.skip}
+        work = plan.quick(arguments.names, available)
     if arguments.list:
         print(*(f"{release}: {' '.join(names)}" for release, names in work.items()), sep="\n")
         return 0
 
-    # A full run keeps each release's results under the commit, and so resumes where it was stopped.
-    folder = LOGS / commit if arguments.full else LOGS
-    found = run(environment, work, folder, arguments.jobs, resumes=arguments.full)
-    by_release = {release: seen["results"] for release, seen in found.items()}
-    if arguments.latest:
-        for release, seen in by_release.items():
+    commit, failed = _git("rev-parse", "--short", "HEAD"), 0
+    stored.planned = list(plan.full(available))
+    for release, seen in run(environment, work, LOGS, arguments.jobs):
+        problems = "; ".join(_problems_in(seen))
+        failed += bool(problems)
+        print(f"{release}:", f"{problems}; see {LOGS / release}.log" if problems else f"{len(seen)} passed", flush=True)
+        if arguments.latest:
             print(f"{release} still needs:", *(name for name in seen if seen[name].get("verdict") != "not affected"))
-    if arguments.stores:
-        if arguments.again:
-            results.add_to(LOGS / full_commit, found, commit)
-            by_release = kept | results.of_each_release(LOGS / full_commit, work)
-        machines = {seen["machine"] for seen in found.values() if "machine" in seen} or results.load()["machines"]
-        ranges = {name: str(patch.releases) for name, patch in PATCHES.items()}
-        results.save(results.summarize(full_commit, machines, ranges, by_release, arguments.skip))
-        support_page.PAGE.write_text(support_page.render(results.load()), encoding="utf-8")
-    failed = sum(bool(_problems_in(seen)) for seen in by_release.values())
-    print(f"{len(by_release) - failed} releases passed, {failed} failed")
+        if arguments.stores:  # After each release, so that a run that is stopped loses nothing.
+            stored.add(release, seen, commit)
+            results.save(stored)
+            support_page.PAGE.write_text(support_page.render(stored), encoding="utf-8")
+    print(f"{len(work) - failed} releases passed, {failed} failed")
     return bool(failed)
 
 
-def run(environment, work, folder, jobs, *, resumes):
+def run(environment, work, folder, jobs):
+    """Yields each release, and what was found for each of its patches, as soon as that is known."""
     folder.mkdir(parents=True, exist_ok=True)
-
-    def on(release):
-        path = folder / f"{release}.json"
-        seen = (
-            json.loads(path.read_text())
-            if resumes and path.is_file()
-            else probe(environment, release, work[release], path)
-        )
-        problems = _problems_in(seen["results"])
-        outcome = (
-            f"{'; '.join(problems)}; see {path.with_suffix('.log')}" if problems else f"{len(work[release])} passed"
-        )
-        print(f"{release}: {outcome}", file=sys.stderr, flush=True)
-        return seen
-
     pool = ThreadPoolExecutor(jobs)
     try:
-        return dict(zip(work, pool.map(on, work), strict=True))
+        running = {pool.submit(probe, environment, release, names, folder): release for release, names in work.items()}
+        yield from ((running[done], done.result()) for done in as_completed(running))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def probe(environment, release, names, path):
-    """A release that does not run leaves no file at `path`, so a resumed run tries it again."""
+def probe(environment, release, names, folder):
+    path = folder / f"{release}.json"
     tests = {name: [str(file.relative_to(ROOT)) for file in plan.test_files(name)] for name in names}
     command = [environment.python, "-m", "tools.matrix.probe", json.dumps(tests), path]
     with path.with_suffix(".log").open("w") as log:
         try:
             subprocess.run(command, env=environment.variables(release), cwd=ROOT, stdout=log, stderr=log, check=True)
+            seen = json.loads(path.read_text())
         except (RuntimeError, subprocess.CalledProcessError) as error:
             print(error, file=log)
-            return {"results": {name: {"problems": ["it did not run"]} for name in names}}
-    return json.loads(path.read_text())
+            seen = {name: {"problems": ["it did not run"]} for name in names}
+    ranges = {name: {"range": str(patch.releases)} for name, patch in PATCHES.items()}
+    return {name: found | ranges.get(name, {}) for name, found in seen.items()}
+
+
+@cache
+def _has_the_same_code(commit):
+    """False also for a commit that this clone lacks."""
+    command = ["git", "diff", "--quiet", commit, "HEAD", "--", *CHECKED_CODE]
+    return not subprocess.run(command, cwd=ROOT, capture_output=True, check=False).returncode
 
 
 def _problems_in(by_patch):

@@ -21,14 +21,15 @@ def full(available):
     return {release: [*PATCHES, TOGETHER] for release in in_order({*last_of_series, *ends})}
 
 
-def again(everything, found, named):
-    """Of a full run's work, what `found` lacks or has a problem for, and the named patches and releases."""
+def due(everything, by_release, named=(), is_current=lambda commit: True):
+    """Of a full run's work, the checks that are missing, failed, named or out of date. New releases come first."""
 
     def is_due(release, name):
-        return name in named or release in named or found.get(release, {}).get(name, {}).get("problems") != []
+        found = by_release.get(release, {}).get(name)
+        return name in named or release in named or not found or found["problems"] or not is_current(found["commit"])
 
     work = {release: [name for name in names if is_due(release, name)] for release, names in everything.items()}
-    return {release: names for release, names in work.items() if names}
+    return {release: work[release] for release in sorted(work, key=by_release.__contains__) if work[release]}
 
 
 def test_files(name):

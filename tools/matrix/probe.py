@@ -62,13 +62,13 @@ def probe(tests_by_name):
     outcomes, files = Outcomes(), [file for files in tests_by_name.values() for file in files]
     pytest.main(["-q", "--tb=short", "--show-capture=no", "--continue-on-collection-errors", *files], [outcomes])
 
-    results = {}
+    results, machine = {}, f"torch {torch.__version__} and Python {platform.python_version()}"
     for name, (found, problems) in seen.items():
         counts = sum((outcomes.by_file[file] for file in tests_by_name[name]), Counter())
         problems += [f"{file} did not run" for file in tests_by_name[name] if not outcomes.by_file[file]]
         problems += [f"{counts['failed']} tests failed"] if counts["failed"] else []
-        results[name] = {**found, "problems": problems}
-    return {"machine": f"torch {torch.__version__} and Python {platform.python_version()}", "results": results}
+        results[name] = {**found, "problems": problems, "machine": machine}
+    return results
 
 
 if __name__ == "__main__":

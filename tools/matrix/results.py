@@ -1,7 +1,11 @@
-"""The stored results of the last full run, from which docs/support.md is written."""
+"""The stored results of the matrix, from which docs/support.md is written.
+
+A check is one patch on one release. Each keeps the commit that it ran at, so a full run can go on in any checkout.
+"""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from tools.environments import in_order
@@ -11,49 +15,54 @@ FAILED = "failed"
 FILE = Path(__file__).with_name("results.json")
 
 
-def load():
-    return json.loads(FILE.read_text(encoding="utf-8"))
+@dataclass
+class Results:
+    planned: list  # The releases of a full run.
+    by_release: dict  # For each release and then each patch, what the probe found.
+
+    @property
+    def releases(self):
+        return in_order(self.by_release)
+
+    def checks(self):
+        return [(release, *check) for release in self.releases for check in self.by_release[release].items()]
+
+    def releases_with(self, name, verdict):
+        checked = (release for release in self.releases if name in self.by_release[release])
+        return [release for release in checked if _verdict(self.by_release[release][name]) == verdict]
+
+    def has_only_range(self, name, releases):
+        """Whether the patch was checked, and always with this range in its record."""
+        return {seen[name]["range"] for seen in self.by_release.values() if name in seen} == {str(releases)}
+
+    def add(self, release, by_patch, commit):
+        stamped = {name: {**found, "commit": commit} for name, found in by_patch.items()}
+        self.by_release[release] = self.by_release.get(release, {}) | stamped
 
 
-def of_each_release(folder, releases):
-    """What the probe found for each patch, on those of the releases that have a file in a full run's folder."""
-    files = {release: folder / f"{release}.json" for release in releases}
-    return {release: json.loads(file.read_text())["results"] for release, file in files.items() if file.is_file()}
+def load(file=FILE):
+    stored, by_release = json.loads(file.read_text(encoding="utf-8")), defaultdict(dict)
+    for name, groups in stored["patches"].items():
+        for found, releases in groups:
+            for release in releases.split():
+                by_release[release][name] = found
+    return Results(stored["planned"], dict(by_release))
 
 
-def add_to(folder, found, commit):
-    """Puts later results in the place of a full run's, each with its own commit."""
-    earlier = of_each_release(folder, found)
-    for release, seen in found.items():
-        later = {name: {**result, "commit": commit} for name, result in seen["results"].items()}
-        (folder / f"{release}.json").write_text(json.dumps({**seen, "results": earlier.get(release, {}) | later}))
+def save(results, file=FILE):
+    """With a line for each patch, so that a diff shows which have changed. Releases with equal results share one."""
+    groups = defaultdict(lambda: defaultdict(list))
+    for release, name, found in results.checks():
+        groups[name][json.dumps(found, sort_keys=True)].append(release)
+    lines = (
+        f"  {json.dumps(name)}: {json.dumps([[json.loads(found), ' '.join(on)] for found, on in equal.items()])}"
+        for name, equal in sorted(groups.items())
+    )
+    patches = ",\n".join(lines)
+    file.write_text(
+        f'{{\n"planned": {json.dumps(results.planned)},\n"patches": {{\n{patches}\n}}\n}}\n', encoding="utf-8"
+    )
 
 
-def summarize(commit, machines, ranges, by_release, skipped=()):
-    """`by_release` has what the probe found for each patch, and `ranges` each patch's range at that commit."""
-    releases, verdicts, failures, forced = in_order(by_release), defaultdict(dict), [], defaultdict(list)
-    for release in releases:
-        for name, found in by_release[release].items():
-            verdict = FAILED if found["problems"] else found.get("verdict", "passed")
-            verdicts[name].setdefault(verdict, []).append(release)
-            failures += [[name, release, problem] for problem in found["problems"]]
-            if "forced" in found:
-                forced[found["forced"] == "applied"].append(name)
-    later = Counter(found["commit"] for seen in by_release.values() for found in seen.values() if "commit" in found)
-    return {
-        "commit": commit,
-        "again": dict(later),
-        "machines": sorted(machines),
-        "releases": releases,
-        "not_run": in_order(set(skipped) - set(releases)),
-        "failures": failures,
-        "forced": {"applied": len(forced[True]), "misfits": sorted(set(forced[False]))},
-        "patches": {name: {"range": ranges.get(name), **found} for name, found in verdicts.items()},
-    }
-
-
-def save(summary):
-    """With a line for each patch, so that a diff shows which have changed."""
-    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in summary.items() if key != "patches"]
-    patches = ",\n".join(f"  {json.dumps(name)}: {json.dumps(found)}" for name, found in summary["patches"].items())
-    FILE.write_text("{\n" + ",\n".join([*lines, f'"patches": {{\n{patches}\n}}']) + "\n}\n", encoding="utf-8")
+def _verdict(found):
+    return FAILED if found["problems"] else found.get("verdict", "passed")

@@ -1,7 +1,8 @@
-"""Writes docs/support.md from the results of the last full run."""
+"""Writes docs/support.md from the stored results."""
 
 import json
 import textwrap
+from collections import Counter
 from itertools import groupby
 
 from genfix.engine.catalog import PATCHES
@@ -15,25 +16,30 @@ _COLUMNS = ("fixed", "not-covered", "not affected", FAILED)
 
 
 def render(run):
-    releases, patches = run["releases"], run["patches"]
+    releases, checks = run.releases, run.checks()
     table = "\n".join(
-        f"| `{name}` | " + " | ".join(_spans(releases, patches[name].get(column, ())) for column in _COLUMNS) + " |"
+        f"| `{name}` | " + " | ".join(_spans(releases, run.releases_with(name, column)) for column in _COLUMNS) + " |"
         for name in PATCHES
-        if name in patches
     )
-    failures = "".join(f"\n- `{name}` on {release}: {problem}." for name, release, problem in run["failures"])
-    changed = [name for name, patch in PATCHES.items() if patches.get(name, {}).get("range") != str(patch.releases)]
+    failures = "".join(
+        f"\n- `{name}` on {release}: {problem}." for release, name, found in checks for problem in found["problems"]
+    )
+    changed = [name for name, patch in PATCHES.items() if not run.has_only_range(name, patch.releases)]
+    forced = [(name, found["forced"]) for _, name, found in checks if "forced" in found]
+    misfits = sorted({name for name, state in forced if state != "applied"})
     series = groupby(releases, key=lambda release: release.split(".")[0])
     listing = "\n".join(textwrap.fill(f"- {', '.join(group)}", 120, subsequent_indent="  ") for _, group in series)
-    not_run = f"\nThese belong to that list, and were not run: {', '.join(run['not_run'])}.\n" if run["not_run"] else ""
-    later = " and ".join(f"{count:,} at `{commit}`" for commit, count in run["again"].items())
-    again = f"\nSome checks of a patch on a release ran later, after corrections: {later}." if later else ""
+    missing = [release for release in run.planned if release not in releases]
+    not_run = f"\nThese belong to that list, and were not run: {', '.join(missing)}.\n" if missing else ""
+    commits = Counter(found["commit"] for *_, found in checks).most_common()
+    by_commit = ", ".join(f"{count:,} at `{commit}`" for commit, count in commits)
+    machines = sorted({found["machine"] for *_, found in checks if "machine" in found})
     return f"""# Tested releases
 
-`nox -s matrix -- --full` writes this page. It ran at commit `{run["commit"]}`, on the CPU, with
-{"; ".join(run["machines"])}.{again}
+`nox -s matrix -- --full` writes this page. It ran on the CPU, with {"; ".join(machines)}.
+A check is one patch on one release. By commit, these ran: {by_commit}.
 
-Patches that are new since that commit, or whose range has changed: {_names(changed)}.
+Patches that are new since their checks, or whose range has changed: {_names(changed)}.
 
 ## Patch by release
 
@@ -44,7 +50,7 @@ merged. A release has failed if one of the patch's tests failed there, or if the
 |---|---|---|---|---|
 {table}
 
-The law suite, which runs all patches together, passed on {len(patches[TOGETHER].get("passed", ()))} releases.
+The law suite, which runs all patches together, passed on {len(run.releases_with(TOGETHER, "passed"))} releases.
 {f"These checks failed:{chr(10)}{failures}" if failures else "No check failed."}
 
 Continuous batching needs an accelerator on 5.3. There the whole was not run, but only the parts that genfix wraps. On
@@ -57,9 +63,9 @@ Continuous batching needs an accelerator on 5.3. There the whole was not run, bu
 ## Forks and development builds
 
 On each release, every patch whose fault upstream has fixed was also forced on:
-{run["forced"]["applied"]} pairs of patch and release.
+{sum(state == "applied" for _, state in forced)} pairs of patch and release.
 Its demonstrations must stay right there, and the law suite's outputs and random state must stay the same bit for bit.
-Patches whose target no longer fitted on some release: {_names(run["forced"]["misfits"])}.
+Patches whose target no longer fitted on some release: {_names(misfits)}.
 
 ## The releases that were run
 
