@@ -14,6 +14,8 @@ gc.set_threshold(100_000)  # At the default, walking through torch's and transfo
 
 @pytest.fixture(autouse=True)
 def _stock_and_seeded():
+    gc.collect()
+    gc.freeze()  # Continuous batching collects after each call, and would walk through all that is imported.
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
         sys.modules["torch"].manual_seed(0)
