@@ -4,7 +4,7 @@ import genfix
 genfix.apply()
 """
 
-__version__ = "0.2.6"
+__version__ = "0.2.7"
 __all__ = [
     "Difference",
     "GenfixWarning",

@@ -163,6 +163,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
+        "switch_transformers": is_before("4.46") and not is_before("4.42"),  # A pass of several tokens skips experts.
     }
     return by_model.get(kind, False)
 

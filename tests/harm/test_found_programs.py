@@ -28,6 +28,12 @@ def found(releases, model, options, *, row=ROW, **more):
     [
         found(
             ("4.44.0", "4.45.0"),
+            "switch_transformers as SEQ_TO_SEQ_CAUSAL_LM",
+            {"max_new_tokens": 3, "do_sample": True, "top_k": 0} | DECAY,
+            rows=[ROW[:2], ROW[4:]],
+        ),
+        found(
+            ("4.44.0", "4.45.0"),
             "ctrl as CAUSAL_LM",
             {"do_sample": True, "top_k": 0} | DECAY,
             row=[*REPEATING, 5],

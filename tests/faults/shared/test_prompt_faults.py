@@ -38,3 +38,13 @@ def test_a_negative_prompt_that_attends_both_ways_sees_its_padding(mask, is_wron
 def test_guidance_overwrites_the_state_of_recurrent_gemma(scale, is_wrong):
     config = transformers.GenerationConfig(guidance_scale=scale)
     assert has_a_fault_of_its_own(toy("recurrent_gemma as CAUSAL_LM"), {}, config) is is_wrong
+
+
+def test_switch_transformers_has_a_fault_where_its_first_token_depends_on_later_ones():
+    model, source = toy("switch_transformers as SEQ_TO_SEQ_CAUSAL_LM"), torch.tensor([[5, 12]])
+
+    def first_logits(*written):
+        return model(source, decoder_input_ids=torch.tensor([[1, *written]]), use_cache=False).logits[0, 0]
+
+    is_causal = all(torch.allclose(first_logits(), first_logits(token, 40), atol=1e-4) for token in range(3, 64))
+    assert has_a_fault_of_its_own(model, {}, transformers.GenerationConfig()) is not is_causal
