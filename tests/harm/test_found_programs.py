@@ -344,6 +344,14 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[*REPEATING[:6], -3, *REPEATING[:6], -1, 5],
             cache=cache("half", "new with a full mask", filled_by="forward"),
         ),
+        found(("5.5.0", "5.6.0"), "minimax", {"allowed": 9, "eos_token_id": 9}, row=[5], cache=cache(0)),
+        found(
+            ("5.5.0", "5.6.0"),
+            "llava on lfm2",
+            {"use_cache": False},
+            row=[-1, 5, 12],
+            cache=cache(3, old_pictures=True),
+        ),
         found(("5.18.0", "5.19.0"), "llama", CHUNKS | {"num_beams": 2}, adapter="soft prompt", cache=cache(1)),
         found(
             ("5.26.0",),

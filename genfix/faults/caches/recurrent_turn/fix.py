@@ -60,8 +60,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
-    if is_switched_off and (_lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)):
-        return stock(self, input_ids, **call)
+    if is_switched_off and (_lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call) or media_in(call)):
+        return stock(self, input_ids, **call)  # Stock can raise on these, and the later steps would be wrong.
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:
         note_tokens(cache, output.sequences[0, :-1])  # A pure Mamba's cache has no length, which the next turn needs.

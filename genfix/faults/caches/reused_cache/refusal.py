@@ -81,6 +81,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # The chunks write the whole cache again, which is right.
     if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
         return False  # The mask hides the cached tokens beyond the prompt from the only pass.
+    if cached == prompt_length(input_ids, call) == 1 and type(cache_in(call)).__name__ == "MiniMaxCache":
+        return False  # Its norm can cancel the cached copy of a lone token, and a probe would take a whole pass.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     mask = call.get("attention_mask")
