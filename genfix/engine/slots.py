@@ -141,9 +141,10 @@ class Addition:
 
 def _replace_imports(name: str, old: Any, new: Any) -> None:
     """Other modules may have imported a function by name; those of transformers also under another name."""
-    for module_name, module in list(sys.modules.items()):
+    names_of = vars(ModuleType)["__dict__"].__get__  # vars() of the module would make a lazy one load.
+    for module_name, module in sys.modules.copy().items():
         if issubclass(type(module), ModuleType):
-            names = ModuleType.__getattribute__(module, "__dict__")  # Not vars(), which would make a lazy module load.
+            names = names_of(module)
             if module_name.startswith("transformers.") and id(old) in map(id, list(names.values())):
                 names.update({key: new for key, value in list(names.items()) if value is old})
             elif names.get(name) is old:

@@ -46,6 +46,11 @@ def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
     return model_type_has_the_fault(model) or bool(cannot_undo_drafts)
 
 
+def continues_a_short_assisted_pass(model: Any) -> bool:
+    """From 5.26, these go on from their cached state in a pass that is no longer than the longest possible draft."""
+    return _kind(model) in ("jamba", "mamba", "falcon_mamba") and not is_before("5.26")
+
+
 def misplaces_its_first_steps(model: Any, cached: int) -> bool:
     """Up to 5.3, LFM2 writes a single token to the wrong slot of a convolution's state that is not yet full."""
     return cached < getattr(text_config_of(model), "conv_L_cache", 0) - 1 and computes_cache_position(model)

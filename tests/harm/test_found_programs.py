@@ -352,6 +352,16 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[-1, 5, 12],
             cache=cache(3, old_pictures=True),
         ),
+        found(("5.26.0",), "jamba attention first", TWIN, row=ROW[:4], cache=cache(2, "new")),
+        found(("5.26.0",), "mamba", TWIN, cache=cache(2, "new")),
+        found(("5.26.0",), "falcon_mamba", {"assistant_model": "other"}, cache=cache(2, "new with positions")),
+        found(
+            ("5.26.0",),
+            "gemma3",
+            {},
+            row=[-3, -1, 5, 12],
+            cache=cache("all but one", old_pictures=True, **{"class": "static"}),
+        ),
         found(("5.18.0", "5.19.0"), "llama", CHUNKS | {"num_beams": 2}, adapter="soft prompt", cache=cache(1)),
         found(
             ("5.26.0",),

@@ -12,7 +12,6 @@ from tools.environments import HOME, ROOT, Environment, in_order
 from tools.matrix import plan, results, support_page
 
 LOGS = HOME / "matrix"
-CHECKED_CODE = ("genfix", "tests/faults", "tests/laws")
 
 
 def parse():
@@ -34,7 +33,7 @@ def parse():
     if arguments.full and arguments.only:
         parser.error("--full takes no patches or releases")
     arguments.stores = arguments.full or arguments.again
-    if arguments.stores and not arguments.list and _git("status", "--porcelain", *CHECKED_CODE):
+    if arguments.stores and not arguments.list and _git("status", "--porcelain", "genfix", "tests"):
         parser.error("the results are stamped with the commit, so commit the changes in genfix/ and tests/ first")
     return arguments
 
@@ -99,7 +98,7 @@ def probe(environment, release, names, folder):
 @cache
 def _has_the_same_code(commit):
     """False also for a commit that this clone lacks."""
-    command = ["git", "diff", "--quiet", commit, "HEAD", "--", *CHECKED_CODE]
+    command = ["git", "diff", "--quiet", commit, "HEAD", "--", "genfix"]
     return not subprocess.run(command, cwd=ROOT, capture_output=True, check=False).returncode
 
 

@@ -10,6 +10,7 @@ from genfix.support.cache.cache_state import (
     counted_length,
     is_passed_but_switched_off,
 )
+from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     gives_only_new_tokens,
     has_whole_prompt,
@@ -22,6 +23,7 @@ from genfix.support.cache.recurrent_state import (
 from genfix.support.default_processors import is_guided
 from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length
 from genfix.support.recurrent_models import (
+    continues_a_short_assisted_pass,
     ignores_cached_state,
     misplaces_its_first_steps,
 )
@@ -39,6 +41,8 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
         return True
+    if continues_a_short_assisted_pass(model) and _has_only_several_new_tokens(model, input_ids, call):
+        return True  # Plain decoding would ask for the whole prompt, and stock can be right.
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
         return True  # One token goes on from the state on the modules, which may be another call's.
@@ -50,6 +54,16 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return False
     are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
     return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def _has_only_several_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
+    if not cached or prompt_length(input_ids, call) == 1:
+        return False
+    if gives_only_new_tokens(input_ids, call, call["generation_config"]):
+        return True
+    matches = begins_with_the_cached_tokens(model, input_ids, call, cached)
+    return matches is False or (matches is None and prompt_length(input_ids, call) < cached)
 
 
 def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
