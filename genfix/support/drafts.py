@@ -11,6 +11,7 @@ from genfix.support.cache.embeddings import (
     has_embeddings_beside_a_tuple_cache,
     loses_the_embeddings,
 )
+from genfix.support.cache.probe import state_lacks_the_ids
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.model_state import (
@@ -72,6 +73,8 @@ def has_draft_fault(
     if needs_a_hybrid_cache(model, config.max_length or 0) and not (is_dynamic(cache) and gets_the_right_mask(model)):
         return True
     cached = legacy_cached_length(cache)
+    if cached and state_lacks_the_ids(model, input_ids, model_kwargs, cached):
+        return True
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
     if cached and misplaces_its_first_steps(model, cached) and prompt_length(input_ids, model_kwargs) <= cached + 1:

@@ -25,9 +25,11 @@ from genfix.support.model_state import (
     has_rotary_positions,
     keeps_state_in_modules,
     owner_of_rope_deltas,
+    soft_prompt_length,
     text_config_of,
 )
 from genfix.support.multimodal.inputs import is_placeholder
+from genfix.support.recurrent_models import is_recurrent
 from genfix.support.targets import CACHES
 
 _TOKENS_AT_EACH_END = 32
@@ -107,6 +109,20 @@ def begins_with_the_cached_tokens(
         return begins_with_the_cached_tokens(
             model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end, row
         )
+
+
+def state_lacks_the_ids(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:
+    """Whether a recurrent model's cache was made from other tokens, so that the ids are new ones.
+
+    Many such models need no positions. Assisted decoding feeds all the ids, and so is right with only the new ones.
+    """
+    if not is_recurrent(model) or call.get("inputs_embeds") is not None:
+        return False
+    # A soft prompt, or padding amid the tokens, makes the state of a whole prompt look like another's.
+    if soft_prompt_length(model) or ((mask := call.get("attention_mask")) is not None and not mask.all()):
+        return False
+    matches = begins_with_the_cached_tokens(model, input_ids, call, cached)
+    return matches is False or (matches is None and prompt_length(input_ids, call) < cached)
 
 
 def positions_match_cached_keys(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:

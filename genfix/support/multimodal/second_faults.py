@@ -101,7 +101,9 @@ def _sees_new_media(
     if is_before("5.0"):
         return True
     if not is_before("5.21"):  # Gemma 3 reads the token types by their place in the whole text.
-        are_in_place = is_dynamic(cache_in(model_kwargs)) and (first_new > 0 or are_passed_again)
+        cache = cache_in(model_kwargs)
+        is_static = getattr(cache, "is_compileable", False)  # For such a cache, they are cut to the new tokens first.
+        are_in_place = (first_new > 0 and not is_static) or (are_passed_again and is_dynamic(cache))
         return are_in_place or block_types_in(model, model_kwargs) is None
     # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
     has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()

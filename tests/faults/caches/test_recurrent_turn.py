@@ -133,6 +133,33 @@ def test_new_tokens_alone_are_refused_and_the_cache_stays():
     assert cache.get_seq_length() == len(LONG)
 
 
+@since("5.26.0")
+@pytest.mark.parametrize("kind", ["jamba", "mamba", "mamba2"])
+@pytest.mark.parametrize(("cached", "new"), [(2, 5), (3, 3), (4, 2)])
+def test_a_short_turn_of_new_tokens_beside_drafts_is_right_as_on_stock(kind, cached, new):
+    model, ids = toy(kind), torch.tensor([[5, 12, 19, 26, 8, 15, 22][: cached + new]])
+
+    def answer():
+        cache = model(ids[:, :cached], use_cache=True)[CACHE]
+        drafts = {"assistant_model": toy("llama"), CACHE: cache}
+        return model.generate(ids[:, cached:], **drafts, max_new_tokens=3)[0, new:].tolist()
+
+    right = model.generate(ids, max_new_tokens=3)[0, cached + new :].tolist()
+    assert answer() == right
+    with genfix.patched():
+        assert answer() == right
+
+
+@since("5.26.0")
+@mends(PATCH)
+def test_new_tokens_alone_are_refused_beside_drafts_if_they_are_more_than_a_draft():
+    model = recurrent_model("jamba")
+    cache = model.generate(torch.tensor([LONG]), max_new_tokens=1, **SCORED)[CACHE]
+    turn = {"attention_mask": torch.ones(1, len(LONG) + 3), "prompt_lookup_num_tokens": 2, CACHE: cache}
+    with pytest.raises(ValueError, match="pass the whole prompt"):
+        model.generate(torch.tensor([LONG[:3]]), **turn, max_new_tokens=2)
+
+
 @since("4.42.0")
 @pytest.mark.parametrize(
     "kind", [kind for kind in ("jamba", "lfm2", *["mamba"] * within("5.25.0")) if kind in RECURRENT]

@@ -60,8 +60,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
-    if is_switched_off and (_lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call) or media_in(call)):
-        return stock(self, input_ids, **call)  # Stock can raise on these, and the later steps would be wrong.
+    if is_switched_off and _stock_may_raise_without_use_cache(input_ids, call):
+        return stock(self, input_ids, **call)
     output = _decode(stock, self, input_ids, call)
     if not isinstance(output, Tensor) and (cache := cache_in(output)) is not None and counted_length(cache) is None:
         note_tokens(cache, output.sequences[0, :-1])  # A pure Mamba's cache has no length, which the next turn needs.
@@ -88,6 +88,13 @@ def cache_len(stock: Stock, self: Any) -> Any:
         return stock(self)
     hit(__name__)
     return len(self.key_cache)
+
+
+def _stock_may_raise_without_use_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Its error then stays, as each later step would add the whole text to the cache."""
+    has_later_steps = call["generation_config"].max_length != input_ids.shape[1] + 1
+    has_media = has_later_steps and bool(media_in(call))
+    return has_media or _lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)
 
 
 def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
@@ -149,7 +156,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         None if counted_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
     )
     if (
-        starts_with_the_cache is False
+        (starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached))
         and rows_match
         and not ignores_cached_state(model)
         and stock_takes_all_ids_as_new(model, input_ids, call, cached)

@@ -10,7 +10,7 @@ from genfix.support.cache.cache_state import (
     counted_length,
     is_passed_but_switched_off,
 )
-from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.cache.probe import state_lacks_the_ids
 from genfix.support.cache.prompt import (
     gives_only_new_tokens,
     has_whole_prompt,
@@ -21,6 +21,7 @@ from genfix.support.cache.recurrent_state import (
     tokens_in_a_recurrent_cache,
 )
 from genfix.support.default_processors import is_guided
+from genfix.support.drafts import assistant_in
 from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length
 from genfix.support.recurrent_models import (
     continues_a_short_assisted_pass,
@@ -28,6 +29,8 @@ from genfix.support.recurrent_models import (
     misplaces_its_first_steps,
 )
 from genfix.support.versions import passes_next_sequence_length
+
+_DEFAULT_DRAFT_LENGTH = 20
 
 
 def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
@@ -41,7 +44,7 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
         return True
-    if continues_a_short_assisted_pass(model) and _has_only_several_new_tokens(model, input_ids, call):
+    if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
@@ -56,14 +59,14 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
 
 
-def _has_only_several_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
-    if not cached or prompt_length(input_ids, call) == 1:
+def _is_a_short_new_turn(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Whether the ids are only the new tokens: several, and no more than a draft can have."""
+    config, cached = call["generation_config"], tokens_in_a_recurrent_cache(cache_in(call), input_ids)
+    drafting = getattr(assistant_in(call), "generation_config", config)
+    longest_draft = config.prompt_lookup_num_tokens or drafting.num_assistant_tokens or _DEFAULT_DRAFT_LENGTH
+    if not cached or not 1 < prompt_length(input_ids, call) <= longest_draft:
         return False
-    if gives_only_new_tokens(input_ids, call, call["generation_config"]):
-        return True
-    matches = begins_with_the_cached_tokens(model, input_ids, call, cached)
-    return matches is False or (matches is None and prompt_length(input_ids, call) < cached)
+    return gives_only_new_tokens(input_ids, call, config) or state_lacks_the_ids(model, input_ids, call, cached)
 
 
 def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

@@ -22,7 +22,7 @@ from genfix.support.cache.cache_state import (
     is_passed_but_switched_off,
 )
 from genfix.support.cache.embeddings import cannot_embed_drafts
-from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.cache.probe import begins_with_the_cached_tokens, state_lacks_the_ids
 from genfix.support.cache.prompt import (
     has_whole_prompt,
     positions_follow_the_cache,
@@ -87,7 +87,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     cached = _cached_length(self, call)
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
-    if cannot_embed_drafts(self, call):
+    if cannot_embed_drafts(self, call) or state_lacks_the_ids(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
     # The first pass of such a model would drop its draft, or let the prompt see it.
     if takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self):
