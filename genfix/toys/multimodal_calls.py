@@ -54,8 +54,8 @@ class Viewer:
         head[:5] = head[toys.WORD_COUNT :] = 0  # So it writes only words.
         self.model.generation_config.eos_token_id = toys.EOS
 
-    def answer(self, prompt: str, **options: Any) -> str:
-        inputs = self._inputs(prompt)
+    def answer(self, prompt: str, *batch_mates: str, **options: Any) -> str:
+        inputs = self._inputs(prompt, *batch_mates)
         output = self.model.generate(**inputs, max_new_tokens=5, **options)
         return toys.spell(output[0, inputs["input_ids"].shape[1] :][:5])
 
@@ -70,6 +70,6 @@ class Viewer:
         output = self.model.generate(**self._inputs(prompt), max_new_tokens=1, return_dict_in_generate=True)
         return {cache_name(self.model): cache_in(output)}
 
-    def _inputs(self, prompt: str) -> dict[str, Tensor]:
-        row = [-int(word[1:]) if word[0] == "@" else toys.token(word) for word in prompt.split()]
-        return encoded(self._family, [spelled(self._family, row)])
+    def _inputs(self, *prompts: str) -> dict[str, Tensor]:
+        rows = ([-int(word[1:]) if word[0] == "@" else toys.token(word) for word in text.split()] for text in prompts)
+        return encoded(self._family, padded([spelled(self._family, row) for row in rows], "left"))

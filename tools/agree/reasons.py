@@ -67,12 +67,6 @@ REASONS = (
     Reason("4.45", "4.54", _on("mllama"), "One model's arithmetic: Mllama takes other layers of its vision encoder."),
     Reason("4.47", "4.47", _batch_on("llava"), "One model's fault: LLaVA loses a row's padding after the first token."),
     Reason("4.49", "5.14", _on("zamba2"), "One model's fault: Zamba2 decodes wrongly from its cache."),
-    Reason(
-        "4.54",
-        "4.56",
-        _batch_on("qwen2-vl", "qwen2.5-vl"),
-        "One model's fault: Qwen-VL subtracts a row's padding twice.",
-    ),
     Reason("5.0", "5.14", _on("bamba"), "One model's arithmetic: Bamba rotates the whole of each head, and not half."),
     Reason(
         "5.3", "5.4", _on("qwen2.5-vl"), "One model's arithmetic: Qwen2.5-VL gives a picture another position in time."

@@ -10,19 +10,21 @@ import transformers
 import genfix
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, close, mends, since, within
+from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, mends, since, within
 
 PATCH = "picture-positions"
 pytestmark = since("4.49.0")
 # Qwen2.5-VL computes a picture's positions wrongly on 5.3, and Qwen2-VL its `rope_deltas` on 5.2.
 QWEN = "qwen2-vl" if within("5.3.0", "5.5.0") else "qwen2.5-vl"
 OTHER, HELP = [-2, 7, -5, 8], ["picture-after-cache", "picture-history"]
+subtracts_twice = pytest.mark.skipif(not within("4.54.0", "4.57.0"), reason="only these subtract the padding twice")
 
 
 def test_near_miss_a_plain_call_and_its_next_turn():
     def chat():
         talk = Talk(QWEN)
-        return talk.generate(FIRST, OTHER), talk.generate(FIRST + TEXT_TURN, after=FIRST, **talk.cache_of(FIRST))
+        mate = [5, -2, 9, 14] if within("4.54.0", "4.57.0") else OTHER  # There a padded row meets a fault.
+        return talk.generate(FIRST, mate), talk.generate(FIRST + TEXT_TURN, after=FIRST, **talk.cache_of(FIRST))
 
     assert_stands_aside(chat, PATCH)
 
@@ -88,7 +90,6 @@ def test_only_the_new_tokens_with_a_picture():
     talk.judge([row], talk.generate(PICTURE_TURN, output_logits=True, **new, **talk.cache_of(FIRST)))
 
 
-@pytest.mark.skipif(within("4.54.0", "4.57.0"), reason="there stock subtracts the padding twice in any batch")
 @mends(PATCH)
 def test_a_padded_batch_with_padding_between_its_turns():
     talk, rows, more = Talk(QWEN), [FIRST, OTHER], torch.tensor([[15, 22, 7], [0, 16, 8]])
@@ -97,6 +98,50 @@ def test_a_padded_batch_with_padding_between_its_turns():
     inputs = {"input_ids": ids, "attention_mask": (ids != 0).long(), **talk.family.by_token(ids)}
     output = talk.model.generate(**inputs, **cache, max_new_tokens=3, output_logits=True, **SCORED)
     talk.judge([FIRST + TEXT_TURN, [*OTHER, 16, 8]], output)
+
+
+@models("qwen2-vl", "qwen2.5-vl")
+@pytest.mark.parametrize("rows", [[FIRST, OTHER], [SYSTEM, [5, 9, 8, 7, 6]], [[5], SYSTEM]])
+@pytest.mark.parametrize("options", [{}, {"num_beams": 2}])
+@subtracts_twice
+@mends(PATCH, helped_by=["picture-rows"])
+def test_a_padded_row_has_the_scores_that_it_has_alone(name, rows, options):
+    Talk(name).check(*rows, **options)
+
+
+@subtracts_twice
+@pytest.mark.parametrize("options", [{"use_cache": False}, {"max_new_tokens": 1}])
+def test_near_miss_a_padded_batch_whose_passes_all_compute_their_positions(options):
+    assert_stands_aside(lambda: Talk(QWEN).generate(FIRST, OTHER, **options), PATCH)
+
+
+@subtracts_twice
+@pytest.mark.parametrize("place", ["subclass", "hook", "get_rope_index"])
+def test_near_miss_the_user_adds_the_padding_back(place):
+    talk = Talk(QWEN)
+    get_rope_index = owner_in(talk).get_rope_index
+    padding = (talk.inputs(FIRST, OTHER)["attention_mask"] == 0).sum(dim=1, keepdim=True)
+
+    def add(inputs):
+        inputs["position_ids"][1:] += padding * (inputs["cache_position"][0] > 0)
+        return inputs
+
+    def prepare(self, *args, attention_mask=None, **kwargs):
+        return add(
+            super(type(self), self).prepare_inputs_for_generation(*args, attention_mask=attention_mask, **kwargs)
+        )
+
+    def with_padding(*args, **kwargs):
+        positions, deltas = get_rope_index(*args, **kwargs)
+        return positions, deltas + padding
+
+    if place == "subclass":
+        as_subclass(talk.model, prepare_inputs_for_generation=prepare)
+    elif place == "hook":
+        talk.model.register_forward_pre_hook(lambda _, args, inputs: (args, add(inputs)), with_kwargs=True)
+    else:
+        owner_in(talk).get_rope_index = with_padding
+    assert_same_as_stock(lambda: talk.check(FIRST, OTHER), PATCH)
 
 
 @pytest.mark.skipif(within("5.2.0"), reason="the positions are then made before the loop")

@@ -2,6 +2,7 @@
 
 A cached turn so gets the offset of whichever call ran last, and up to 5.1 so does each step of a running call. Stock
 also gives a picture after the cache the positions of text (up to 5.20), and counts padding between turns (up to 5.1).
+`padding.py` has a further fault of 4.54 to 4.56.
 
 The patch gives each call its own `rope_deltas`. Beside a filled cache it sets them to the conversation's, and has the
 model compute the positions of the new tokens where an offset cannot describe them.
@@ -10,16 +11,17 @@ model compute the positions of the new tokens where an offset cannot describe th
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from genfix.faults.multimodal.picture_positions import conversation, offsets, positions
+from genfix.faults.multimodal.picture_positions import conversation, offsets, padding, positions
 from genfix.faults.multimodal.picture_positions.own_deltas import own_deltas
 from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.prompt import prompt_length
+from genfix.support.compilation import is_compiling
 from genfix.support.forward_hooks import changing_the_first_pass
 from genfix.support.generation_config import option_of_the_call
 from genfix.support.hits import hit
@@ -40,6 +42,12 @@ class _Call:
     positions: Tensor | None = None  # From 5.2, those of the prompt.
     is_continued: bool = False  # Whether the cache was filled.
     offsets: list[float] | None = None  # The conversation's offsets at the end of this call's prompt.
+    shortfall: padding.Shortfall | None = None
+
+    @cached_property
+    def corrects_padding(self) -> bool:
+        """It reads the mask's values, and so is worked out once for a call."""
+        return padding.is_left_to_genfix(self.model, self.mask)
 
 
 _call: ContextVar[_Call | None] = ContextVar("genfix_picture_positions", default=None)
@@ -95,6 +103,23 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
     return stock(self, **call)
 
 
+def prepare_inputs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    state = None if is_compiling() else _call.get()
+    if state is None or state.model is not self or not state.corrects_padding:
+        return stock(self, *args, **kwargs)
+    owner = owner_of_rope_deltas(self)
+    earlier, inputs = owner.rope_deltas, stock(self, *args, **kwargs)
+    made = inputs.get("position_ids")
+    if kwargs.get("position_ids") is not None or made is None or made.shape[:-2] != (4,):
+        return inputs
+    if owner.rope_deltas is not earlier:
+        state.shortfall = padding.measured(made, kwargs.get("attention_mask"), owner.rope_deltas)
+    elif state.shortfall is not None:
+        hit(__name__)
+        return {**inputs, "position_ids": state.shortfall.made_up_in(made)}
+    return inputs
+
+
 def _inferred_mask(model: Any, arguments: dict[str, Any], input_ids: Tensor) -> Tensor | None:
     """generate() will mask the pad token, unless that is also an EOS."""
     pad, eos = (option_of_the_call(model, arguments, f"{name}_token_id") for name in ("pad", "eos"))
@@ -117,6 +142,7 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
     HAS_RIGHT_POSITIONS.set(True)
     state.offsets = found.offsets
     deltas = positions.deltas_from(model, found.offsets, state.mask, input_ids.device)
+    state.shortfall = padding.of_a_conversation(deltas, state.mask)
     if found.positions is None and _have_the_same_effect(model, earlier, deltas):
         return {}
     hit(__name__)
