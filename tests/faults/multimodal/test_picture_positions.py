@@ -14,8 +14,8 @@ from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stan
 
 PATCH = "picture-positions"
 pytestmark = since("4.49.0")
-# Qwen2.5-VL computes a picture's positions wrongly on 5.3, and Qwen2-VL its `rope_deltas` on 5.2.
-QWEN = "qwen2-vl" if within("5.3.0", "5.5.0") else "qwen2.5-vl"
+# Qwen2.5-VL computes a picture's positions wrongly on 5.3 to 5.5.3, and Qwen2-VL its `rope_deltas` on 5.2.
+QWEN = "qwen2-vl" if within("5.3.0", "5.5.4") else "qwen2.5-vl"
 OTHER, HELP = [-2, 7, -5, 8], ["picture-after-cache", "picture-history"]
 subtracts_twice = pytest.mark.skipif(not within("4.54.0", "4.57.0"), reason="only these subtract the padding twice")
 
