@@ -37,7 +37,7 @@ def narrowed(files, places):
 def survivors_of(mutants, environment, jobs, verbose, record):
     """A mutant that fails a test on any release is killed."""
     for release in trials.releases():
-        if due := [mutant for mutant in mutants if trials.test_files(mutant.path, release)]:
+        if due := [mutant for mutant in mutants if trials.test_files(mutant.path, mutant.function, release)]:
             print(f"--- transformers {release}: {len(due)} mutants", flush=True)
             for mutant, killer in zip(due, trials.killers(due, release, environment, jobs), strict=True):
                 if killer:

@@ -17,9 +17,11 @@ from tools.matrix import plan
 # The one with the most patches comes first, so that few mutants are left for the others.
 CI_RELEASES = ("4.57.6", "5.27.1", "4.49.0")
 # These have the patches, and the branches inside patches, that those three lack.
-FURTHER_RELEASES = ("4.52.4", "5.5.4", "4.44.2", "5.2.0")
+FURTHER_RELEASES = ("4.52.4", "5.5.4", "5.18.0", "4.44.2", "5.2.0")
 # Nearly all patches use some of the shared files. Those have tests of their own, and meet only so many users' tests.
 _MOST_USERS = 5
+# Where a patch stands aside because of what the search has found, the test is the program that was found.
+_FOUND_PROGRAMS = ROOT / "tests" / "harm" / "test_found_programs.py"
 
 
 def releases():
@@ -31,16 +33,18 @@ def folder_of(name):
 
 
 @cache
-def test_files(path, release):
-    """The tests of the patches that use this file and that the release needs; for shared code, its own tests first.
+def test_files(path, function, release):
+    """The tests of the patches that use this function and that the release needs; for shared code, its own tests first.
 
     The laws are left out, as they would take longer than all the rest. So a patch's own tests must do the killing.
     """
     owners = [name for name in PATCHES if folder_of(name) == path.parent]
-    users = dict.fromkeys([*owners, *_users_of(path)]) if release in CI_RELEASES else owners
+    is_usual = release in (*CI_RELEASES, *FURTHER_RELEASES)
+    users = dict.fromkeys([*owners, *_users_of(path, function)]) if is_usual else owners
     needed = [name for name in users if release in _releases_of(name)]
-    shared = _tests_of_shared_code(path) if release in CI_RELEASES and not owners else []
-    return [*shared, *(file for name in needed[:_MOST_USERS] for file in plan.test_files(name))]
+    shared = _tests_of_shared_code(path) if is_usual and not owners else []
+    files = [*shared, *(file for name in needed[:_MOST_USERS] for file in plan.test_files(name))]
+    return [*files, _FOUND_PROGRAMS] if files and is_usual else files
 
 
 def killers(mutants, release, environment, jobs):
@@ -50,7 +54,7 @@ def killers(mutants, release, environment, jobs):
             "path": str(mutant.path),
             "source": mutant.source,
             "statement": mutant.statement,
-            "tests": [file.relative_to(ROOT).as_posix() for file in test_files(mutant.path, release)],
+            "tests": [file.relative_to(ROOT).as_posix() for file in test_files(mutant.path, mutant.function, release)],
         }
         for mutant in mutants
     ]
@@ -75,10 +79,15 @@ def _tests_of_shared_code(path):
     return sorted(ROOT.glob(f"tests/faults/**/test_{path.stem}.py"))
 
 
-def _users_of(path):
-    """The patches whose fix imports the file. Those that import it directly come first."""
-    depths = {name: _import_depths(name).get(path) for name in PATCHES}
-    return sorted((name for name, depth in depths.items() if depth is not None), key=depths.get)
+def _users_of(path, function):
+    """The patches whose fix imports the file. Those that name the function come first, then the direct importers."""
+    depths = {name: depth for name in PATCHES if (depth := _import_depths(name).get(path)) is not None}
+    return sorted(depths, key=lambda name: (function not in _source_of(name), depths[name]))
+
+
+@cache
+def _source_of(name):
+    return "".join(file.read_text(encoding="utf-8") for file in folder_of(name).glob("*.py"))
 
 
 @cache
