@@ -34,6 +34,12 @@ def test_near_miss_one_step():
     assert_stands_aside(lambda: scores(model, 1, use_cache=False, **{name: transformers.DynamicCache()}), PATCH)
 
 
+def test_near_miss_a_model_without_rotary_positions_may_ignore_the_cache():
+    model = toys.random_model("gpt2")
+    call = {"use_cache": False, cache_name(model): transformers.DynamicCache()}
+    assert not hits_of(PATCH, lambda: fails(scores, model, **call))
+
+
 @mends(PATCH)
 def test_a_cached_prefix_is_right_on_a_checkpoint_that_has_use_cache_off():
     model = toys.random_model("llama", eos=None, layers=2)

@@ -5,6 +5,8 @@ import transformers
 import genfix
 from tests.support import (
     assert_stands_aside,
+    fails,
+    hits_of,
     mends,
     since,
 )
@@ -29,3 +31,8 @@ def test_a_negative_id_is_still_refused():
 @mends(PATCH)
 def test_the_token_0_is_biased_and_is_a_prefix():
     assert biased([[[0], 1.0], [[0, 2], -3.0]]) == [[1, 0, -3, 0]]
+
+
+@pytest.mark.parametrize("entry", [[[0], 1.0, 2.0], [[0]], [(0,), 1.0], 0])
+def test_near_miss_an_entry_that_is_no_pair_is_left_to_stock(entry):
+    assert not hits_of(PATCH, lambda: fails(biased, [[[0], 1.0], entry]))

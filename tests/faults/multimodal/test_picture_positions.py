@@ -8,6 +8,7 @@ import torch
 import transformers
 
 import genfix
+from genfix.faults.multimodal.picture_positions.offsets import for_rows
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
 from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, mends, since, within
@@ -190,7 +191,7 @@ def test_a_cropped_cache_does_not_keep_the_offset_of_a_picture_that_it_has_lost(
     talk.check(row, **cache)
 
 
-@pytest.mark.parametrize("eos", [0, *[99] * (not within("4.54.0", "4.57.0"))])
+@pytest.mark.parametrize("eos", [0, 99])
 @mends(PATCH)
 def test_a_call_without_a_mask_whose_prompt_has_the_pad_token(eos):
     talk, start = Talk(QWEN), {"attention_mask": None, "eos_token_id": eos}
@@ -209,3 +210,19 @@ def test_the_probe_leaves_no_wrapper_on_a_model_that_records_its_layers(name):
     talk.generate([5, -2, 7, -1, 11])
     talk.check(FIRST + TEXT_TURN, **cache)
     assert not any(inspect.isfunction(vars(part).get("forward")) for part in talk.model.modules())
+
+
+@pytest.mark.parametrize(
+    ("values", "rows", "right"),
+    [([1, 2], 4, [1, 1, 2, 2]), ([1, 1, 2, 2], 2, [1, 2]), ([1, 2, 2, 2], 2, None), ([1, 2], 3, None), (None, 2, None)],
+)
+def test_offsets_follow_rows_that_were_repeated_or_cut_back(values, rows, right):
+    assert for_rows(values, rows) == right
+
+
+@mends(PATCH)
+def test_the_offset_of_a_long_cache_from_a_forward_pass_is_found_by_its_last_key():
+    talk, first = Talk(QWEN), FIRST + [5, 9, 14] * 180
+    cache = talk.forward_cache_of(first)
+    talk.generate(OTHER)
+    talk.check(first + TEXT_TURN, after=first, **cache)

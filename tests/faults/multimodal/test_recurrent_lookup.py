@@ -24,6 +24,11 @@ def test_near_miss_a_text_model_is_still_refused():
 
 
 @only_where_needed(PATCH)
+def test_near_miss_beams_which_take_no_drafts():
+    assert_stands_aside(lambda: Talk("qwen3.5").generate([-1, 5, 5], num_beams=2, **LOOKUP), PATCH)
+
+
+@only_where_needed(PATCH)
 @mends(PATCH)
 def test_the_call_works_and_the_callers_config_stays():
     config = transformers.GenerationConfig(**LOOKUP, pad_token_id=0)

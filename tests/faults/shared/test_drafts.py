@@ -23,3 +23,11 @@ def test_a_cache_of_the_whole_prompt_is_a_fault_unless_it_will_be_cropped():
     call = {CACHE: model.generate(ids, max_new_tokens=1, **SCORED)[CACHE], "attention_mask": torch.ones_like(ids)}
     assert has_draft_fault(model, ids, call, config, None)
     assert not has_draft_fault(model, ids, call, config, None, crop_is_pending=True)
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.3.0"), reason="elsewhere the crop has come first, or drafts are embedded")
+def test_a_cache_is_not_cropped_beside_embeddings_that_no_draft_can_follow():
+    model, ids, config = model_of("llama"), torch.tensor([LONG]), transformers.GenerationConfig()
+    call = {CACHE: model.generate(ids, max_new_tokens=1, **SCORED)[CACHE], "attention_mask": torch.ones_like(ids)}
+    call["inputs_embeds"] = model.get_input_embeddings()(ids)
+    assert has_draft_fault(model, ids[:, :0], call, config, None, crop_is_pending=True)

@@ -1,11 +1,44 @@
-"""A call is cut to its first tokens."""
+"""Which tokens of a call are new, and how a call is cut to its first tokens."""
 
+import pytest
 import torch
 
-from genfix.support.cache.prompt import kwargs_for_first_tokens
+from genfix import toys
+from genfix.support.cache.prompt import kwargs_for_first_tokens, one_pass_misreads_the_new_tokens
+from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
+from tests.support import SCORED, close, fails, since
 
 
 def test_each_input_is_cut_along_its_own_sequence_axis():
     whole = {"inputs_embeds": torch.zeros(2, 7, 5), "position_ids": torch.zeros(3, 2, 7), "pixels": torch.zeros(2, 7)}
     shapes = {name: value.shape for name, value in kwargs_for_first_tokens(torch.zeros(2, 0), whole, 4).items()}
     assert shapes == {"inputs_embeds": (2, 4, 5), "position_ids": (3, 2, 4), "pixels": (2, 7), "attention_mask": (2, 4)}
+
+
+@pytest.mark.parametrize("name", ["attention_mask", "token_type_ids", "mm_token_type_ids"])
+def test_an_input_with_a_number_for_each_token_keeps_the_first_ones(name):
+    whole = torch.arange(14).view(2, 7)
+    assert torch.equal(kwargs_for_first_tokens(torch.zeros(2, 7), {name: whole}, 2)[name], whole[:, :2])
+
+
+@since("5.5.0")
+@pytest.mark.parametrize("new", [1, 2, 3, 5])
+@pytest.mark.parametrize("form", ["ids with a full mask", "ids with positions", "embeddings with a full mask"])
+def test_a_pass_is_said_to_misread_the_new_tokens_exactly_where_stock_does(new, form):
+    model, whole = model_of("llama"), torch.tensor([LONG[: 3 + new]])
+    ids, call = whole[:, 3:], {CACHE: cache_of(model, toys.batch(model, LONG), 3)}
+    if "mask" in form:
+        call["attention_mask"] = torch.ones_like(whole)
+    else:
+        call["position_ids"] = torch.arange(3, 3 + new)[None]
+    if "embeddings" in form:
+        ids, call["inputs_embeds"] = ids[:, :0], model.get_input_embeddings()(ids)
+
+    def check():
+        close(model.generate(ids, **call, max_new_tokens=1, **SCORED).scores[0], model(whole).logits[:, -1])
+
+    is_said_to = one_pass_misreads_the_new_tokens(ids, call, None)
+    if new == 1 and "embeddings" in form:  # Stock feeds nothing and raises, so there is nothing silent to keep out.
+        assert not is_said_to
+    else:
+        assert is_said_to is fails(check)

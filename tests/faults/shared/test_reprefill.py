@@ -27,3 +27,14 @@ def test_positions_that_were_only_offset_are_computed_again(family, has_a_mask):
         call["attention_mask"] = None
     reprefill.prepare_or_raise(model, ids, call, "")
     assert torch.equal(call["position_ids"], right)
+
+
+@since("5.3.0")
+@families("qwen2-vl")
+def test_the_callers_own_positions_stay(family):
+    call = encoded(FAMILIES[family], [spelled(FAMILIES[family], FIRST)])
+    ids = call.pop("input_ids")
+    own = torch.arange(ids.shape[1]).expand(3, 1, -1)
+    call |= {"position_ids": own, "generation_config": transformers.GenerationConfig()}
+    reprefill.prepare_or_raise(toy(family), ids, call, "")
+    assert call["position_ids"] is own

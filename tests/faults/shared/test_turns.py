@@ -1,6 +1,7 @@
 """Which pictures of a call come after its cache."""
 
 from genfix.support.multimodal.turns import Given, turn_of
+from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, Talk, models
 from tests.support import since
 
@@ -22,3 +23,23 @@ def test_embeddings_already_hold_their_pictures():
     talk = Talk("llava")
     embeds = talk.model.get_input_embeddings()(talk.inputs(FIRST + PICTURE_TURN)["input_ids"])
     assert turn(talk, FIRST, PICTURE_TURN, inputs_embeds=embeds) is None
+
+
+def test_a_cache_that_is_switched_off_makes_no_turn():
+    talk = Talk("llava")
+    call = {**talk.inputs(FIRST + PICTURE_TURN), **talk.cache_of(FIRST)}
+    talk.model.generation_config.use_cache = False
+    assert turn_of(talk.model, call.pop("input_ids"), call, talk.model.generation_config) is None
+
+
+def test_a_call_without_pictures_or_without_a_cache_makes_no_turn():
+    talk = Talk("llava")
+    assert turn(talk, FIRST, PICTURE_TURN, pixel_values=None) is None
+    assert turn(talk, FIRST, PICTURE_TURN, **{CACHE: None}) is None
+
+
+@models("llava", "qwen2-vl", "llava-next")
+def test_a_call_with_only_the_new_picture(name):
+    talk = Talk(name)
+    found = turn(talk, FIRST, PICTURE_TURN, **talk.inputs(FIRST + PICTURE_TURN, after=FIRST))
+    assert (found.given, found.without_cached) == ({"image": Given.NEW_ONLY}, {})

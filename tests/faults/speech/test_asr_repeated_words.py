@@ -1,9 +1,11 @@
 import pytest
 from transformers.models.whisper import tokenization_whisper
 
+import genfix
 from tests.support import (
     assert_stands_aside,
     mends,
+    only_where_needed,
 )
 
 PATCH = "asr-repeated-words"
@@ -25,6 +27,16 @@ def test_near_miss_the_second_chunk_times_the_overlap_differently(lag):
 def test_a_phrase_that_is_said_twice_is_there_twice():
     overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
     assert merged({10: 7, **overlap, 21: 9}, {**overlap, 40: 8})[2:] == [2, 3, 1, 2, 3, 8]
+
+
+@pytest.mark.parametrize("lag", [0.9, -0.9, 1.5, -1.5])
+@only_where_needed(PATCH)
+def test_two_chunks_may_time_one_word_up_to_a_second_apart(lag):
+    overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
+    second = {start + lag: token for start, token in overlap.items()}
+    with genfix.patched(only=PATCH):
+        result = merged({10: 7, **overlap, 21: 9}, {**second, 40: 8})
+    assert (result[2:] == [2, 3, 1, 2, 3, 8]) is (abs(lag) < 1)
 
 
 def test_near_miss_chunks_without_times():
