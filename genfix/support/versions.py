@@ -112,3 +112,8 @@ def quantized_layer_follows_beams(layer: Any) -> bool:
 def gemma_2_never_slides() -> bool:
     """On 4.48.0 and 4.48.1 it does not tell its cache of the window, and so raises past it."""
     return is_before("4.48.2") and not is_before("4.48")
+
+
+def misplaces_a_picture_after_the_cache() -> bool:
+    """Up to 5.22, generate() gives it the positions of text, or the token types of only the new tokens."""
+    return is_before("5.23")

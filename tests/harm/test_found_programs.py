@@ -354,6 +354,7 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         found(("5.26.0",), "jamba attention first", TWIN, row=ROW[:4], cache=cache(2, "new")),
         found(("5.26.0",), "mamba", TWIN, cache=cache(2, "new")),
+        found(("5.26.0",), "jamba", TWIN | {"stop_strings": ["five"]}, row=ROW[:7], cache=cache(5, "new")),
         found(("5.26.0",), "mamba2", TWIN, row=ROW[:6], cache=cache(2, "new")),
         found(("5.26.0",), "falcon_mamba", {"assistant_model": "other"}, cache=cache(2, "new with positions")),
         found(

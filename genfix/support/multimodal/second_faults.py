@@ -25,7 +25,7 @@ from genfix.support.multimodal.inputs import (
 from genfix.support.multimodal.rows import regrouped
 from genfix.support.multimodal.turns import turn_of
 from genfix.support.switched_on import is_on
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
 # `picture-positions` sets it once it has given the call the positions of its own conversation.
 HAS_RIGHT_POSITIONS: ContextVar[bool] = ContextVar("genfix_right_positions", default=False)
@@ -86,7 +86,7 @@ def _sees_new_media(
 ) -> bool:
     """Whether the model reads the media after a filled cache correctly.
 
-    4.x passes them only beside an empty cache. Up to 5.20, they also get the wrong positions or attention mask.
+    4.x passes them only beside an empty cache. Up to 5.22, they also get the wrong positions or attention mask.
     """
     turn_is_known = turn_of(model, input_ids, model_kwargs, config) is not None
     are_passed_again, old_ones_are_removed = (
@@ -96,11 +96,11 @@ def _sees_new_media(
         return False
     if owner_of_rope_deltas(model) is not None:
         return HAS_RIGHT_POSITIONS.get() or (
-            not is_before("5.21") and first_new > 0 and _has_3d_positions(model_kwargs)
+            not misplaces_a_picture_after_the_cache() and first_new > 0 and _has_3d_positions(model_kwargs)
         )
     if is_before("5.0"):
         return True
-    if not is_before("5.21"):  # Gemma 3 reads the token types by their place in the whole text.
+    if not misplaces_a_picture_after_the_cache():  # Gemma 3 reads the token types by their place in the whole text.
         cache = cache_in(model_kwargs)
         is_static = getattr(cache, "is_compileable", False)  # For such a cache, they are cut to the new tokens first.
         are_in_place = (first_new > 0 and not is_static) or (are_passed_again and is_dynamic(cache))

@@ -22,7 +22,7 @@ from genfix.support.multimodal.inputs import (
 )
 from genfix.support.multimodal.items import Items
 from genfix.support.multimodal.matching import contradicts_the_config, match, match_new_only
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
 
 class Given(Enum):
@@ -79,7 +79,7 @@ def must_read_again(model: Any, call: Mapping[str, Any]) -> bool:
     """Whether a new picture changes what is cached, or the model cannot build the attention mask for it."""
     if call.get("cross_attention_mask") is not None or attends_to_the_whole_prompt(model):
         return True
-    lacks_the_mask = is_before("4.53") or (is_before("5.21") and not is_dynamic(cache_in(call)))
+    lacks_the_mask = is_before("4.53") or (misplaces_a_picture_after_the_cache() and not is_dynamic(cache_in(call)))
     return lacks_the_mask and block_types_in(model, call) is not None
 
 

@@ -301,7 +301,7 @@ def test_beams_see_a_picture_after_the_cache_or_keep_stocks_error(family):
         pytest.skip("stock cannot go on from this model's cache")
     genfix.apply(PATCH)
     chat = Chat(family, TURN)
-    if within("5.0.0" if family in ("llava", "qwen2-audio") else "5.21.0"):
+    if within("5.0.0" if family in ("llava", "qwen2-audio") else "5.23.0"):
         chat.go_on(FIRST, num_beams=2)
     else:
         # Gemma 3 raises there with one beam too.

@@ -71,7 +71,7 @@ def test_pictures_side_by_side_whose_sizes_tell_nothing(name, is_left_out):
     talk.check([*FIRST, -3, -2, 22], after=FIRST * is_left_out, **talk.cache_of(FIRST))
 
 
-@pytest.mark.skipif(within("5.21.0"), reason="stock passes the token types")
+@pytest.mark.skipif(within("5.23.0"), reason="stock passes the token types")
 @models("gemma3")
 @mends(PATCH)
 def test_a_new_picture_attends_both_ways(name):

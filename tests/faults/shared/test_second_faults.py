@@ -82,9 +82,9 @@ def test_which_models_see_a_picture_after_the_cache(family, gives_the_cached_ids
     chat, row = Chat(family, TURN), spelled(FAMILIES[family], [*TURN, -1, 5, -2, 9])
     inputs = {**encoded(FAMILIES[family], [row], pictures_from=3), CACHE: chat.cache}
     ids = inputs.pop("input_ids")[:, 0 if gives_the_cached_ids else 3 :]
-    if family == "qwen2-vl" and within("5.21.0"):  # generate() makes positions on several axes.
+    if family == "qwen2-vl" and within("5.23.0"):  # generate() makes positions on several axes.
         inputs["position_ids"] = torch.arange(ids.shape[1]).expand(3, 1, -1)
-    is_seen = within("5.0.0" if family == "llava" else "5.21.0") and (gives_the_cached_ids or family == "llava")
+    is_seen = within("5.0.0" if family == "llava" else "5.23.0") and (gives_the_cached_ids or family == "llava")
     assert has_multimodal_fault(chat.model, ids, inputs, transformers.GenerationConfig()) is not is_seen
 
 

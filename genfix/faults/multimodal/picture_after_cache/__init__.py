@@ -1,11 +1,11 @@
 """On 4.x, a picture, video or sound that comes after a filled cache is silently dropped, so that a model with its
-system prompt cached answers without looking. Gemma 3's new picture does not attend both ways. From 5.21 that is so
+system prompt cached answers without looking. Gemma 3's new picture does not attend both ways. From 5.23 that is so
 only if you pass just the new tokens. Patched, the model writes what it does without the cache. Pass the pictures of the
 whole chat, or only the new ones.
 
 Only the new pictures are encoded, and only the new tokens are read. The whole prompt is read again, into your cache,
 where the model leaves no other way: for Mllama and PaliGemma, whose earlier tokens see the picture too; for Gemma 3
-before 4.53, or with a static cache before 5.21; and where it cannot be told which pictures are the cached ones, as with
+before 4.53, or with a static cache before 5.23; and where it cannot be told which pictures are the cached ones, as with
 LLaVA-NeXT's pictures of different sizes side by side. A `ValueError` asks for the earlier pictures if the call lacks
 them there. Granite Speech takes one sound in each row, and a call with more keeps stock's result.
 

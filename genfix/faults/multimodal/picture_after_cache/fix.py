@@ -1,7 +1,7 @@
 """A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (4.x).
 
 The patch puts those that are not cached back into the first forward pass. Gemma 3 reads the token types by their place
-in the whole text. Up to 5.20, and where the caller passes only the new tokens, it gets only theirs. The patch pads
+in the whole text. Up to 5.22, and where the caller passes only the new tokens, it gets only theirs. The patch pads
 them.
 """
 
@@ -22,7 +22,7 @@ from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound
 from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -33,7 +33,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return _read_again(stock, self, input_ids, call, turn)
     cache = cache_in(call)
     with ExitStack() as hooks:
-        if (is_before("5.21") or (not turn.first_new and is_dynamic(cache))) and (types := block_types_in(self, call)):
+        lacks_cached_types = misplaces_a_picture_after_the_cache() or (not turn.first_new and is_dynamic(cache))
+        if lacks_cached_types and (types := block_types_in(self, call)):
             padded = partial(_with_padded_types, types, int(cache.get_seq_length()))
             hooks.enter_context(changing_the_first_pass(self, cache, padded))
         if not is_before("5.0"):

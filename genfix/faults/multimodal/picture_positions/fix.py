@@ -1,7 +1,7 @@
 """Qwen-VL and its relatives keep `rope_deltas`, the offset of a conversation's positions, on the model.
 
 A cached turn so gets the offset of whichever call ran last, and up to 5.1 so does each step of a running call. Stock
-also gives a picture after the cache the positions of text (up to 5.20), and counts padding between turns (up to 5.1).
+also gives a picture after the cache the positions of text (up to 5.22), and counts padding between turns (up to 5.1).
 `padding.py` has a further fault of 4.54 to 4.56.
 
 The patch gives each call its own `rope_deltas`. Beside a filled cache it sets them to the conversation's, and has the

@@ -8,6 +8,7 @@ import transformers
 
 from genfix import toys
 from genfix.support.cache.cache_state import cache_in
+from genfix.support.recurrent_models import is_recurrent
 from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
@@ -55,7 +56,10 @@ def run(program, recorder, foreign):
     rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
-        inputs, cache, read = _with_a_cache(model, base, family, rows, plan)
+        # A model with a state may need no positions, and the first pass with drafts feeds all the ids.
+        has_drafts = program["options"].keys() & {"assistant_model", "prompt_lookup_num_tokens"}
+        feeds_all = bool(has_drafts) and is_recurrent(base) and within("5.26.0")
+        inputs, cache, read = _with_a_cache(model, base, family, rows, plan, feeds_all_ids=feeds_all)
     shapes = _note_shapes(base)
     written_after = inputs["input_ids"][:, : 0 if program["form"] == "embeds" else None]
     if base.config.is_encoder_decoder:
@@ -99,7 +103,7 @@ def run(program, recorder, foreign):
             judged(inputs, options, chat, inputs["input_ids"])
 
 
-def _with_a_cache(model, base, family, rows, plan):
+def _with_a_cache(model, base, family, rows, plan, *, feeds_all_ids):
     """The inputs, the cache as an argument, and the rows that the two stand for."""
     width = len(rows[0])
     cached = {"half": width // 2, "all but one": 1}.get(plan["lacks"]) if isinstance(plan["lacks"], str) else None
@@ -143,7 +147,7 @@ def _with_a_cache(model, base, family, rows, plan):
         inputs["cache_position"] = torch.arange(cached, width)
     elif plan["given"] in ("new with positions", "new with both") and not family.has_media:
         inputs["position_ids"] = (mask.cumsum(1) - 1).clamp(min=0)[:, cached:]
-    elif plan["given"] != "new with a full mask" and (width > 2 * cached or is_a_repeat):
+    elif plan["given"] != "new with a full mask" and ((width > 2 * cached and not feeds_all_ids) or is_a_repeat):
         raise NotRunnable("ids that are longer than the cache, or that repeat it, are the whole prompt to anyone")
     return inputs, {name: cache}, rows
 
