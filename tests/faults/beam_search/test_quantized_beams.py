@@ -15,10 +15,10 @@ PATCH = "quantized-beams"
 pytestmark = since("4.42.0")
 
 
-def scores(residual_length=None, **options):
-    model = toys.random_model("llama", eos=None, layers=2)
+def scores(residual_length=None, layers=2, **options):
+    model = toys.random_model("llama", eos=None, layers=layers)
     model.config._attn_implementation = "sdpa"  # On 4.54 and 4.55, any mask has the wrong size for this cache.
-    cache = {cache_name(model): lossless_quantized_cache(2, residual_length)} if residual_length else {}
+    cache = {cache_name(model): lossless_quantized_cache(layers, residual_length)} if residual_length else {}
     inputs = toys.batch(model, PROMPT, PROMPT[::-1])
     return torch.stack(model.generate(**inputs, **cache, max_new_tokens=12, **options, **SCORED).scores)
 
@@ -31,7 +31,7 @@ def test_near_miss_the_default_cache():
     assert_stands_aside(lambda: scores(num_beams=3), PATCH)
 
 
-@pytest.mark.parametrize("residual_length", [2, 4])
+@pytest.mark.parametrize(("residual_length", "layers"), [(2, 2), (4, 2), (2, 1)])
 @mends(PATCH)
-def test_each_beam_has_the_scores_of_the_default_cache(residual_length):
-    close(scores(residual_length, num_beams=3), scores(num_beams=3))
+def test_each_beam_has_the_scores_of_the_default_cache(residual_length, layers):
+    close(scores(residual_length, layers, num_beams=3), scores(None, layers, num_beams=3))

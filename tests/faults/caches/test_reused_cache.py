@@ -29,6 +29,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     embedded,
+    fails,
     hits_of,
     mends,
     since,
@@ -573,3 +574,48 @@ def test_a_longer_cache_is_refused_at_once_where_the_first_token_would_be_wrong(
         model.generate(
             **toys.batch(model, *prompts), **{CACHE: cache}, eos_token_id=list(range(toys.WORD_COUNT)), max_new_tokens=3
         )
+
+
+@since("4.49.0")
+def test_near_miss_drafts_beside_only_the_new_tokens_and_a_full_mask(model):
+    def turn():
+        cache, mask = cache_of(model, toys.batch(model, LONG), 6), torch.ones(1, len(LONG)).long()
+        call = {CACHE: cache, "attention_mask": mask, "prompt_lookup_num_tokens": 2, "eos_token_id": 99}
+        return model.generate(torch.tensor([LONG[6:]]), **call, max_new_tokens=2)
+
+    assert not hits_of(PATCH, lambda: fails(turn))
+
+
+@since("4.49.0")
+def test_near_miss_a_cache_that_is_switched_off(model):
+    def turn():
+        cache = cache_of(model, toys.batch(model, LONG), len(LONG))
+        return model.generate(**toys.batch(model, LONG), **{CACHE: cache}, use_cache=False, max_new_tokens=2)
+
+    assert not hits_of(PATCH, lambda: fails(turn))
+
+
+@since("5.5.0")
+def test_near_miss_one_token_beside_a_longer_cache_whose_end_the_mask_hides(model):
+    def turn():
+        inputs = toys.batch(model, [0, *LONG])
+        cache = cache_of(model, inputs, 9)
+        inputs = {"input_ids": inputs["input_ids"][:, :7], "attention_mask": torch.tensor([[0] + [1] * 6])}
+        return model.generate(**inputs, **{CACHE: cache}, max_new_tokens=1, **SCORED).scores
+
+    passes = widths_of_passes(model)
+    model.model.embed_tokens.register_forward_hook(lambda *_: passes.append("embedded"))
+    assert_stands_aside(turn, PATCH)
+    assert passes[: len(passes) // 2] == passes[len(passes) // 2 :]  # There was no probe either.
+
+
+@pytest.mark.skipif(not within("4.56.0", "5.3.0"), reason="elsewhere a static cache is made or read in another way")
+def test_another_error_beside_a_full_static_cache_stays_as_it_is(model):
+    def refuse(self, *args, attention_mask=None, **kwargs):
+        raise RuntimeError("the user's own")
+
+    cache = transformers.StaticCache(config=model.config, max_cache_len=20)
+    model(torch.tensor([LONG]), **{CACHE: cache})
+    as_subclass(model, prepare_inputs_for_generation=refuse)
+    with genfix.patched(only=PATCH), pytest.raises(RuntimeError, match="the user's own"):
+        model.generate(**toys.batch(model, LONG), **{CACHE: cache}, max_new_tokens=2)

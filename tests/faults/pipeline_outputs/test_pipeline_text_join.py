@@ -180,3 +180,10 @@ def test_records_that_a_tracer_has_put_in_a_tuple_stay():
 
     with tracers("wraps", freeze, [(transformers.TextGenerationPipeline, "postprocess")]):
         assert_stands_aside(lambda: complete("the sky is", "is blue </s>"), PATCH)
+
+
+@mends(PATCH, faulty=LOSES_SPACES)
+def test_a_plain_prompt_keeps_its_space_beside_a_tokenizer_that_parses_replies():
+    pipe = toys.pipeline(toys.scripted_model("is blue </s>"))
+    pipe.tokenizer.response_schema = {"type": "object"}
+    assert pipe("the sky is", do_sample=False, max_new_tokens=3)[0]["generated_text"] == "the sky is blue"

@@ -7,6 +7,7 @@ import transformers
 from genfix.support.drafts import has_draft_fault
 from tests.faults.caches.calls import CACHE, LONG, model_of
 from tests.support import SCORED, since, within
+from tools.search.models.toys import toy
 
 
 @pytest.mark.parametrize(("cached", "length", "is_wrong"), [(3, 3, True), (3, 4, not within("4.41.0")), (0, 0, False)])
@@ -31,3 +32,10 @@ def test_a_cache_is_not_cropped_beside_embeddings_that_no_draft_can_follow():
     call = {CACHE: model.generate(ids, max_new_tokens=1, **SCORED)[CACHE], "attention_mask": torch.ones_like(ids)}
     call["inputs_embeds"] = model.get_input_embeddings()(ids)
     assert has_draft_fault(model, ids[:, :0], call, config, None, crop_is_pending=True)
+
+
+@pytest.mark.skipif(not within("5.26.0"), reason="earlier, `recurrent-turn` decodes without the drafts")
+def test_zamba_2_scores_a_draft_unlike_a_lone_token():
+    ids, config = torch.tensor([LONG]), transformers.GenerationConfig()
+    assert has_draft_fault(toy("zamba2"), ids, {}, config, None)
+    assert not has_draft_fault(toy("bamba"), ids, {}, config, None)

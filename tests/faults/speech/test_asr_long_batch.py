@@ -1,9 +1,10 @@
 import pytest
 import torch
 
+import genfix
 from genfix.toys.speech import recording, transcribe, transcriber, whisper
 from tests.faults.speech.listening import BASICS, ENGLISH, LONG, clips, ctc, said, texts
-from tests.support import assert_same_as_stock, hits_of, mends, since, within
+from tests.support import assert_same_as_stock, hits_of, mends, only_where_needed, since, within
 
 PATCH = "asr-long-batch"
 FILES = [(40, LONG), (4, ENGLISH), (33.003, {"the": 0, "sky": 31}), (3, {"shines": 1})]
@@ -71,3 +72,15 @@ def test_near_miss_batches_that_stock_can_stack_count_no_hit():
 
     for seconds in ((1, 2), (31, 31), (31,)):
         assert hits_of(PATCH, lambda seconds=seconds: run(*seconds), BASICS) == 0
+
+
+@only_where_needed(PATCH)
+def test_short_files_beside_a_long_one_keep_their_own_inputs():
+    def masks(files):
+        pipe, seen = transcriber(), []
+        pipe.model.generate = lambda **call: seen.append(call.get("attention_mask")) or torch.zeros(1, 1).long()
+        pipe(files, batch_size=2)
+        return [None if mask is None else mask.sum(1).tolist() for mask in seen]
+
+    with genfix.patched(only=PATCH):
+        assert masks([recording(2), recording(33)])[0] == masks([recording(2)])[0]

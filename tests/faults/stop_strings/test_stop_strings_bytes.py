@@ -5,7 +5,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix import toys
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, needs, only_where_needed, since
+from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, needs, only_where_needed, since
 
 PATCH = "stop-strings-bytes"
 pytestmark = since("4.41.0")
@@ -76,3 +76,11 @@ def test_a_second_criterion_finds_the_tables_of_the_first():
     for _ in range(2):
         transformers.StopStringCriteria(toys.tokenizer(), "aé")
     assert len(tables) == 1
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("stop", "hits"), [("é", 1), ("sky", 0)])
+def test_a_criterion_that_was_made_earlier_counts_a_hit_when_it_matches_bytes(stop, hits):
+    with genfix.patched(only=PATCH):
+        criterion = transformers.StopStringCriteria(toys.tokenizer(), [stop])
+    assert hits_of(PATCH, lambda: criterion(torch.tensor([[5, 9]]), None)) == hits
