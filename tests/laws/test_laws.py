@@ -71,7 +71,8 @@ def test_same_bits_and_random_state_as_stock_where_no_fault_is_triggered(kind, d
         triggers.add("stop")
     case = case._replace(pad=3, names=[name for name in case.names if name not in triggers])
     # On 4.50.0 to 4.50.2, any beam search that outlasts its best answers meets a fault.
-    assert_same_as_stock(case.generate, [name for name in genfix.status() if name != "beam-output-length"])
+    left_out = ["beam-output-length"] if "num_beams" in case.mode else []
+    assert_same_as_stock(case.generate, [name for name in genfix.status() if name not in left_out])
 
 
 @each_kind
