@@ -186,4 +186,4 @@ def test_records_that_a_tracer_has_put_in_a_tuple_stay():
 def test_a_plain_prompt_keeps_its_space_beside_a_tokenizer_that_parses_replies():
     pipe = toys.pipeline(toys.scripted_model("is blue </s>"))
     pipe.tokenizer.response_schema = {"type": "object"}
-    assert pipe("the sky is", do_sample=False, max_new_tokens=3)[0]["generated_text"] == "the sky is blue"
+    assert pipe("the sky is", do_sample=False, max_new_tokens=1)[0]["generated_text"] == "the sky is blue"

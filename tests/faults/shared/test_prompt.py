@@ -6,7 +6,7 @@ import torch
 from genfix import toys
 from genfix.support.cache.prompt import kwargs_for_first_tokens, one_pass_misreads_the_new_tokens
 from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
-from tests.support import SCORED, close, fails, since
+from tests.support import SCORED, as_subclass, close, fails, since
 
 
 def test_each_input_is_cut_along_its_own_sequence_axis():
@@ -34,11 +34,15 @@ def test_a_pass_is_said_to_misread_the_new_tokens_exactly_where_stock_does(new, 
     if "embeddings" in form:
         ids, call["inputs_embeds"] = ids[:, :0], model.get_input_embeddings()(ids)
 
+    def ask(self, input_ids, *args, **arguments):  # The loop may get a mask that generate() has made.
+        said.append(one_pass_misreads_the_new_tokens(input_ids, arguments, arguments["generation_config"]))
+        return super(type(self), self)._sample(input_ids, *args, **arguments)
+
     def check():
         close(model.generate(ids, **call, max_new_tokens=1, **SCORED).scores[0], model(whole).logits[:, -1])
 
-    is_said_to = one_pass_misreads_the_new_tokens(ids, call, None)
-    if new == 1 and "embeddings" in form:  # Stock feeds nothing and raises, so there is nothing silent to keep out.
-        assert not is_said_to
-    else:
-        assert is_said_to is fails(check)
+    said = []
+    as_subclass(model, _sample=ask)
+    # On a lone embedding, stock feeds nothing and raises, so there is nothing silent to keep out.
+    is_misread = fails(check) and not (new == 1 and "embeddings" in form)
+    assert said == [is_misread]
