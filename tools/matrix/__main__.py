@@ -41,10 +41,11 @@ def parse():
 def main():
     arguments, environment = parse(), Environment().prepare()
     available, stored = environment.available_releases(), results.load()
+    everything = plan.full(available)
     if arguments.full:
-        work = plan.due(plan.full(available), stored.by_release, is_current=_has_the_same_code)
+        work = plan.due(everything, stored.by_release, is_current=_has_the_same_code)
     elif arguments.again:
-        work = plan.due(plan.full(available), stored.by_release, arguments.only)
+        work = plan.due(everything, stored.by_release, arguments.only)
     elif arguments.latest or arguments.releases:
         work = dict.fromkeys(arguments.releases or available[-1:], arguments.names)
     else:
@@ -54,7 +55,7 @@ def main():
         return 0
 
     commit, failed = _git("rev-parse", "--short", "HEAD"), 0
-    stored.planned = list(plan.full(available))
+    stored.planned = list(everything)
     for release, seen in run(environment, work, LOGS, arguments.jobs):
         problems = "; ".join(_problems_in(seen))
         failed += bool(problems)
