@@ -4,7 +4,7 @@ import genfix
 genfix.apply()
 """
 
-__version__ = "0.2.7"
+__version__ = "0.3.0"
 __all__ = [
     "Difference",
     "GenfixWarning",

@@ -25,6 +25,10 @@ def precedes(version: str, other: str) -> bool:
     return Version(version).release < Version(other).release
 
 
+def is_within(first: str, fixed_in: str) -> bool:
+    return not is_before(first) and is_before(fixed_in)
+
+
 def has_vectorized_beam_search(model: Any) -> bool:
     """From 4.50, plain beam search works on tensors, and no longer uses `BeamSearchScorer`."""
     return hasattr(model, "_update_finished_beams")

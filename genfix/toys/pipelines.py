@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from genfix import toys
-from genfix.support.versions import is_before
+from genfix.support.versions import is_within
 from genfix.toys.demonstration import NotInThisRelease
 
 QUESTIONS = ("the sky", "is the sea very deep")
@@ -14,7 +14,7 @@ SMALL_SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 
 
 
 def require(first: str, before: str = "99") -> None:
-    if is_before(first) or not is_before(before):
+    if not is_within(first, before):
         raise NotInThisRelease("this release has no such pipeline or option")
 
 

@@ -133,12 +133,17 @@ def test_llama_4s_offloaded_cache_keeps_its_tokens_and_its_chunks():
 @pytest.mark.skipif(not within("4.50.0", "4.53.0"), reason="only these give Gemma 3 a HybridCache")
 def test_a_prompt_is_not_read_again_without_its_picture(family):
     genfix.apply(PATCH)
+    Chat(family, [-1, *LONG]).go_on()
+
+
+@families("gemma3")
+@pytest.mark.skipif(not within("4.50.0", "4.52.0"), reason="only these overwrite the positions of the last token")
+def test_a_turn_is_refused_where_the_users_own_method_would_feed_its_tokens_again(family):
+    genfix.apply(PATCH)
     chat = Chat(family, [-1, *LONG])
-    if within("4.52.0"):  # The turn is fed one token at a time.
+    chat.model._get_initial_cache_position = lambda input_ids, model_kwargs: pytest.fail("the loop has begun")
+    with pytest.raises(ValueError, match="pass the prompt's pictures"):
         chat.go_on()
-    else:
-        with pytest.raises(ValueError, match="pass the prompt's pictures"):
-            chat.go_on()
 
 
 @since("4.51.0")
@@ -153,8 +158,12 @@ def test_only_the_last_step_reaches_the_window():
     assert_as_in_one_pass(model, LONG)
 
 
-@pytest.mark.skipif(not within("4.52.0", "4.53.0"), reason="only there has Gemma 3 a HybridCache and takes positions")
-@mends(PATCH)
-def test_a_turn_past_the_window_that_lacks_its_picture_goes_token_by_token():
-    talk, first = Talk("gemma3"), [5, 9, -1, *range(10, 18)]
-    talk.check([*first, 15, 22, 7], after=first, **talk.cache_of(first))
+@pytest.mark.skipif(not within("4.50.0", "4.53.0"), reason="only there has Gemma 3 a HybridCache")
+@pytest.mark.parametrize(("cached", "new"), [(-3, 3 if SHIFTS_EARLY else 4), (-3, 6), (-1, 3), (0, 3), (2, 3)])
+@mends(PATCH, helped_by=["picture-static-cache"])
+def test_a_turn_past_the_window_that_lacks_its_picture_goes_token_by_token(cached, new):
+    """`cached` counts from the end of the window."""
+    talk = Talk("gemma3")
+    room = talk.model.config.text_config.sliding_window - talk.inputs([5, -1])["input_ids"].shape[1]
+    first = [5, -1, *range(10, 10 + room + cached)]
+    talk.check([*first, *range(30, 30 + new)], after=first, **talk.cache_of(first, cache_implementation="hybrid"))

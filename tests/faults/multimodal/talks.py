@@ -40,10 +40,10 @@ class Talk:
     def generate(self, *rows, after=(), **options):
         return self.model.generate(**{**self.inputs(*rows, after=after), "max_new_tokens": _STEPS, **SCORED, **options})
 
-    def cache_of(self, *rows):
+    def cache_of(self, *rows, **options):
         """The limit leaves room in a cache of fixed size, and the criterion ends the call at once."""
         stop = transformers.StoppingCriteriaList([lambda ids, *_, **__: torch.ones(len(ids), dtype=torch.bool)])
-        return {CACHE: self.generate(*rows, max_new_tokens=40, stopping_criteria=stop)[CACHE]}
+        return {CACHE: self.generate(*rows, max_new_tokens=40, stopping_criteria=stop, **options)[CACHE]}
 
     @torch.no_grad()
     def forward_cache_of(self, row):

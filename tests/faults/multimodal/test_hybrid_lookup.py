@@ -5,7 +5,7 @@ import transformers
 import genfix
 from tests.faults.caches.calls import LONG, model_of
 from tests.faults.multimodal.talks import Talk
-from tests.support import assert_stands_aside, mends, only_where_needed, since
+from tests.support import assert_stands_aside, mends, only_where_needed, since, within
 
 PATCH = "hybrid-lookup"
 LOOKUP = {"prompt_lookup_num_tokens": 3}
@@ -29,3 +29,14 @@ def test_the_call_works_and_the_callers_config_stays():
     config = transformers.GenerationConfig(**LOOKUP, pad_token_id=0, cache_implementation="hybrid")
     Talk("gemma3").check([-1, 5, 5], generation_config=config)
     assert config.prompt_lookup_num_tokens == 3
+
+
+@pytest.mark.skipif(not within("4.51.1", "4.53.0"), reason="only there does the model's config choose that cache")
+@mends(PATCH, helped_by=["picture-static-cache", "sliding-window-cache"])
+def test_a_cache_that_only_the_models_config_names():
+    Talk("gemma3").check([-1, 5, 5], **LOOKUP)
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.51.1"), reason="later releases read the cache from the model's config")
+def test_near_miss_a_cache_that_only_the_models_config_names():
+    assert_stands_aside(lambda: Talk("gemma3").generate([-1, 5, 5], **LOOKUP), PATCH)

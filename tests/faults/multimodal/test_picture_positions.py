@@ -15,7 +15,7 @@ from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stan
 
 PATCH = "picture-positions"
 pytestmark = since("4.49.0")
-# Qwen2.5-VL computes a picture's positions wrongly on 5.3 to 5.5.3, and Qwen2-VL its `rope_deltas` on 5.2.
+# On 5.3 to 5.5.3, Qwen2.5-VL's own `rope_deltas` are wrong, so that stock has no right turn.
 QWEN = "qwen2-vl" if within("5.3.0", "5.5.4") else "qwen2.5-vl"
 OTHER, HELP = [-2, 7, -5, 8], ["picture-after-cache", "picture-history"]
 subtracts_twice = pytest.mark.skipif(not within("4.54.0", "4.57.0"), reason="only these subtract the padding twice")
@@ -226,3 +226,25 @@ def test_the_offset_of_a_long_cache_from_a_forward_pass_is_found_by_its_last_key
     cache = talk.forward_cache_of(first)
     talk.generate(OTHER)
     talk.check(first + TEXT_TURN, after=first, **cache)
+
+
+@pytest.mark.skipif(not within("4.55.0", "4.57.0"), reason="only there is stock right in this way")
+@models("qwen2-vl", "qwen2.5-vl")
+def test_near_miss_a_third_turn_beside_a_rebuilt_cache_after_padding_between_turns(name):
+    def third_turn():
+        talk, ids = Talk(name), torch.tensor([[5, 9, 8, 15, 22, 7, 11, 12], [5, 7, 6, 0, 16, 8, 13, 14]])
+        mask, cache = (ids != 0).long(), talk.cache_of(*ids[:, :3].tolist())
+        talk.model.generate(ids[:, :6], attention_mask=mask[:, :6], max_new_tokens=1, **cache)
+        rebuilt = transformers.DynamicCache.from_legacy_cache(cache[CACHE].to_legacy_cache())
+        options = {CACHE: rebuilt, "cache_position": torch.arange(6, 8), "max_new_tokens": 3, **SCORED}
+        output = talk.model.generate(ids[:, 6:], attention_mask=mask, output_logits=True, **options)
+        return talk.judge([[token for token in row if token] for row in ids.tolist()], output)
+
+    assert_same_as_stock(third_turn)
+
+
+@pytest.mark.parametrize("mate", [[], [[8, 8, 8, 5, 9, 7, 6, 9, 14]]])
+@mends(PATCH, helped_by=HELP, faulty=not within("5.23.0"))
+def test_a_second_picture_after_the_cache_and_without_the_first(mate):
+    talk, rows = Talk("qwen2.5-vl"), [FIRST, *mate]
+    talk.check(*(row + PICTURE_TURN for row in rows), after=FIRST, **talk.cache_of(*rows))

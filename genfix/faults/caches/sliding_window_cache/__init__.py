@@ -4,20 +4,29 @@
 the model writes what it does without a cache.
 
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
-tokens. From 4.52, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used.
+tokens. From 4.50, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used.
 On 4.48.0 and 4.48.1, Gemma 2 raises past its window, and stays as it is.
 
 Symptom: Gemma 2 or 3 goes wrong once the text is as long as its window.
 """
 
-from genfix.support.record import Example, Gap, Patch, Releases
-from genfix.support.targets import loops_without_drafts
+from genfix.support.record import Example, Gap, Patch, Releases, Target
+from genfix.support.targets import GENERATION, loops_without_drafts
 
 PATCH = Patch(
     __name__,
     "A cache of fixed size with a sliding window keeps its tokens at the window and in a second turn.",
     Releases("4.43.0", "4.57.0"),
-    loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
+    (
+        *loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
+        Target(
+            GENERATION,
+            "GenerationMixin._get_initial_cache_position",
+            "get_initial_cache_position",
+            uses=("model_kwargs",),
+            releases=Releases("4.50.0", "4.52.0"),
+        ),
+    ),
     not_covered=Gap(Releases("4.42.0", "4.43.0"), "Gemma 2 has further faults on 4.42. Pass use_cache=False."),
     effect="outputs",
     added_in="0.2.0",

@@ -4,6 +4,7 @@ Several tokens past the window therefore overwrite cached ones. The patch prefil
 4.51, `update` also shifts one step before the window is full, which `_CancelEarlyShift` makes up for.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -22,11 +23,13 @@ from genfix.support.cache.prompt import given_cache_position
 from genfix.support.hits import hit
 from genfix.support.model_state import is_decoder_only_main_model, text_config_of
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
-from genfix.support.ownership import Stock
+from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.targets import CACHES
 from genfix.support.versions import gemma_2_never_slides, is_before
 
 _CACHE_CLASSES = ("HybridCache", "SlidingWindowCache")
+# The `cache_position` of a turn's last token, once the tokens before it have been fed.
+_after_feeding: ContextVar[Tensor | None] = ContextVar("genfix_sliding_window_cache", default=None)
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -43,8 +46,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             hit(__name__)
         if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
             hit(__name__)
-            if lacks_media_inputs(self, input_ids, call) and _feeds_token_by_token(self, input_ids, call, length):
-                return stock(self, input_ids, **call)
+            if lacks_media_inputs(self, input_ids, call) and _can_feed_token_by_token(self, input_ids, call, length):
+                return _decode_token_by_token(stock, self, input_ids, call)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
             reprefill.prepare_or_raise(self, input_ids, call, cause)
             cache.reset()
@@ -62,23 +65,43 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         cancel_shift.undo_if_unused()
 
 
-def _feeds_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:
-    """For a prompt that cannot be read again without its pictures. It leaves the last token to stock's loop."""
+def get_initial_cache_position(stock: Stock, self: Any, /, **call: Any) -> Any:
+    """Before 4.52, stock overwrites `cache_position` with one that follows from the cache's own count."""
+    positions = call["model_kwargs"].get("cache_position")
+    return call["model_kwargs"] if positions is not None and positions is _after_feeding.get() else stock(self, **call)
+
+
+def _can_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:
     cache = cache_in(call)
-    cached, room = (
-        tokens_in_a_hybrid_cache(cache),
-        max(keys.shape[2] for keys in layer_tensors(cache, "keys") if keys is not None),
+    cached = tokens_in_a_hybrid_cache(cache)
+    room = max(keys.shape[2] for keys in layer_tensors(cache, "keys") if keys is not None)
+    keeps_cache_position = not is_before("4.52") or (
+        not is_before("4.50") and is_transformers_own(model._get_initial_cache_position)
     )
-    # Before 4.52, stock would overwrite `cache_position`.
-    if is_before("4.52") or cache_batch_size(cache) != len(input_ids) or not cached < length <= room:
-        return False
-    if is_placeholder(model, input_ids[:, cached:]).any() or not token_by_token.is_possible(
-        input_ids, call, cached, length
-    ):
-        return False
+    return (
+        keeps_cache_position
+        and cache_batch_size(cache) == len(input_ids)
+        and cached < length <= room
+        and not is_placeholder(model, input_ids[:, cached:]).any()
+        and token_by_token.is_possible(input_ids, call, cached, length)
+    )
+
+
+def _decode_token_by_token(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    """For a prompt that cannot be read again without its pictures. It leaves the last token to stock's loop."""
+    cache, length = cache_in(call), input_ids.shape[1]
+    cached, size = tokens_in_a_hybrid_cache(cache), _window_size(cache)
+    if is_before("4.52") and cached < size:
+        token_by_token.feed_all_but_the_last(model, input_ids[:, :size], call, cached)
+        _roll_windows(cache, 1)  # The next pass shifts too early, which moves them back.
+        cached = size - 1
     token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
-    call["cache_position"] = torch.arange(length - 1, length, device=input_ids.device)
-    return True
+    positions = torch.arange(length - 1, length, device=input_ids.device)
+    token = _after_feeding.set(positions)
+    try:
+        return stock(model, input_ids, **{**call, "cache_position": positions})
+    finally:
+        _after_feeding.reset(token)
 
 
 class _CancelEarlyShift:
@@ -95,18 +118,14 @@ class _CancelEarlyShift:
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         is_due = input_ids.shape[1] == self._width
         if is_due and not self._is_shifted:  # Group beam search calls once for each group.
-            self._roll(1)
+            _roll_windows(self._cache, 1)
         self._is_shifted = is_due
         return scores
 
     def undo_if_unused(self) -> None:
         """The call may end before the next forward pass, and its cache may be used again."""
         if self._is_shifted:
-            self._roll(-1)
-
-    def _roll(self, slots: int) -> None:
-        for window in _windows(self._cache):
-            window.copy_(window.roll(slots, dims=2))
+            _roll_windows(self._cache, -1)
 
 
 _CounterShift = _CancelEarlyShift  # COMPATIBILITY: pickles of 0.2.0 have this name.
@@ -130,6 +149,11 @@ def _windows(cache: Any) -> list[Tensor]:
     """The keys and values of the layers that slide, before 4.54."""
     layers = [index for index, slides in enumerate(sliding_flags(cache)) if slides]
     return [stored[index] for index in layers for stored in (cache.key_cache, cache.value_cache)]
+
+
+def _roll_windows(cache: Any, slots: int) -> None:
+    for window in _windows(cache):
+        window.copy_(window.roll(slots, dims=2))
 
 
 def _stock_writes_one_token(cache: Any, input_ids: Tensor, call: dict[str, Any], length: int, size: int) -> bool:

@@ -16,8 +16,8 @@ from genfix.support.versions import is_before
 def prepare_config(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     config, model_kwargs = stock(self, *args, **kwargs)
     if config.prompt_lookup_num_tokens and config.num_beams == 1 and placeholder_ids(self):
-        # From 4.52, generate() falls back on the kind of cache that the model's own config names.
-        fallback = None if is_before("4.52") else getattr(text_config_of(self), "cache_implementation", None)
+        # From 4.51.1, generate() falls back on the kind of cache that the model's own config names.
+        fallback = None if is_before("4.51.1") else getattr(text_config_of(self), "cache_implementation", None)
         if (config.cache_implementation or fallback) == "hybrid" and cache_in(model_kwargs) is None:
             hit(__name__)
             config.prompt_lookup_num_tokens = None  # Stock has made this copy for the call.

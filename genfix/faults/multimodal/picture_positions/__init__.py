@@ -16,7 +16,7 @@ Symptom: Qwen-VL gives wrong text on a cached turn, with several threads, or in 
 from genfix.support.record import Example, Gap, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
-_PADDING_TARGETS = tuple(
+PADDING_TARGETS = tuple(
     Target(
         f"transformers.models.{model}.modeling_{model}",
         f"{prefix}ForConditionalGeneration.prepare_inputs_for_generation",
@@ -34,7 +34,7 @@ PATCH = Patch(
         Target(GENERATION, "GenerationMixin.generate", "generate"),
         Target(GENERATION, "GenerationMixin._prepare_model_inputs", "prepare_model_inputs"),
         Target(GENERATION, "GenerationMixin._get_logits_processor", "get_logits_processor", releases=Releases("5.2.0")),
-        *_PADDING_TARGETS,
+        *PADDING_TARGETS,
     ),
     not_covered=Gap(
         Releases("4.45.0", "4.49.0"), "It is tested only from 4.49, and earlier releases may have the fault."

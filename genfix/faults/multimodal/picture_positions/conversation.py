@@ -18,6 +18,7 @@ class Continued(NamedTuple):
     offsets: list[float]  # They hold after the call's prompt.
     # The positions of the whole text, of which only the new tokens' are right. None if the offsets describe those.
     positions: Tensor | None = None
+    has_a_new_picture: bool = False
 
 
 def continued(
@@ -40,7 +41,7 @@ def continued(
     has_every_grid = is_whole and all(turn and turn.given.get(name) is Given.CACHED_TOO for name in with_cached)
     if has_every_grid and needs_positions:
         whole, after = positions.computed(model, input_ids, call, as_text=0)
-        return Continued(after, whole)
+        return Continued(after, whole, bool(with_new))
 
     on_the_model = offsets.for_rows(_offsets_of_an_earlier_call(model, deltas, mask, cached), len(input_ids))
     before = offsets.of_the_cache(model, len(input_ids), input_ids if is_whole else None, call, on_the_model)
@@ -56,8 +57,8 @@ def continued(
             if name.endswith("token_type_ids") and value is not None
         }
         input_ids, new_only = pad(input_ids, (cached, 0)), new_only | padded
-    whole, added = positions.computed(model, input_ids, new_only, as_text=cached)
-    return Continued([old + new for old, new in zip(before, added, strict=True)], positions.shifted(whole, before))
+    whole, after = positions.computed_after(model, input_ids, new_only, cached, before)
+    return Continued(after, whole, bool(with_new))
 
 
 def _offsets_of_an_earlier_call(

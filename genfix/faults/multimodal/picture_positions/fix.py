@@ -142,7 +142,12 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
     HAS_RIGHT_POSITIONS.set(True)
     state.offsets = found.offsets
     deltas = positions.deltas_from(model, found.offsets, state.mask, input_ids.device)
-    state.shortfall = padding.of_a_conversation(deltas, state.mask)
+    if state.mask is not None and state.corrects_padding:
+        # Stock adds its deltas to positions that lack the padding, so it is right if they are the plain offsets.
+        offsets_alone = positions.deltas_from(model, found.offsets, None, input_ids.device)
+        if not found.has_a_new_picture and _have_the_same_effect(model, earlier, offsets_alone):
+            return {}
+        state.shortfall = padding.of_a_conversation(deltas, state.mask)
     if found.positions is None and _have_the_same_effect(model, earlier, deltas):
         return {}
     hit(__name__)

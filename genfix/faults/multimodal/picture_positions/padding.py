@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from genfix.faults.multimodal.picture_positions import PADDING_TARGETS
 from genfix.support.ownership import is_transformers_own
+from genfix.support.versions import is_within
 
 
 class Shortfall(NamedTuple):
@@ -26,12 +28,14 @@ class Shortfall(NamedTuple):
 
 
 def is_left_to_genfix(model: Any, mask: Tensor | None) -> bool:
-    """Whether the call has padding, and no subclass or hook of the user's may be adding it back already."""
-    if mask is None or mask.dim() != 2 or mask.all():
+    """Whether the call meets the fault, and no subclass or hook of the user's may be adding the padding back."""
+    method = type(model).prepare_inputs_for_generation
+    has_the_fault = is_within("4.54", "4.57") and any(method.__module__ == target.module for target in PADDING_TARGETS)
+    if not has_the_fault or mask is None or mask.dim() != 2 or mask.all():
         return False
     hooks = (model._forward_pre_hooks.get(key) for key in list(getattr(model, "_forward_pre_hooks_with_kwargs", ())))
     has_a_foreign_hook = any(not str(getattr(hook, "__module__", "")).startswith("genfix.") for hook in hooks if hook)
-    return is_transformers_own(type(model).prepare_inputs_for_generation) and not has_a_foreign_hook
+    return is_transformers_own(method) and not has_a_foreign_hook
 
 
 def measured(positions: Tensor, mask: Tensor | None, deltas: Tensor) -> Shortfall | None:
@@ -43,6 +47,6 @@ def measured(positions: Tensor, mask: Tensor | None, deltas: Tensor) -> Shortfal
     return Shortfall(deltas.clone(), (ends - mask.count_nonzero(dim=1))[:, None] - deltas.to(positions.device))
 
 
-def of_a_conversation(deltas: Tensor, mask: Tensor | None) -> Shortfall | None:
+def of_a_conversation(deltas: Tensor, mask: Tensor) -> Shortfall:
     """For the deltas that `positions.deltas_from` has made for a cached turn."""
-    return None if mask is None else Shortfall(deltas.clone(), (mask == 0).sum(dim=1, keepdim=True))
+    return Shortfall(deltas.clone(), (mask == 0).sum(dim=1, keepdim=True))

@@ -11,7 +11,7 @@ from genfix.support.cache.cache_state import cache_in
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.model_state import owner_of_rope_deltas
 from genfix.support.multimodal.inputs import is_placeholder
-from genfix.support.versions import is_before, prepares_position_ids
+from genfix.support.versions import is_before, is_within, prepares_position_ids
 
 
 def computed(model: Any, input_ids: Tensor, call: Mapping[str, Any], as_text: int) -> tuple[Tensor, list[float]]:
@@ -50,10 +50,21 @@ def offsets_after(positions: Tensor, mask: Tensor | None) -> list[float]:
     return (last + 1 - tokens).tolist()
 
 
-def shifted(positions: Tensor, offsets: list[float]) -> Tensor:
-    """A fourth axis, if there is one, comes first and counts plain tokens."""
-    text_axes = len(positions) > 3
-    return torch.cat([positions[:text_axes], positions[text_axes:] + positions.new_tensor(offsets)[:, None]])
+def computed_after(
+    model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int, offsets: list[float]
+) -> tuple[Tensor, list[float]]:
+    """As `computed`, for the tokens after a cache with these offsets. The cached ones get no right positions."""
+    whole, added = computed(model, input_ids, call, as_text=cached)
+    text_axes = len(whole) > 3  # A fourth axis, if there is one, comes first and counts plain tokens.
+    shift = whole.new_tensor(offsets)[:, None]
+    whole = torch.cat([whole[:text_axes], whole[text_axes:] + shift])
+    if is_within("5.3", "5.6") and any(offsets) and max(offsets) <= 0:
+        # There Qwen2.5-VL multiplies a picture's start by its interval in time, so no shift gives that axis. With as
+        # many cached tokens masked as the positions lag behind, the model reaches the right start by itself.
+        mask = torch.ones_like(input_ids) if call.get("attention_mask") is None else call["attention_mask"]
+        shorter = mask * (mask.cumsum(dim=1) > -shift.to(mask.device))
+        whole[-3] = computed(model, input_ids, {**call, "attention_mask": shorter}, as_text=cached)[0][-3]
+    return whole, [old + new for old, new in zip(offsets, added, strict=True)]
 
 
 def offsets_from(model: Any, deltas: Tensor, mask: Tensor | None) -> list[float]:

@@ -112,7 +112,7 @@ def _with_a_cache(model, base, family, rows, plan, *, feeds_all_ids):
         cached += 1
     start = [(row + as_text([11, 8]))[:cached] for row in rows]
     takes_params = "cache_params" in inspect.signature(base.forward).parameters
-    name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows))
+    name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows), width)
     if cache is not None:
         model.generation_config.cache_implementation = None
     if plan["filled_by"] == "forward" and model is base:
@@ -162,7 +162,7 @@ def _is_inside_a_picture(family, row, place):
     )
 
 
-def _empty_cache(model, kind, rows):
+def _empty_cache(model, kind, rows, width):
     if kind == "the model's":
         return None
     is_made_by_config = "config" in inspect.signature(transformers.DynamicCache).parameters
@@ -174,6 +174,8 @@ def _empty_cache(model, kind, rows):
     if kind == "static":
         sizes = {} if within("4.56.0") else {"max_batch_size": rows, "device": "cpu", "dtype": torch.float32}
         text = getattr(model.config, "text_config", model.config)
+        if width % 2:  # About half of the programs pass the config by position.
+            return transformers.StaticCache(text, max_cache_len=_ROOM, **sizes)
         return transformers.StaticCache(config=text, max_cache_len=_ROOM, **sizes)
     has_a_state = getattr(model, "_is_stateful", False) or hasattr(model.config, "conv_L_cache")
     if is_made_by_config and (kind == "dynamic" or has_a_state):
