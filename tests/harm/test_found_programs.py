@@ -396,6 +396,14 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         found(("5.18.0", "5.19.0"), "deepseek_v4", CHUNKS, row=REPEATING[:5], form="both", cache=cache("all but one")),
         found(("5.18.0", "5.19.0"), "deepseek_v4 as CAUSAL_LM", {}, row=[*REPEATING, 5], cache=cache(-2)),
+        found(("4.50.0", "4.51.1"), "gemma3 as IMAGE_TEXT_TO_TEXT", TWIN | DECAY, row=ROW[:4]),
+        found(
+            ("4.55.0", "5.0.0"),
+            "qwen2.5-vl",
+            CHUNKS,
+            row=[5, -1, 12],
+            cache=cache("all but one", "new with both", filled_by="forward"),
+        ),
     ],
 )
 def test_no_harm(program):

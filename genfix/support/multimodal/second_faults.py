@@ -11,7 +11,7 @@ from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic
 from genfix.support.cache.probe import positions_match_cached_keys
-from genfix.support.cache.prompt import has_whole_prompt
+from genfix.support.cache.prompt import gives_only_new_tokens, has_whole_prompt
 from genfix.support.default_processors import rows_per_input
 from genfix.support.model_state import attends_to_the_whole_prompt, owner_of_rope_deltas
 from genfix.support.multimodal.encoded import feature_counts
@@ -79,6 +79,17 @@ def has_valid_rope_deltas(model: Any, input_ids: Tensor, model_kwargs: Mapping[s
     if model_kwargs.get("position_ids") is None and mask is not None and not mask[:, cached:].all():
         return False  # The model would count the padding between the turns.
     return cached > 0 and positions_match_cached_keys(model, input_ids, model_kwargs, cached)
+
+
+def lacks_the_offset_of_the_cache(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
+    """On 4.x, whether a picture among only the new tokens gets the positions of text, as nothing has told its own."""
+    return (
+        is_before("5.0")
+        and owner_of_rope_deltas(model) is not None
+        and not HAS_RIGHT_POSITIONS.get()
+        and call.get("position_ids") is None
+        and gives_only_new_tokens(input_ids, call, call["generation_config"])
+    )
 
 
 def _sees_new_media(

@@ -146,6 +146,29 @@ def test_a_turn_is_refused_where_the_users_own_method_would_feed_its_tokens_agai
         chat.go_on()
 
 
+@families("gemma3")
+@pytest.mark.skipif(not within("4.50.0", "4.52.0"), reason="later releases feed these turns too")
+@pytest.mark.parametrize("options", [{"use_cache": False}, {"position_ids": torch.arange(19)[None]}])
+def test_a_turn_is_refused_where_its_later_steps_would_be_wrong(family, options):
+    genfix.apply(PATCH)
+    with pytest.raises(ValueError, match="pass the prompt's pictures"):
+        Chat(family, [-1, *LONG]).go_on(**options)
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.52.0"), reason="only these shift early, and have Gemma 3")
+def test_a_turn_can_be_tried_again_after_an_error_at_the_end_of_the_window():
+    def fail(_, __, inputs):
+        if inputs["cache_position"][-1] == talk.model.config.text_config.sliding_window - 1:
+            raise TimeoutError
+
+    genfix.apply()
+    talk, first = Talk("gemma3"), [5, -1, 10, 11]
+    row, cache = [*first, *range(30, 42)], talk.cache_of(first, cache_implementation="hybrid")
+    with talk.model.register_forward_pre_hook(fail, with_kwargs=True), pytest.raises(TimeoutError):
+        talk.generate(row, after=first, **cache)
+    talk.check(row, after=first, **cache)
+
+
 @since("4.51.0")
 @only_where_needed(PATCH)
 def test_chunks_that_are_not_used_count_a_hit():

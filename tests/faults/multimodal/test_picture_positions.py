@@ -248,3 +248,22 @@ def test_near_miss_a_third_turn_beside_a_rebuilt_cache_after_padding_between_tur
 def test_a_second_picture_after_the_cache_and_without_the_first(mate):
     talk, rows = Talk("qwen2.5-vl"), [FIRST, *mate]
     talk.check(*(row + PICTURE_TURN for row in rows), after=FIRST, **talk.cache_of(*rows))
+
+
+@pytest.mark.skipif(not within("5.3.0", "5.6.0"), reason="only there is a picture's time found by masking tokens")
+@models("qwen3_omni_moe")
+@mends(PATCH, helped_by=HELP)
+def test_a_picture_after_a_cached_video_whose_offset_is_no_whole_number(name):
+    talk = Talk(name)
+    new = talk.inputs(PICTURE_TURN)
+    video = {
+        "pixel_values_videos": new["pixel_values"].repeat(3, 1),
+        "video_grid_thw": torch.tensor([[3, 4, 4]]),
+        "video_second_per_grid": torch.tensor([1.25 / talk.model.config.position_id_per_seconds]),
+    }
+    first = torch.tensor([[5, 62, *[61] * 12, 63, 9]])
+    cache = talk.model.generate(first, attention_mask=torch.ones_like(first), **video, max_new_tokens=1, **SCORED)
+    ids = torch.cat([first, new["input_ids"]], dim=1)
+    call = {**new, "input_ids": ids, "attention_mask": torch.ones_like(ids), "max_new_tokens": 1, **SCORED}
+    right = Talk(name).model.generate(**call, **video).scores[0]
+    close(talk.model.generate(**call, **{CACHE: cache[CACHE]}).scores[0], right, 1e-3)

@@ -21,7 +21,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.prompt import given_cache_position
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, text_config_of
+from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, text_config_of
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.targets import CACHES
@@ -71,15 +71,23 @@ def get_initial_cache_position(stock: Stock, self: Any, /, **call: Any) -> Any:
     return call["model_kwargs"] if positions is not None and positions is _after_feeding.get() else stock(self, **call)
 
 
+def _can_go_on_from_the_last_token(model: Any, call: dict[str, Any]) -> bool:
+    """Before 4.52, that takes `get_initial_cache_position`. The calls that are left out would be wrong all the same."""
+    return (
+        not is_before("4.50")
+        and is_transformers_own(model._get_initial_cache_position)
+        and call["generation_config"].use_cache
+        and call.get("position_ids") is None
+        and not attends_to_the_whole_prompt(model)
+    )
+
+
 def _can_feed_token_by_token(model: Any, input_ids: Tensor, call: dict[str, Any], length: int) -> bool:
     cache = cache_in(call)
     cached = tokens_in_a_hybrid_cache(cache)
     room = max(keys.shape[2] for keys in layer_tensors(cache, "keys") if keys is not None)
-    keeps_cache_position = not is_before("4.52") or (
-        not is_before("4.50") and is_transformers_own(model._get_initial_cache_position)
-    )
     return (
-        keeps_cache_position
+        (not is_before("4.52") or _can_go_on_from_the_last_token(model, call))
         and cache_batch_size(cache) == len(input_ids)
         and cached < length <= room
         and not is_placeholder(model, input_ids[:, cached:]).any()
@@ -91,17 +99,20 @@ def _decode_token_by_token(stock: Stock, model: Any, input_ids: Tensor, call: di
     """For a prompt that cannot be read again without its pictures. It leaves the last token to stock's loop."""
     cache, length = cache_in(call), input_ids.shape[1]
     cached, size = tokens_in_a_hybrid_cache(cache), _window_size(cache)
-    if is_before("4.52") and cached < size:
+    passes_the_early_shift = is_before("4.52") and cached < size
+    if passes_the_early_shift:
         token_by_token.feed_all_but_the_last(model, input_ids[:, :size], call, cached)
         _roll_windows(cache, 1)  # The next pass shifts too early, which moves them back.
         cached = size - 1
-    token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
     positions = torch.arange(length - 1, length, device=input_ids.device)
     token = _after_feeding.set(positions)
     try:
+        token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
         return stock(model, input_ids, **{**call, "cache_position": positions})
     finally:
         _after_feeding.reset(token)
+        if passes_the_early_shift and tokens_in_a_hybrid_cache(cache) == cached:  # An error came before that pass.
+            _roll_windows(cache, -1)
 
 
 class _CancelEarlyShift:

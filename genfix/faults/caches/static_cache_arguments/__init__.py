@@ -19,6 +19,7 @@ PATCH = Patch(
     ),
     effect="crashes",
     added_in="0.3.0",
+    companions=("reused-cache", "sliding-window-cache"),
     example=Example(
         "StaticCache(config, max_batch_size=1, max_cache_len=8).get_max_cache_shape()",
         release="4.55.4",

@@ -29,5 +29,6 @@ def _has_one_reading(args: tuple[Any, ...], options: dict[str, Any]) -> bool:
     if len(args) == len(_ORDER):  # In this place, the offloaded subclasses used to take their `offload_device`.
         return isinstance(args[-1], dict | None)
     # From 4.56, the length comes second, and a flag third.
-    length = args[2] if len(args) > 2 else options.get("max_cache_len")
-    return len(args) == 1 or not isinstance(length, bool | None)
+    if len(args) == 2:
+        return "max_cache_len" in options
+    return len(args) == 1 or not isinstance(args[2], bool)

@@ -5,6 +5,7 @@ That turns a masked EOS into NaN (up to 5.18), lifts a mask that is the dtype's 
 
 import copy
 import math
+import sys
 from typing import Any
 
 import torch
@@ -12,12 +13,12 @@ from torch import Tensor
 
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.default_processors import default_processors
-from genfix.support.drafts import loop_has_draft_fault
+from genfix.support.drafts import assistant_in, loop_has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import takes_one_token_at_a_time
+from genfix.support.model_state import needs_a_hybrid_cache, takes_one_token_at_a_time
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import call_has_a_second_fault
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 
 _PENALTY = "ExponentialDecayLengthPenalty"
 
@@ -56,6 +57,9 @@ def _drafts_keep_the_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) 
         return loop_has_draft_fault(model, input_ids, call)
     # Greedy decoding has no error to keep. But its early end keeps these calls from raising on a later draft.
     if takes_one_token_at_a_time(model):
+        return True
+    assistant = assistant_in(call)  # On these releases, one that makes its own `HybridCache` cannot crop it.
+    if is_within("4.50", "4.51.1") and assistant is not None and needs_a_hybrid_cache(assistant, sys.maxsize):
         return True
     has_only_tuples = not is_before("4.46") and not model._supports_default_dynamic_cache()
     return has_only_tuples and has_embeddings_beside_a_tuple_cache(call)

@@ -19,6 +19,7 @@ from genfix.support.forward_hooks import Inputs, changing_the_first_pass
 from genfix.support.hits import hit
 from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
 from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound_for_each_row
+from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
 from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
@@ -29,6 +30,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     turn = turn_of(self, input_ids, call, call["generation_config"])
     if turn is None or not turn.with_new:
         return stock(self, input_ids, **call)
+    if reprefill.has_chunked_prefill(call) and lacks_the_offset_of_the_cache(self, input_ids, call):
+        return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them the text is wrong.
     if must_read_again(self, call):
         return _read_again(stock, self, input_ids, call, turn)
     cache = cache_in(call)

@@ -26,6 +26,7 @@ from genfix.support.multimodal.inputs import (
 )
 from genfix.support.multimodal.items import takes_one_sound_for_each_row
 from genfix.support.multimodal.rows import regrouped
+from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
 from genfix.support.ownership import Stock
 from genfix.support.versions import is_before
 
@@ -38,6 +39,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
         and not _one_pass_misreads_the_cache(input_ids, call)
+        and not lacks_the_offset_of_the_cache(self, input_ids, call)
         and regrouped(self, input_ids, call, config) is not None  # One pass may raise on rows that are mixed up.
     ):
         hit(__name__)

@@ -58,7 +58,7 @@ def computed_after(
     text_axes = len(whole) > 3  # A fourth axis, if there is one, comes first and counts plain tokens.
     shift = whole.new_tensor(offsets)[:, None]
     whole = torch.cat([whole[:text_axes], whole[text_axes:] + shift])
-    if is_within("5.3", "5.6") and any(offsets) and max(offsets) <= 0:
+    if is_within("5.3", "5.6") and any(offsets) and all(offset <= 0 and not offset % 1 for offset in offsets):
         # There Qwen2.5-VL multiplies a picture's start by its interval in time, so no shift gives that axis. With as
         # many cached tokens masked as the positions lag behind, the model reaches the right start by itself.
         mask = torch.ones_like(input_ids) if call.get("attention_mask") is None else call["attention_mask"]
