@@ -32,7 +32,18 @@ def test_what_failed_is_missing_or_is_named_is_due():
 
 def test_a_full_run_keeps_only_the_checks_of_the_same_code():
     found = {"4.49.0": {"one": check(), "two": check(commit="def5678")}}
-    assert plan.due({"4.49.0": ["one", "two"]}, found, is_current="def5678".__eq__) == {"4.49.0": ["one"]}
+    work = plan.due({"4.49.0": ["one", "two"]}, found, (), lambda commit: ["genfix/x.py"] * (commit != "def5678"))
+    assert work == {"4.49.0": ["one"]}
+
+
+def test_a_change_in_one_patch_repeats_all_checks_only_on_the_releases_that_get_it_or_got_it():
+    names = ["static-cache-config", "embeds-none", results.TOGETHER]
+    verdicts = {"4.44.2": "fixed", "4.45.2": "not affected", "4.49.0": "not affected"}
+    found = {release: dict.fromkeys(names, check(verdict)) for release, verdict in verdicts.items()}
+    work = plan.due(
+        dict.fromkeys(found, names), found, (), lambda _: ["genfix/faults/caches/static_cache_config/fix.py"]
+    )
+    assert work == {"4.44.2": names, "4.45.2": names, "4.49.0": ["static-cache-config", results.TOGETHER]}
 
 
 def test_later_checks_replace_the_stored_ones_and_the_page_gives_their_commit(tmp_path):

@@ -43,7 +43,7 @@ def main():
     available, stored = environment.available_releases(), results.load()
     everything = plan.full(available)
     if arguments.full:
-        work = plan.due(everything, stored.by_release, is_current=_has_the_same_code)
+        work = plan.due(everything, stored.by_release, changed_since=_changed_since)
     elif arguments.again:
         work = plan.due(everything, stored.by_release, arguments.only)
     elif arguments.latest or arguments.releases:
@@ -97,10 +97,11 @@ def probe(environment, release, names, folder):
 
 
 @cache
-def _has_the_same_code(commit):
-    """False also for a commit that this clone lacks."""
-    command = ["git", "diff", "--quiet", commit, "HEAD", "--", "genfix"]
-    return not subprocess.run(command, cwd=ROOT, capture_output=True, check=False).returncode
+def _changed_since(commit):
+    try:
+        return _git("diff", "--name-only", "--no-renames", commit, "HEAD", "--", "genfix").splitlines()
+    except subprocess.CalledProcessError:  # This clone lacks the commit.
+        return ["genfix"]
 
 
 def _problems_in(by_patch):

@@ -1,6 +1,9 @@
 """Chooses which patches run on which releases."""
 
+from packaging.version import Version
+
 from genfix.engine.catalog import PATCHES
+from genfix.engine.releases import includes
 from genfix.engine.supported import OLDEST_RELEASE
 from tools.environments import ROOT, USUAL_RELEASES, in_order, numbers
 from tools.matrix.results import TOGETHER
@@ -21,12 +24,17 @@ def full(available):
     return {release: [*PATCHES, TOGETHER] for release in in_order({*last_of_series, *ends})}
 
 
-def due(everything, by_release, named=(), is_current=lambda commit: True):
-    """Of a full run's work, the checks that are missing, failed, named or out of date. New releases come first."""
+def due(everything, by_release, named=(), changed_since=lambda commit: ()):
+    """Of a full run's work, the checks that are missing, failed, named or out of date. New releases come first.
+
+    `changed_since` gives the paths in genfix/ that have changed since a commit.
+    """
 
     def is_due(release, name):
         found = by_release.get(release, {}).get(name)
-        return name in named or release in named or not found or found["problems"] or not is_current(found["commit"])
+        if name in named or release in named or not found or found["problems"]:
+            return True
+        return any(_reaches(path, release, name, by_release[release]) for path in changed_since(found["commit"]))
 
     work = {release: [name for name in names if is_due(release, name)] for release, names in everything.items()}
     return {release: work[release] for release in sorted(work, key=by_release.__contains__) if work[release]}
@@ -38,6 +46,14 @@ def test_files(name):
         return sorted({*ROOT.glob("tests/laws/test_*.py"), *ROOT.glob("tests/faults/**/test_*.py")} - own)
     *_, subject, folder = PATCHES[name].home.split(".")
     return [ROOT / "tests" / "faults" / subject / f"test_{folder}.py"]
+
+
+def _reaches(path, release, name, stored):
+    """A patch's folder reaches its own check, the laws, and all on a release that gets it. Other code reaches all."""
+    patch = next((patch for patch in PATCHES.values() if path.startswith(f"{patch.home.replace('.', '/')}/")), None)
+    if patch is None or name in (patch.name, TOGETHER):
+        return True
+    return includes(patch.releases, Version(release)) or stored.get(patch.name, {}).get("verdict") == "fixed"
 
 
 def _range_ends(patch, available):

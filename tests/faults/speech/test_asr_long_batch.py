@@ -82,5 +82,5 @@ def test_short_files_beside_a_long_one_keep_their_own_inputs():
         pipe(files, batch_size=2)
         return [None if mask is None else mask.sum(1).tolist() for mask in seen]
 
-    with genfix.patched(only=PATCH):
+    with genfix.patched(only=[PATCH, "asr-num-frames"]):
         assert masks([recording(2), recording(33)])[0] == masks([recording(2)])[0]

@@ -8,14 +8,16 @@ Symptom: `Cache.__init__() got multiple values for argument 'layer_classes'`.
 from genfix.support.record import Example, Patch, Releases, Target
 from genfix.support.targets import CACHES
 
+_RELEASES = Releases("4.54.0", "4.56.0")  # 5.x has only `StaticCache`.
+
 PATCH = Patch(
     __name__,
     "The caches of fixed size take positional arguments.",
-    Releases("4.54.0", "4.56.0"),
+    _RELEASES,
     (
         Target(CACHES, "StaticCache.__init__", "init_cache"),
-        Target(CACHES, "SlidingWindowCache.__init__", "init_cache"),
-        Target(CACHES, "HybridCache.__init__", "init_hybrid_cache"),
+        Target(CACHES, "SlidingWindowCache.__init__", "init_cache", releases=_RELEASES),
+        Target(CACHES, "HybridCache.__init__", "init_hybrid_cache", releases=_RELEASES),
     ),
     effect="crashes",
     added_in="0.3.0",
