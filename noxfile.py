@@ -83,7 +83,7 @@ def interpreters(session):
 @shared_session
 def harm(session):
     """The same programs stock and patched, beside other people's code."""
-    pytest_on_each(session, HARM_RELEASES, ["tests/harm"])
+    pytest_on_each(session, HARM_RELEASES, ["tests/harm"], with_peft=True)
 
 
 @shared_session
@@ -102,6 +102,12 @@ def agree(session):
 def mutants(session):
     """Whether the tests fail on a seeded sample of small breakages of the fixes."""
     run_module(session, "tools.mutants", *session.posargs)
+
+
+@shared_session
+def corpus(session):
+    """The programs of the search that are kept as tests, on their releases. `-- --grow 10` looks for more."""
+    run_module(session, "tools.corpus", *session.posargs)
 
 
 @shared_session

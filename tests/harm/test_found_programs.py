@@ -407,5 +407,7 @@ def found(releases, model, options, *, row=ROW, **more):
     ],
 )
 def test_no_harm(program):
-    finding = Trial(program).finding()
+    trial = Trial(program)
+    assert not isinstance(trial.patched[-1].error, ImportError), "an adapter needs peft, which `nox -s harm` adds"
+    finding = trial.finding()
     assert finding.harm is None, finding.details

@@ -20,8 +20,8 @@ CI_RELEASES = ("4.57.6", "5.27.1", "4.49.0")
 FURTHER_RELEASES = ("4.52.4", "5.5.4", "5.18.0", "4.44.2", "5.2.0")
 # Nearly all patches use some of the shared files. Those have tests of their own, and meet only so many users' tests.
 _MOST_USERS = 5
-# Where a patch stands aside because of what the search has found, the test is the program that was found.
-_FOUND_PROGRAMS = ROOT / "tests" / "harm" / "test_found_programs.py"
+# These programs of the search belong to no one patch.
+_PROGRAMS = [ROOT / "tests" / "harm" / name for name in ("test_found_programs.py", "test_corpus.py")]
 
 
 def releases():
@@ -44,7 +44,7 @@ def test_files(path, function, release):
     needed = [name for name in users if release in _releases_of(name)]
     shared = _tests_of_shared_code(path) if is_usual and not owners else []
     files = [*shared, *(file for name in needed[:_MOST_USERS] for file in plan.test_files(name))]
-    return [*files, _FOUND_PROGRAMS] if files and is_usual else files
+    return [*files, *_PROGRAMS] if files and is_usual else files
 
 
 def killers(mutants, release, environment, jobs):
@@ -61,7 +61,7 @@ def killers(mutants, release, environment, jobs):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "orders.json").write_text(json.dumps(orders))
         command = [environment.python, "-m", "tools.mutants.worker", folder, str(jobs)]
-        variables = environment.variables(release)
+        variables = environment.variables(release, with_peft=True)
         if subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode:
             raise SystemExit(f"No mutant could be judged on transformers {release}.")
         return json.loads(Path(folder, "killers.json").read_text())

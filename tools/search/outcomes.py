@@ -41,6 +41,17 @@ class Outcome:
         places = [frame.filename for frame in traceback.extract_tb(self.error.__traceback__)] if self.error else []
         return bool(places) and not any(folder in places[-1] for folder in _OUR_FOLDERS)
 
+    def fingerprint(self):
+        """Small, and within one process equal for outcomes that are the same. The hits come first."""
+        ending = self.failure() if self.error else hash((repr(_bits(self.value)), self.random_state))
+        return self.hits, ending, self.total_costs()
+
+    def failure(self):
+        return f"{'stock' if self.is_an_error_of_stocks_own() else 'genfix'} raises {type(self.error).__name__}"
+
+    def total_costs(self):
+        return {name: sum(parts) for name, parts in self.costs.items()}
+
     def __str__(self):
         if not self.error:
             return f"{self.value!r:.300}".replace("\n", " ")

@@ -3,6 +3,7 @@
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import zip_longest
 
 import torch
 
@@ -72,6 +73,25 @@ class Trial:
         texts = {side: None if outcome.error else repr(self._answer_in(outcome)) for side, outcome in sides.items()}
         return {**texts, "grade": getattr(self._grade(self.patched[0]), "name", None)}
 
+    def calls(self):
+        """For each patched call: how it ends beside stock's and the oracle, which patches act, and what it costs."""
+
+        def ending(stock, patched):
+            if patched.error:
+                return patched.failure()
+            if stock and stock.is_identical_to(patched):
+                return "as stock"
+            return "ungraded" if (grade := self._grade(patched)) is None else grade.name.lower().replace("_", " ")
+
+        return [
+            {"ends": ending(stock, patched), "hits": sorted(patched.hits), **patched.total_costs()}
+            for stock, patched in zip_longest(self._stock[: len(self.patched)], self.patched)
+        ]
+
+    def harm(self):
+        """With all the patches on. `finding` also tries parts of them, and excuses what stock does too."""
+        return self._judge(self.patched)[0]
+
     def blame(self, found):
         """The patch that does the same harm alone, or else the one that completes a selection that does it."""
         if found.harm is Harm.REGRESSED:
@@ -139,10 +159,8 @@ class Trial:
         return [name for name in self._patches if patches[name].subject == patches[chosen].subject]
 
     def _run(self, genfix, only, seed=0):
-        foreign = self._foreign
-        with nullcontext() if only is None else genfix.patched(only), foreign.on_the_other_classes():
-            recorder = Recorder(genfix.hits, seed)
-            return recorder.run(partial(self._kind.run, self._program, recorder, foreign))
+        with nullcontext() if only is None else genfix.patched(only):
+            return _outcomes(self._program, self._foreign, Recorder(genfix.hits, seed))
 
     def _grade(self, outcome):
         override = self._program["override"]
@@ -243,6 +261,16 @@ class Trial:
         if outcome.error:
             return type(outcome.error)
         return self._kind.text_in(self._program, outcome.value) if hasattr(self._kind, "text_in") else outcome
+
+
+def _outcomes(program, foreign, recorder):
+    with foreign.on_the_other_classes():
+        return recorder.run(partial(KINDS[program["kind"]].run, program, recorder, foreign))
+
+
+def run_as_switched(program):
+    """The outcomes with the patches that are on now. It runs neither stock nor the oracle."""
+    return _outcomes(program, Foreign(KINDS[program["kind"]], program["override"]), Recorder(genfix_at(None).hits))
 
 
 def run_together(programs, patches=None, commit=None, against=None):
