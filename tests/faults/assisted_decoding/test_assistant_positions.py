@@ -34,16 +34,18 @@ def test_the_text_is_that_of_plain_decoding(kind, prompt):
 
 
 @only_where_needed(PATCH)
-@pytest.mark.parametrize("name", ["position_ids", "attention_mask"])
+@pytest.mark.parametrize(("name", "axes"), [("position_ids", [1]), ("position_ids", [3, 1]), ("attention_mask", [1])])
 @pytest.mark.parametrize("has_a_source", [False, True])
-def test_only_what_is_too_short_for_the_assistants_ids_is_withdrawn(name, has_a_source):
+def test_only_what_is_too_short_for_the_assistants_ids_is_withdrawn(name, axes, has_a_source):
     from transformers.generation.candidate_generator import AssistedCandidateGeneratorDifferentTokenizers as Drafter
 
     genfix.apply(PATCH)
     drafter, kept = object.__new__(Drafter), []
     drafter.assistant_model = toys.random_model()
     for width in (1, 2, 3, 4, 5):
-        drafter.assistant_kwargs = {name: torch.ones(1, width)} | ({"encoder_outputs": None} if has_a_source else {})
+        drafter.assistant_kwargs = {name: torch.ones(*axes, width)} | (
+            {"encoder_outputs": None} if has_a_source else {}
+        )
         prepare_generation_args(lambda *_: None, drafter, torch.ones(1, 4))
         kept.append(name in drafter.assistant_kwargs)
     assert kept == [True, has_a_source, has_a_source, True, True]

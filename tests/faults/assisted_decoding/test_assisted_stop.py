@@ -333,3 +333,18 @@ def test_near_miss_a_prompt_that_ends_in_a_stop_and_a_limit_beyond_the_positions
     model = toys.random_model("gpt2", eos=9)
     options = {"prompt_lookup_num_tokens": 2, "max_new_tokens": 200, "suppress_tokens": [9]}
     assert_same_as_stock(lambda: model.generate(**toys.batch(model, [5, 6, 9]), **options), PATCH)
+
+
+@since("4.49.0")
+@pytest.mark.parametrize("streamer", [None, Collector])
+@mends(PATCH)
+def test_a_stop_inside_a_block_of_a_sharded_rank(streamer):
+    model, streamer = toys.scripted_model(LOOP), streamer and streamer()
+    options = {"synced_gpus": True, "streamer": streamer, "max_new_tokens": 8, **toys.stop_string("STOP")}
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        (ids,) = model.generate(torch.tensor([toys.tokens(LOOP)]), **options, **helpers()[0]).tolist()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert ids == toys.tokens(f"{LOOP} two STOP")
+    assert streamer is None or (streamer.ids, streamer.ends) == (ids, 1)

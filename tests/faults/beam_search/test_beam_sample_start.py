@@ -1,5 +1,6 @@
 import pytest
 
+import genfix
 from genfix import toys
 from tests.support import (
     assert_same_as_stock,
@@ -30,3 +31,17 @@ def test_the_beams_of_one_input_all_differ():
 def test_near_miss_too_few_tokens_are_allowed_for_one_beam():
     few = {"prefix_allowed_tokens_fn": lambda *_: [14, 15], "num_return_sequences": 4}
     assert_same_as_stock(lambda: answers(num_beams=4, do_sample=True, **few), PATCH)
+
+
+@mends(PATCH)
+def test_just_enough_tokens_are_allowed_for_one_beam():
+    found = answers(
+        num_beams=2, num_return_sequences=2, do_sample=True, prefix_allowed_tokens_fn=lambda *_: [5, 6, 7, 8]
+    )
+    assert all(found[start] != found[start + 1] for start in range(0, 20, 2))
+
+
+def test_every_beam_goes_on_after_the_first_step():
+    genfix.apply(PATCH)
+    firsts = [text.split()[:1] for text in answers(num_beams=2, num_return_sequences=2, do_sample=True)]
+    assert firsts[::2] != firsts[1::2]

@@ -1,4 +1,6 @@
 import pytest
+import torch
+import transformers
 
 from genfix import toys
 from genfix.toys.beams import best_allowed_answer
@@ -26,3 +28,15 @@ def test_near_miss_the_scores_decide():
 def test_the_answer_is_that_of_a_search_to_the_end(length_penalty):
     right = best_allowed_answer(early_stopping="never", length_penalty=length_penalty)
     assert best_allowed_answer(length_penalty=length_penalty) == right
+
+
+@pytest.mark.parametrize("length_penalty", [-2.0, 2.0])
+@mends(PATCH)
+def test_a_placeholder_that_ends_at_the_first_step_after_embeddings(length_penalty):
+    scorer = transformers.BeamSearchScorer(1, 2, "cpu", length_penalty, do_early_stopping=True, max_length=9)
+    ends = {"pad_token_id": 0, "eos_token_id": 2, "decoder_prompt_len": 0}
+    steps = [([-1, -1e9, -1e9, -1e9], [7, 2, 8, 9]), ([-1.5, -2, -1e9, -1e9], [2, 7, 8, 9])]
+    for width, (scores, tokens) in enumerate(steps):
+        candidates = torch.tensor([scores]), torch.tensor([tokens]), torch.zeros(1, 4).long()
+        scorer.process(torch.full((2, width), 7), *candidates, **ends)
+    assert not scorer.is_done

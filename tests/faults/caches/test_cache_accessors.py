@@ -162,3 +162,12 @@ def test_the_usable_length_is_missing_where_the_limit_is_unknown():
     genfix.apply(PATCH)
     cache = Unbounded(config=toys.random_model("llama").config, max_batch_size=1, max_cache_len=5)
     assert [hasattr(cache, name) for name in ACCESSORS] == [False, True, False]
+
+
+@on_4x
+@since("4.56.0")
+@mends(PATCH)
+def test_another_cache_that_grows_has_no_limit():
+    cache = Cache(layers=[transformers.cache_utils.DynamicLayer()])
+    cache.update(STATES, STATES, 0)
+    assert (cache.get_max_length(), cache.get_usable_length(2)) == (None, 3)

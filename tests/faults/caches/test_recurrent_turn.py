@@ -346,3 +346,20 @@ def test_a_whole_prompt_of_two_tokens_with_beams():
     model = recurrent_model("jamba")
     cache = model.generate(torch.tensor([LONG[:1]]), max_new_tokens=1, **SCORED)[CACHE]
     assert_as_in_one_pass(model, LONG[:2], **{CACHE: cache}, num_beams=2)
+
+
+@pytest.mark.skipif(not within("5.5.0", "5.24.0"), reason="elsewhere a Mamba's cache has another class or name")
+def test_beams_beside_cache_params_that_are_switched_off_keep_stocks_error():
+    genfix.apply(PATCH)
+    with pytest.raises(RuntimeError):
+        second_turn(recurrent_model("mamba"), LONG, TURN, num_beams=2, use_cache=False)
+
+
+@pytest.mark.skipif(not within("5.0.0", "5.24.0"), reason="elsewhere a Mamba's cache counts, or takes no second turn")
+def test_near_miss_a_mambas_new_turn_that_only_begins_as_the_first_did():
+    def turn():
+        model = recurrent_model("mamba")
+        cache = model.generate(torch.tensor([LONG]), max_new_tokens=1, **SCORED)[CACHE]
+        return fails(model.generate, torch.tensor([[LONG[0], *TURN]]), cache_params=cache, max_new_tokens=2)
+
+    assert_stands_aside(turn, PATCH)

@@ -619,3 +619,17 @@ def test_another_error_beside_a_full_static_cache_stays_as_it_is(model):
     as_subclass(model, prepare_inputs_for_generation=refuse)
     with genfix.patched(only=PATCH), pytest.raises(RuntimeError, match="the user's own"):
         model.generate(**toys.batch(model, LONG), **{CACHE: cache}, max_new_tokens=2)
+
+
+@pytest.mark.skipif(not within("4.56.0", "5.3.0"), reason="only here does stock run a pass on no tokens")
+def test_near_miss_an_empty_prompt_beside_an_empty_static_cache(model):
+    call = {CACHE: transformers.StaticCache(model.config, max_cache_len=40), "attention_mask": torch.ones(1, 0).long()}
+    with genfix.patched(only=PATCH), pytest.raises((IndexError, RuntimeError)):
+        model.generate(torch.ones(1, 0).long(), **call, max_new_tokens=2)
+
+
+@mends(PATCH)
+def test_a_cache_that_gives_a_token_back_counts_it_only_once(model):
+    cache = cache_of(model, toys.batch(model, LONG), len(LONG))
+    generate(model, **{CACHE: cache})
+    assert getattr(cache, "_seen_tokens", cache.get_seq_length()) == cache.get_seq_length() == len(LONG) + STEPS - 1

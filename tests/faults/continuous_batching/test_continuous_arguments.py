@@ -70,3 +70,30 @@ def test_a_call_does_not_restore_the_model_while_another_thread_makes_a_manager(
         may_go_on.set()
         other.join()
         assert not model.training
+
+
+def test_near_miss_the_manager_gets_the_top_p_that_stock_gives_it():
+    def init(self, *args, **kwargs):
+        manager = type(self).__base__.init_continuous_batching(self, *args, **kwargs)
+        seen.append(manager.generation_config.top_p)
+        return manager
+
+    seen = []
+    for only in ([], [PATCH]):
+        with genfix.patched(only=only):
+            batching.in_one_batch(
+                as_subclass(model_with(), init_continuous_batching=init), PROMPTS[:1], max_new_tokens=1, top_p=0.5
+            )
+    assert seen == [0.5, 0.5]
+
+
+def test_a_manager_that_is_made_while_the_model_is_restored_finds_it_in_eval_mode():
+    def train(self, mode=True):
+        if mode and not managers:
+            managers.append(self.init_continuous_batching(**arguments))
+        return torch.nn.Module.train(self, mode)
+
+    model, arguments, managers = as_subclass(model_with().train(), train=train), batching.settings(max_new_tokens=1), []
+    with genfix.patched(only=[PATCH]), batching.ready_for_batching(model):
+        model.generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
+        assert (len(managers), model.training) == (1, False)

@@ -43,3 +43,13 @@ def test_a_prompt_without_a_mask():
     with batching.ready_for_batching(model):
         output = model.generate(ids, cache_implementation="paged", **batching.settings(max_new_tokens=3))
     assert output.tolist() == right.tolist()
+
+
+@mends(PATCH, helped_by=["continuous-order"])
+def test_a_config_that_is_given_by_position():
+    model, arguments = model_with(), batching.settings(max_new_tokens=3)
+    ids, mask = toys.batch(model, *PROMPTS).values()
+    right, config = model.generate(ids, attention_mask=mask, max_new_tokens=3), arguments.pop("generation_config")
+    with batching.ready_for_batching(model):
+        output = model.generate(ids, config, attention_mask=mask, cache_implementation="paged", **arguments)
+    assert output.tolist() == right.tolist()

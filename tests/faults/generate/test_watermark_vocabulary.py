@@ -1,6 +1,8 @@
+import pytest
 import torch
 import transformers
 
+import genfix
 from genfix import toys
 from genfix.toys import vision
 from tests.support import (
@@ -8,6 +10,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     mends,
+    only_where_needed,
     since,
 )
 
@@ -29,3 +32,12 @@ def test_the_scores_are_those_of_a_processor_made_by_hand():
     output = model.generate(pixels, watermarking_config=transformers.WatermarkingConfig(bias=3.0), **call)
     close(torch.stack(output.scores), torch.stack(model.generate(pixels, logits_processor=[by_hand], **call).scores))
     assert not hasattr(model.config, "vocab_size")
+
+
+@only_where_needed(PATCH)
+def test_stocks_error_stays_where_guidance_would_keep_a_copy_of_the_model():
+    pipeline = vision.documents()
+    model, pixels = pipeline.model, pipeline.image_processor(vision.picture(0), return_tensors="pt").pixel_values
+    call = {"decoder_input_ids": torch.tensor([[5]]), "watermarking_config": transformers.WatermarkingConfig()}
+    with genfix.patched(only=PATCH), pytest.raises(AttributeError, match="vocab_size"):
+        model.generate(pixels, **call, guidance_scale=2.0, max_new_tokens=2)

@@ -345,3 +345,13 @@ def test_near_miss_a_processor_that_a_subclass_adds_beside_drafts():
         return model.generate(**inputs | embedded(model, inputs), prompt_lookup_num_tokens=2, max_new_tokens=2)
 
     assert_same_as_stock(run, PATCH)
+
+
+@mends(PATCH)
+def test_a_loop_of_the_users_own_swaps_its_rows_and_reads_no_token_twice():
+    model = toys.random_model("llama", eos=None)
+    processor, ids = UnbatchedClassifierFreeGuidanceLogitsProcessor(SCALE, model), torch.tensor([[8, 9], [5, 6]])
+    right, widths = model(ids).logits[:, -1], widths_of_passes(model)
+    processor.get_unconditional_logits(torch.tensor([[5], [8]]))
+    close(processor.get_unconditional_logits(ids)[:, -1], right)
+    assert widths == [1, 1]

@@ -147,11 +147,15 @@ def test_stocks_error_stays_where_a_picture_would_be_lost():
 
 
 @since("4.42.0")
-def test_near_miss_a_call_that_ends_before_the_penalty_starts_takes_stocks_drafts():
+@pytest.mark.parametrize("start", [0, 1])
+def test_near_miss_a_call_that_ends_before_the_penalty_starts_takes_stocks_drafts(start):
     def run():
         model, assistant = model_of("llama"), model_of("llama")
         vars(assistant.generation_config).update(num_assistant_tokens=5, assistant_confidence_threshold=0.0)
-        widths, options = widths_of_passes(model), {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 4}
+        widths, options = (
+            widths_of_passes(model),
+            {"exponential_decay_length_penalty": (start, 1.5), "min_new_tokens": 4},
+        )
         ends = StoppingCriteriaList([lambda ids, *_, **__: torch.tensor([ids.shape[1] >= len(LONG) + 1])])
         generate(model, assistant_model=assistant, stopping_criteria=ends, eos_token_id=2, max_new_tokens=9, **options)
         return widths

@@ -38,3 +38,9 @@ def test_ids_beside_embeddings():
     assert_as_in_one_pass(
         model, LONG, inputs_embeds=model.get_input_embeddings()(torch.tensor([LONG])), prefill_chunk_size=3
     )
+
+
+@pytest.mark.skipif(within("5.23.0"), reason="the last token is then in a chunk")
+@mends(PATCH)
+def test_a_picture_at_the_very_end_of_the_only_chunk():
+    Talk("llava").check([5, 9, -1], prefill_chunk_size=30)

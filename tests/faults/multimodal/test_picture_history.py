@@ -93,3 +93,9 @@ def test_features_that_the_caller_has_encoded():
     features = talk.model.get_image_features(talk.inputs(row)["pixel_values"], return_dict=True)
     talk.check(row, after=row, mm_encoder_outputs={"image": features}, **talk.cache_of(FIRST))
     assert len(features.pooler_output) == 2
+
+
+@mends(PATCH, helped_by=["reused-cache"])
+def test_beams_on_a_turn_of_text_need_no_picture_put_in_its_row():
+    talk = Talk("llava")
+    talk.check(FIRST + TEXT_TURN, **talk.cache_of(FIRST), **BEAMS)

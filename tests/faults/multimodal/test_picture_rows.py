@@ -1,6 +1,8 @@
 import pytest
 import torch
+import transformers
 
+from genfix.support.multimodal.rows import regrouped
 from tests.faults.multimodal.talks import BEAMS, FIRST, SAMPLES, TWO, Talk, models
 from tests.support import as_subclass, assert_stands_aside, mends, since, within
 
@@ -73,3 +75,15 @@ def test_a_video_of_two_frames():
 def test_near_miss_a_video_of_two_frames_with_one_beam():
     talk = Talk("qwen3_vl with media")
     assert_stands_aside(lambda: talk.generate([5, -4, 8, -4, 9], video_grid_thw=torch.tensor([[2, 4, 4]])), PATCH)
+
+
+@pytest.mark.skipif(not PICTURES_ARE_MIXED, reason="stock repeats them by row")
+@models("llava_next_video")
+@pytest.mark.parametrize("row", [[5, -1, 7, -2, 9, -4, 11], [5, -4, 7, -4, 9, -1, 11]])
+def test_two_of_one_modality_beside_one_of_another(name, row):
+    talk, config = Talk(name), transformers.GenerationConfig(num_beams=2)
+    call = talk.inputs(row)
+    media = [key for key in call if key.startswith("pixel") and len(call[key]) == 2]
+    repeated = {key: value.repeat_interleave(2, dim=0) for key, value in call.items()}
+    changes = regrouped(talk.model, repeated.pop("input_ids"), repeated, config)
+    assert [torch.equal(changes[key], torch.cat([call[key]] * 2)) for key in media] == [True]

@@ -22,6 +22,9 @@ def test_a_turn_of_text(options):
     talk.check([-1, 5, *TEXT_TURN], after=[-1], **talk.cache_of([-1, 5]), **options)
 
 
+@pytest.mark.parametrize("drafted", [1, 2])
 @mends(PATCH, helped_by=["assisted-stop", "sliding-window-drafts"])
-def test_drafts_after_the_first_pass():
-    Talk("gemma3").check([-1, 5], prompt_lookup_num_tokens=2, max_new_tokens=6, suppress_tokens=[0, *range(7, 64)])
+def test_drafts_after_the_first_pass(drafted):
+    Talk("gemma3").check(
+        [-1, 5], prompt_lookup_num_tokens=drafted, max_new_tokens=6, suppress_tokens=[0, *range(7, 64)]
+    )

@@ -4,7 +4,7 @@ import torch
 from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import QUESTIONS
 from tests.faults import voices
-from tests.support import as_subclass, assert_same_as_stock, close, mends
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
 
 PATCH = "pipeline-audio-padding"
 SENTENCES = ["yes", " ".join(QUESTIONS * 12), " ".join(QUESTIONS * 9)]
@@ -70,3 +70,10 @@ def stop_the_first_row_early():
         return torch.full_like(logits, -9).index_fill(0, torch.tensor(0), 9 if len(steps) == 2 else -9)
 
     return verdicts
+
+
+@voices.stock_speaks
+def test_near_miss_a_batch_with_the_models_own_output_after_one_that_was_cut():
+    pipe, own = pipeline_toys.voice(), {"batch_size": 2, "forward_params": {"return_dict": True}}
+    assert hits_of(PATCH, lambda: audio(pipe, SENTENCES[:2], batch_size=2))
+    assert_stands_aside(lambda: audio(pipe, SENTENCES[:2], **own), PATCH)

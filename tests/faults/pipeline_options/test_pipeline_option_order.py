@@ -7,7 +7,7 @@ import genfix
 from genfix import toys
 from genfix.toys.pipelines import make, texts
 from tests.faults.pipelines import CAPTIONS, IMAGE_TEXT, TEXT_TO_TEXT, each
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, only_where_needed, within
+from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-option-order"
 
@@ -171,3 +171,22 @@ def test_near_miss_a_minimum_beside_both_of_the_checkpoints_limits():
     if not within("4.52.0", "5.0.0"):
         pytest.skip("only there does the constructor drop `max_new_tokens`")
     assert_same_as_stock(text)
+
+
+def test_near_miss_a_pipeline_that_does_not_generate_is_made_once():
+    class Counting(transformers.FeatureExtractionPipeline):
+        def _sanitize_parameters(self, **options):
+            seen.append(options)
+            return super()._sanitize_parameters(**options)
+
+    seen = []
+    with genfix.patched(only=PATCH):
+        Counting(model=toys.random_model(), tokenizer=toys.tokenizer(), device="cpu")
+    assert len(seen) == 1
+
+
+@only_where_needed(PATCH)
+def test_each_call_of_a_corrected_pipeline_counts_a_hit():
+    with genfix.patched(only=PATCH):
+        pipe = writer(of_task={"max_new_tokens": 5}, max_new_tokens=2)
+    assert hits_of(PATCH, lambda: pipe("the sky")) == 1

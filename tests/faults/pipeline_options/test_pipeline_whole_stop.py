@@ -53,3 +53,12 @@ def test_a_stop_counts_in_the_constructor_and_in_each_call_and_stock_sees_its_fi
 @mends(PATCH)
 def test_an_empty_list_is_no_stop(task):
     assert task.answers(GREEDY, 1, stop_sequence=[]) == task.right(GREEDY, 1)
+
+
+@each(TEXT_TO_TEXT)
+@mends(PATCH)
+def test_a_stop_inside_an_accepted_draft(task):
+    ((whole,),), assistant = task.right(WORDS, 1), task.build().model
+    vars(assistant.generation_config).update(num_assistant_tokens=5, assistant_confidence_threshold=0.0)
+    stop = " ".join(whole.split()[:2])
+    assert task.answers({**WORDS, "assistant_model": assistant}, 1, stop_sequence=stop) == [[stop]]

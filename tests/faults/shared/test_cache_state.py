@@ -43,3 +43,8 @@ def test_a_list_that_the_user_has_put_on_a_cache_is_not_taken_for_its_keys():
     cache.update(STATES, STATES, 0)
     cache.key_cache = []
     assert cache_batch_size(cache) == 1
+
+
+@pytest.mark.parametrize("cache", [(), (None,), ((),), ((torch.zeros(2, 5),) * 2,)])
+def test_tuples_that_hold_no_keys(cache):
+    assert legacy_cached_length(cache) == 0

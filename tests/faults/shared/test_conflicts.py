@@ -3,7 +3,7 @@ import torch
 
 from genfix import toys
 from genfix.support.model_state import decoder_config_of, position_count
-from genfix.support.pipelines.conflicts import names_in_conflict, prompt_shape, with_init_minimum
+from genfix.support.pipelines.conflicts import names_in_conflict, prompt_shape, shortest_length, with_init_minimum
 from genfix.toys import speech as speech_toys
 from genfix.toys import vision as vision_toys
 from tests.support import since, within
@@ -83,3 +83,10 @@ def test_a_minimum_is_the_users_unless_the_checkpoint_or_the_task_gave_it():
     pipe.model.config.task_specific_params = {"text-generation": {"min_length": 5}}
     pipe.generation_config.update(min_length=5, min_new_tokens=2)
     assert with_init_minimum(pipe, {"top_k": 1}) == {"min_new_tokens": 2, "top_k": 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "length"), [({}, 0), ({"min_length": 9}, 9), ({"min_length": 9, "min_new_tokens": 2}, 6)]
+)
+def test_a_minimum_of_new_tokens_beats_a_minimum_length(options, length):
+    assert shortest_length(options, prompt_length=4) == length

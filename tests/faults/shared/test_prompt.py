@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from genfix import toys
-from genfix.support.cache.prompt import kwargs_for_first_tokens, one_pass_misreads_the_new_tokens
+from genfix.support.cache.prompt import has_non_token_inputs, kwargs_for_first_tokens, one_pass_misreads_the_new_tokens
 from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
 from tests.support import SCORED, as_subclass, close, fails, since
 
@@ -46,3 +46,17 @@ def test_a_pass_is_said_to_misread_the_new_tokens_exactly_where_stock_does(new, 
     # On a lone embedding, stock feeds nothing and raises, so there is nothing silent to keep out.
     is_misread = fails(check) and not (new == 1 and "embeddings" in form)
     assert said == [is_misread]
+
+
+@pytest.mark.parametrize(
+    ("others", "has_some"),
+    [
+        ({"attention_mask": torch.ones(1, 2), "use_cache": True}, False),
+        ({"mm_encoder_outputs": {"image": None}}, False),
+        ({"mm_encoder_outputs": {"image": None, "video": object()}}, True),
+        ({"pixel_values": torch.ones(1, 2)}, True),
+        ({"image_sizes": [[2, 2]]}, True),
+    ],
+)
+def test_which_inputs_cannot_be_cut_by_token(others, has_some):
+    assert has_non_token_inputs(others) is has_some

@@ -1,5 +1,7 @@
 """Which pictures of a call come after its cache."""
 
+import pytest
+
 from genfix.support.multimodal.turns import Given, turn_of
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, Talk, models
@@ -43,3 +45,18 @@ def test_a_call_with_only_the_new_picture(name):
     talk = Talk(name)
     found = turn(talk, FIRST, PICTURE_TURN, **talk.inputs(FIRST + PICTURE_TURN, after=FIRST))
     assert (found.given, found.without_cached) == ({"image": Given.NEW_ONLY}, {})
+
+
+@models("mllama")
+@pytest.mark.parametrize(("pictures", "given"), [(2, Given.CACHED_TOO), (1, Given.NEW_ONLY)])
+def test_cross_attention_keeps_all_its_pictures_beside_a_new_one(name, pictures, given):
+    talk, first = Talk(name), [-1, 5, 9]
+    inputs = talk.inputs(first + PICTURE_TURN)
+    in_one_row = {key: inputs[key][:pictures].transpose(0, 1) for key in inputs if key.startswith(("pixel", "aspect"))}
+    found = turn(talk, first, PICTURE_TURN, **in_one_row)
+    assert (found.given, found.without_cached) == ({"image": given}, {})
+
+
+def test_a_turn_of_text_has_no_new_modality_and_loses_all_its_pictures():
+    found = turn(Talk("llava"), FIRST, [15, 22])
+    assert (found.with_new, found.without_cached) == (set(), {"pixel_values": None})

@@ -8,7 +8,7 @@ from genfix.faults.speech.whisper_fallback_rows import fix
 from genfix.toys import speech as speech_toys
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
 from tests.faults.speech.listening import BASICS, for_english, static
-from tests.support import as_subclass, assert_same_as_stock, mends, since, within
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, since, within
 
 PATCH = "whisper-fallback-rows"
 ENCODER_LAYERS = 2 if within("4.56.0", "4.57.0") else 0  # There a static cache has as many layers as the encoder.
@@ -115,3 +115,9 @@ def test_a_method_that_is_called_outside_a_window_stays_as_stock_has_it():
         return model._need_fallback(torch.ones(3).long(), [], 5, None, config, 99, 0.0), fix._window.get()
 
     assert_same_as_stock(run, PATCH)
+
+
+def test_near_miss_one_file_that_goes_on_from_its_earlier_text():
+    assert_stands_aside(
+        lambda: heard([(33, {"sky": 0, "shines": 31})], condition_on_prev_tokens=True, temperature=0.0), PATCH
+    )

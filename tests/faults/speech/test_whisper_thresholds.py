@@ -3,7 +3,7 @@ import pytest
 from genfix.toys import speech as speech_toys
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, whisper
 from tests.faults.speech.listening import BASICS
-from tests.support import assert_stands_aside, mends
+from tests.support import as_subclass, assert_stands_aside, mends
 
 PATCH = "whisper-thresholds"
 
@@ -58,3 +58,14 @@ def test_the_scores_are_judged_at_a_temperature_of_zero():
     model._retrieve_avg_logprobs = lambda *args: seen.append(args[-1]) or judge(*args)
     model.generate(features(recording(31, the=0)), return_timestamps=True, logprob_threshold=-9.0)
     assert set(seen) == {0}
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_a_chance_of_silence_that_only_equals_the_threshold_skips_nothing():
+    def judge(self, tokens, outputs, index, processors, *args):
+        chances.extend(float(one.no_speech_prob[index]) for one in processors if hasattr(one, "no_speech_prob"))
+        return type(self).__base__._need_fallback(self, tokens, outputs, index, processors, *args)
+
+    chances, model = [], as_subclass(whisper(), _need_fallback=judge)
+    model.generate(features(recording(35, the=0)), return_timestamps=True, no_speech_threshold=0.5)
+    assert heard(no_speech_threshold=max(chances)) == " the um"

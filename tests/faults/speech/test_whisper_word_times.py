@@ -93,3 +93,11 @@ def test_the_step_that_is_added_repeats_the_last_position():
         steps = attentions(2, count)
         ((given, _),), _ = aligned(GenerateBeamEncoderDecoderOutput(**fields, cross_attentions=steps))
         assert_identical(given.cross_attentions, (*steps, (steps[-1][0][:, :, [-1]],)))
+
+
+@pytest.mark.skipif(within("4.54.0"), reason="rows of one length then go whole")
+def test_beams_that_took_a_single_step():
+    fields = {"sequences": torch.ones(2, 3).long(), "beam_indices": torch.tensor([[0, -1, -1], [2, -1, -1]])}
+    steps = attentions(4, 1)
+    calls, _ = aligned(GenerateBeamEncoderDecoderOutput(**fields, cross_attentions=steps))
+    assert_identical(calls[1][0].cross_attentions, ((steps[0][0][2:],),))

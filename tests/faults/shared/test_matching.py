@@ -1,0 +1,63 @@
+"""Which items fill which placeholders. In a drawn prompt, `#` is a placeholder."""
+
+import pytest
+import torch
+
+from genfix.support.multimodal.items import Items
+from genfix.support.multimodal.matching import Evidence, contradicts_the_config, match
+from tests.faults.caches.calls import model_of
+
+DIVISIBLE, ONE_RUN_EACH, STATED = Evidence
+
+
+def arguments(prompt, stated, items):
+    """`items` is their number, or their sizes by the name of the tensor that gives them."""
+    model, sizes = model_of("llama"), {} if isinstance(items, int) else items
+    vars(model.config).update(stated)
+    total = len(next(iter(sizes.values()))) if sizes else items
+    return model, Items({}, total, sizes, is_by_row=False), torch.tensor([[mark == "#" for mark in prompt]])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "stated", "items", "evidence", "cached"),
+    [
+        ("##..|##", {}, 2, ONE_RUN_EACH, 1),
+        ("##..|##", {"image_seq_length": 2}, 2, STATED, 1),
+        ("####|##", {}, 3, DIVISIBLE, 2),
+        ("####|##", {"mm_tokens_per_image": 2}, 3, STATED, 2),
+        ("####|##", {"image_seq_length": 0}, 3, DIVISIBLE, 2),
+        ("#...|##", {}, 2, None, None),  # Items of one size fill as many each.
+        ("###.|###", {}, 3, None, None),  # The second would span the cache's end.
+        ("....|..", {}, 1, None, None),
+        ("#...|##", {}, {"image_grid_thw": [4, 8]}, ONE_RUN_EACH, 1),
+        ("#...|##", {"spatial_merge_size": 2}, {"image_grid_thw": [4, 8]}, STATED, 1),
+        ("###.|#", {}, {"image_grid_thw": [4, 8, 4]}, DIVISIBLE, 2),
+        ("###.|#", {}, {"image_grid_thw": [1, 2, 1]}, STATED, 2),
+        ("###.|#", {}, {"image_grid_thw": [4, 8, 0, 4]}, None, None),
+        ("###.|#", {"patch_size": 2}, {"image_grid_thw": [4, 8, 4]}, DIVISIBLE, 2),
+        ("###.|#", {"patch_size": 2}, {"image_sizes": [4, 8, 4]}, STATED, 2),
+        ("###.|#", {"patch_size": 2, "spatial_merge_size": 3}, {"image_sizes": [36, 72, 36]}, STATED, 2),
+        ("###.|#", {}, {"image_grid_thw": [4, 7, 4]}, None, None),
+    ],
+)
+def test_the_best_way_to_share_the_placeholders_out(prompt, stated, items, evidence, cached):
+    model, items, marks = arguments(prompt.replace("|", ""), stated, items)
+    right = None if evidence is None else (evidence, [range(cached)], [range(cached, items.total)])
+    assert match(model, items, marks, prompt.index("|")) == right
+
+
+@pytest.mark.parametrize(
+    ("stated", "items", "contradicts"),
+    [
+        ({}, 3, False),
+        ({"image_seq_length": 2}, 2, False),
+        ({"image_seq_length": 2}, 3, True),
+        ({"image_seq_length": 3}, 2, False),  # That number cannot be the whole truth.
+        ({"image_seq_length": 2}, {"image_sizes": [1, 1, 1]}, False),
+        ({}, {"image_grid_thw": [8, 4]}, False),
+        ({"spatial_merge_size": 2}, {"image_grid_thw": [8, 8]}, False),
+        ({"spatial_merge_size": 2}, {"image_grid_thw": [8, 4]}, True),
+    ],
+)
+def test_items_beside_four_placeholders(stated, items, contradicts):
+    assert contradicts_the_config(*arguments("##.##", stated, items)) is contradicts
