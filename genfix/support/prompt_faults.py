@@ -40,7 +40,7 @@ from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.recurrent_models import is_recurrent
 from genfix.support.switched_on import is_on
-from genfix.support.versions import is_before, passes_next_sequence_length
+from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
 
 def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
@@ -163,7 +163,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
-        "switch_transformers": is_before("4.46") and not is_before("4.42"),  # A pass of several tokens skips experts.
+        "switch_transformers": is_within("4.42", "4.46"),  # A pass of several tokens skips experts.
     }
     return by_model.get(kind, False)
 

@@ -6,6 +6,7 @@ a private name, so all of them are here. `is_before` is for a change that nothin
 
 import inspect
 import sys
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -62,6 +63,11 @@ def checks_drafts_for_a_stop() -> bool:
     return "is_done_candidate" in inspect.signature(utils._speculative_sampling).parameters
 
 
+def has_drafts(call: Mapping[str, Any]) -> bool:
+    """Whether a loop's arguments are those of `_assisted_decoding`, which gets `inputs_tensor` from 4.57."""
+    return "candidate_generator" in call or "inputs_tensor" in call
+
+
 def dynamic_cache_takes_a_config() -> bool:
     """From 4.56, `DynamicCache(config=...)` makes the kinds of layer that the model needs."""
     from transformers import DynamicCache
@@ -115,7 +121,7 @@ def quantized_layer_follows_beams(layer: Any) -> bool:
 
 def gemma_2_never_slides() -> bool:
     """On 4.48.0 and 4.48.1 it does not tell its cache of the window, and so raises past it."""
-    return is_before("4.48.2") and not is_before("4.48")
+    return is_within("4.48", "4.48.2")
 
 
 def misplaces_a_picture_after_the_cache() -> bool:

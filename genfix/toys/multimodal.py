@@ -12,7 +12,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 from genfix.toys.demonstration import NotInThisRelease
 
 PLACEHOLDER, VIDEO, OPENING, CLOSING = 60, 61, 62, 63
@@ -185,7 +185,7 @@ class Qwen2Audio(Family):
     tokens = (PLACEHOLDER,) * 2
 
     def model(self) -> Any:
-        if is_before("4.55") and not is_before("4.54"):
+        if is_within("4.54", "4.55"):
             raise NotInThisRelease("Qwen2-Audio cannot generate on this release")
         tower = {"num_mel_bins": 4, "d_model": 8, "max_source_positions": 4, "model_type": "qwen2_audio_encoder"}
         tower |= {f"encoder_{size}": 1 for size in ("layers", "attention_heads", "ffn_dim")}

@@ -404,6 +404,27 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, -1, 12],
             cache=cache("all but one", "new with both", filled_by="forward"),
         ),
+        found(
+            ("4.52.0", "5.0.0"),
+            "llava",
+            TWIN | {"max_new_tokens": 3},
+            row=[-3, *REPEATING[:4], -1, *REPEATING[1:5]],
+            cache=cache("all but one", "new with both"),
+        ),
+        found(
+            ("5.3.0",),
+            "qwen3.5",
+            {},
+            row=[5, 12, -3, -1, 19, 5, 12],
+            cache=cache("half", filled_by="forward", **{"class": "quantized"}),
+        ),
+        found(
+            ("5.26.0",),
+            "jamba attention first",
+            TWIN | {"max_new_tokens": 3, "stop_strings": ["five"]},
+            row=[*ROW, 11, 18, 25, 7, 14],
+            cache=cache("half", "new"),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -10,7 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
-from genfix.support.versions import is_before, passes_next_sequence_length
+from genfix.support.versions import has_drafts, is_before, passes_next_sequence_length
 
 # The inputs that have an entry for each token, and their sequence axis.
 _BY_TOKEN = {
@@ -70,8 +70,9 @@ def stock_takes_all_ids_as_new(model: Any, input_ids: Tensor, arguments: Mapping
 
     In the second case it counts 0 new tokens, and `input_ids[:, -0:]` is the whole row.
     """
-    has_drafts = "inputs_tensor" in arguments  # Only `_assisted_decoding` gets this argument.
-    return passes_next_sequence_length(model) and (has_drafts or prompt_length(input_ids, arguments) == cached)
+    return passes_next_sequence_length(model) and (
+        has_drafts(arguments) or prompt_length(input_ids, arguments) == cached
+    )
 
 
 def has_non_token_inputs(model_kwargs: Mapping[str, Any]) -> bool:

@@ -16,6 +16,7 @@ from genfix.support.targets import CACHES
 from genfix.support.versions import is_before
 
 ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
+_ASK_FOR_THE_MEDIA = "pass the prompt's pictures or sounds again, so that it can be read again"
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
 
@@ -58,7 +59,7 @@ def prepare_or_raise(model: Any, input_ids: Tensor, call: dict[str, Any], cause:
     if total_length(input_ids, call) > prompt_length(input_ids, call):
         raise ValueError(f"{cause}; {ASK_FOR_THE_WHOLE_PROMPT}")
     if lacks_media_inputs(model, input_ids, call):
-        raise ValueError(f"{cause}; pass the prompt's pictures or sounds again, so that it can be read again")
+        raise ValueError(f"{cause}; {_ASK_FOR_THE_MEDIA}")
     if media_in(call) and mixes_up_the_rows(model, input_ids, call, call["generation_config"], first_new=0):
         raise ValueError(f"{cause}, and beams or samples would mix up its pictures or sounds; use one of each")
     call.pop("cache_position", None)
@@ -111,4 +112,7 @@ def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], caus
         raise ValueError(f"{cause}, and the positions of its pictures cannot be computed again; pass no cache")
     tokens = input_ids if input_ids.shape[1] else call["inputs_embeds"]
     mask = input_ids.new_ones(tokens.shape[:2]) if call.get("attention_mask") is None else call["attention_mask"]
-    call["position_ids"] = model._prepare_position_ids_for_generation(tokens, {**layout, "attention_mask": mask})
+    try:
+        call["position_ids"] = model._prepare_position_ids_for_generation(tokens, {**layout, "attention_mask": mask})
+    except (IndexError, RuntimeError, StopIteration) as error:  # The grids are only those of the new pictures.
+        raise ValueError(f"{cause}; {_ASK_FOR_THE_MEDIA}") from error

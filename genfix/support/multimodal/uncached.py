@@ -12,6 +12,7 @@ from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.forward_hooks import Inputs, changing_the_first_pass
 from genfix.support.multimodal.turns import Given, Turn
 from genfix.support.ownership import Stock
+from genfix.support.versions import has_drafts
 
 
 def decode_with_new_media(
@@ -51,7 +52,7 @@ def decode_with_new_media(
     if is_unknown and is_dynamic(cache):
         readings.append(read_again)
     # A second try would put sharded ranks out of step, and would repeat a round of drafts.
-    is_repeatable = not (call.get("synced_gpus") or "inputs_tensor" in call or "candidate_generator" in call)
+    is_repeatable = not (call.get("synced_gpus") or has_drafts(call))
     errors = []
     for reading in readings if is_repeatable else readings[:1]:
         try:

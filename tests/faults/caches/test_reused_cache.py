@@ -610,10 +610,11 @@ def test_near_miss_one_token_beside_a_longer_cache_whose_end_the_mask_hides(mode
 
 
 @pytest.mark.skipif(not within("4.56.0", "5.3.0"), reason="elsewhere a static cache is made or read in another way")
-def test_another_error_beside_a_full_static_cache_stays_as_it_is(model):
+def test_another_error_beside_a_full_static_cache_stays_as_it_is():
     def refuse(self, *args, attention_mask=None, **kwargs):
         raise RuntimeError("the user's own")
 
+    model = model_of("llama")
     cache = transformers.StaticCache(config=model.config, max_cache_len=20)
     model(torch.tensor([LONG]), **{CACHE: cache})
     as_subclass(model, prepare_inputs_for_generation=refuse)

@@ -40,8 +40,13 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     hit(__name__)
     cache = CacheRewinder(cache_in(call))
     stream = None if call.get("streamer") is None else BufferedStreamer(call["streamer"])
-    tracker = StopTracker(input_ids.shape[1], stream, cache, bool(call.get("synced_gpus")))
-    tracker.may_stop_at_the_prompt = _later_rounds_may_raise(self, input_ids, call)
+    tracker = StopTracker(
+        input_ids.shape[1],
+        stream,
+        cache,
+        is_synced=bool(call.get("synced_gpus")),
+        may_stop_at_the_prompt=_later_rounds_may_raise(self, input_ids, call),
+    )
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:
         stack.callback(_rewinder.reset, _rewinder.set(cache))

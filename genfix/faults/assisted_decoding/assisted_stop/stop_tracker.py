@@ -12,16 +12,21 @@ from genfix.support.versions import checks_drafts_for_a_stop
 
 
 class StopTracker:
-    # Stock yields nothing for a prompt that ends in a stop. That stays where going on would only meet an error.
-    may_stop_at_the_prompt = False
-
     def __init__(
-        self, prompt_length: int, stream: BufferedStreamer | None, cache: CacheRewinder, is_synced: bool
+        self,
+        prompt_length: int,
+        stream: BufferedStreamer | None,
+        cache: CacheRewinder,
+        *,
+        is_synced: bool,
+        may_stop_at_the_prompt: bool,
     ) -> None:
         self.accepted_length = self._prompt_length = prompt_length
         self._stream = stream
         self._cache = cache
         self._is_synced = is_synced
+        # Stock yields nothing for a prompt that ends in a stop. That stays where going on would only meet an error.
+        self._may_stop_at_the_prompt = may_stop_at_the_prompt
         self._check_count = 0
         self._stops: list[Tensor] = []
 
@@ -37,7 +42,7 @@ class StopTracker:
         if input_ids.shape[1] == 0:
             raise ValueError("prompt lookup cannot be used with inputs_embeds alone on this transformers release")
         # The draft is empty, and the prompt's own last token must not count as a stop.
-        if input_ids.shape[1] <= self._prompt_length and not self.may_stop_at_the_prompt:
+        if input_ids.shape[1] <= self._prompt_length and not self._may_stop_at_the_prompt:
             return input_ids.new_zeros(1, dtype=torch.bool)
         is_draft = checks_drafts_for_a_stop() and self._check_count % 2
         if is_draft or input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):

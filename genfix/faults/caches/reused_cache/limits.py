@@ -35,7 +35,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal.inputs import is_placeholder, media_in
 from genfix.support.multimodal.second_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
 from genfix.support.prompt_faults import has_a_fault_of_its_own
-from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
+from genfix.support.versions import computes_cache_position, has_drafts, is_before, passes_next_sequence_length
 
 # These layers hold more than keys and values, and `batch_repeat_interleave` repeats all of it.
 _COMPRESSED_LAYERS = ("DynamicIndexedLayer", "DynamicCompressedLayer", "DynamicSlidingWindowCompressedLayer")
@@ -80,9 +80,9 @@ def rewrites_a_static_cache(model: Any, input_ids: Tensor, call: dict[str, Any],
 
 def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
     """The call has no drafts, and a static cache with no window and with a row for each of its own."""
-    cache, has_drafts = cache_in(call), "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
+    cache = cache_in(call)
     is_static = is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
-    return is_static and not has_drafts and cache_batch_size(cache) == len(input_ids)
+    return is_static and not has_drafts(call) and cache_batch_size(cache) == len(input_ids)
 
 
 def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

@@ -24,7 +24,7 @@ from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_ne
 from genfix.support.cache.snapshot import snapshot
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, is_transformers_own
-from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
+from genfix.support.versions import computes_cache_position, has_drafts, is_before, passes_next_sequence_length
 
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
 _ERRORS_OF_AN_EMPTY_PASS = ("dimension 0 with size 0", "tensor of 0 elements", "size of tensor b (0)")
@@ -121,11 +121,10 @@ def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[st
 def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """A mask hides the cached tokens beyond the prompt from the first pass, and only from that one."""
     cache = cache_in(call)
-    has_drafts = "inputs_tensor" in call  # Only `_assisted_decoding` gets this argument.
     # A lone token that attends to its own cached copy needs no mask, unless a sink takes a share.
     is_lone = cached == prompt_length(input_ids, call) == 1 and not _has_attention_sinks(model)
     is_hidden = is_lone or call.get("attention_mask") is not None
-    if not is_hidden or has_drafts or not passes_next_sequence_length(model):
+    if not is_hidden or has_drafts(call) or not passes_next_sequence_length(model):
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
         return False

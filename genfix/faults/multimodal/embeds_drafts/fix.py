@@ -21,7 +21,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, cross_attention_layers
 from genfix.support.ownership import Stock
 from genfix.support.shorter_drafts import shorten_drafts
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 
 # The main model's cache and its layers of cross-attention, and those layers of the assistant.
 _pictures: ContextVar[tuple[Any, list[int], list[int]] | None] = ContextVar("genfix_embeds_drafts", default=None)
@@ -68,7 +68,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return stock(self, input_ids, **call)
     assistant = assistant_in(call)
     # On some releases, an assistant with a cut picture only drafts badly. Other drafts would take other random draws.
-    if is_before("5.0") and not is_before("4.52"):
+    if is_within("4.52", "5.0"):
         assistant = None
     token = _pictures.set((cache_in(call), layers, cross_attention_layers(assistant)))
     try:

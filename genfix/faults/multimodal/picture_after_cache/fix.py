@@ -5,7 +5,8 @@ in the whole text. Up to 5.22, and where the caller passes only the new tokens, 
 them.
 """
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,7 @@ from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cach
 from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
-from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
+from genfix.support.versions import has_drafts, is_before, misplaces_a_picture_after_the_cache
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -52,7 +53,21 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             restored["use_cache"] = False
             if "candidate_generator" in call:
                 hooks.enter_context(self.register_forward_hook(partial(_return_the_cache, cache), with_kwargs=True))
+        if not turn.first_new and has_drafts(call):
+            hooks.enter_context(_explaining_a_later_round())
         return decode_with_new_media(stock, self, input_ids, call, turn, restored, partial(hit, __name__))
+
+
+@contextmanager
+def _explaining_a_later_round() -> Iterator[None]:
+    """After its first round, assisted decoding looks for its tokens among the ids by their place in the whole text."""
+    try:
+        yield
+    except IndexError as error:
+        if "is out of bounds for dimension 0" not in str(error):
+            raise
+        cause = "on this release, drafts cannot go on from only the new tokens"
+        raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens") from error
 
 
 def _return_the_cache(cache: Any, _: Any, __: Any, *inputs_and_output: Any) -> None:

@@ -23,7 +23,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import block_types_in, placeholder_ids
 from genfix.support.ownership import Stock
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -54,7 +54,7 @@ def _loses_its_mask(model: Any, cache: Any, call: dict[str, Any]) -> bool:
     if attends_to_the_whole_prompt(model):  # With sliding layers, it builds its own mask anyway.
         attends_both_ways = is_static and not any(getattr(cache, "is_sliding", ()))
     else:
-        has_the_fault = is_before("4.54") and not is_before("4.52" if is_static else "4.53")
+        has_the_fault = is_within("4.52" if is_static else "4.53", "4.54")
         attends_both_ways = has_the_fault and bool((types := block_types_in(model, call)) and call[types].any())
     return attends_both_ways and not cache.get_seq_length()
 

@@ -20,7 +20,7 @@ from genfix.support.pipelines.params import is_kind, is_torch, options_in, with_
 from genfix.support.pipelines.targets import DOCUMENTS, IMAGE_TEXT, MULTIMODAL_CHATS, TENSOR_OUTPUT_PIPELINES
 from genfix.support.pipelines.unbatch import unbatch_results
 from genfix.support.switched_on import is_on
-from genfix.support.versions import is_before
+from genfix.support.versions import is_within
 
 _OUTPUTS = ("output_scores", "output_logits", "output_attentions", "output_hidden_states")
 
@@ -47,7 +47,7 @@ def get_iterator(stock: Stock, self: Any, /, **call: Any) -> Any:
 def _keeps_stocks_rows(pipeline: Any, options: dict[str, Any]) -> bool:
     """5.13 to 5.22 complete a batch with candidates, and mix them up. This patch may change only fields."""
     has_candidates = (truthy_option(pipeline, options, "num_return_sequences") or 1) > 1
-    is_completed = is_kind(pipeline, IMAGE_TEXT) and is_before("5.23") and not is_before("5.13")
+    is_completed = is_kind(pipeline, IMAGE_TEXT) and is_within("5.13", "5.23")
     return has_candidates and is_completed and not is_on("pipeline-candidate-rows")
 
 

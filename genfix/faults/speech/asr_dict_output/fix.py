@@ -9,7 +9,7 @@ from genfix.support.pipelines import model_calls
 from genfix.support.pipelines.capture import is_whisper
 from genfix.support.pipelines.model_calls import intercept_model_calls
 from genfix.support.pipelines.options import generation_option, truthy_option
-from genfix.support.versions import is_before
+from genfix.support.versions import is_within
 
 MODEL = model_calls.MODEL
 
@@ -29,7 +29,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any
 
 def _always_returns_a_dict(pipeline: Any, params: dict[str, Any]) -> bool:
     """From 4.43.0 to 4.43.2, Whisper returns the dict that it needs for this threshold, unless asked for segments."""
-    is_affected = is_before("4.43.3") and not is_before("4.43") and is_whisper(pipeline)
+    is_affected = is_within("4.43", "4.43.3") and is_whisper(pipeline)
     return is_affected and generation_option(pipeline, params, "logprob_threshold") is not None
 
 
