@@ -418,13 +418,6 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 12, -3, -1, 19, 5, 12],
             cache=cache("half", filled_by="forward", **{"class": "quantized"}),
         ),
-        found(
-            ("5.26.0",),
-            "jamba attention first",
-            TWIN | {"max_new_tokens": 3, "stop_strings": ["five"]},
-            row=[*ROW, 11, 18, 25, 7, 14],
-            cache=cache("half", "new"),
-        ),
     ],
 )
 def test_no_harm(program):

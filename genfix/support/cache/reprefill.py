@@ -114,5 +114,5 @@ def _restart_positions(model: Any, input_ids: Tensor, call: dict[str, Any], caus
     mask = input_ids.new_ones(tokens.shape[:2]) if call.get("attention_mask") is None else call["attention_mask"]
     try:
         call["position_ids"] = model._prepare_position_ids_for_generation(tokens, {**layout, "attention_mask": mask})
-    except (IndexError, RuntimeError, StopIteration) as error:  # The grids are only those of the new pictures.
+    except (IndexError, StopIteration) as error:  # The grids are only those of the new pictures.
         raise ValueError(f"{cause}; {_ASK_FOR_THE_MEDIA}") from error

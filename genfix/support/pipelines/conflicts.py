@@ -23,7 +23,7 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
     rows, width = prompt_shape(pipeline, model_inputs)
     if is_sampled and isinstance(temperature, int | float) and temperature <= 0:
         yield from ("temperature", "do_sample")
-    # On 4.56 and 4.57, a temperature of 0 ends the sampling.
+    # On 4.55 to 4.57, a temperature of 0 ends the sampling.
     if returned > beams and (beams > 1 or not is_sampled or temperature == 0):
         yield from (*_MODE, "num_return_sequences")
     if options.get("streamer") is not None and rows * max(beams, returned) > 1:

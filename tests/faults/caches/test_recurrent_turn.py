@@ -363,3 +363,15 @@ def test_near_miss_a_mambas_new_turn_that_only_begins_as_the_first_did():
         return fails(model.generate, torch.tensor([[LONG[0], *TURN]]), cache_params=cache, max_new_tokens=2)
 
     assert_stands_aside(turn, PATCH)
+
+
+@pytest.mark.skipif(not (within("5.25.0") or within("4.54.0", "5.0.0")), reason="stock refuses or takes these drafts")
+def test_drafts_after_a_prefix_that_was_cached_from_other_embeddings():
+    def answer(**drafts):
+        cache = model.generate(inputs_embeds=embeds, max_new_tokens=1, **SCORED)[CACHE]
+        return model.generate(**toys.batch(model, LONG), **{CACHE: cache}, **drafts, max_new_tokens=6, eos_token_id=99)
+
+    genfix.apply()
+    model = recurrent_model("jamba" if within("5.25.0") else "lfm2")
+    embeds = model.get_input_embeddings()(torch.tensor([[4, *LONG[1:-1]]]))
+    assert torch.equal(answer(prompt_lookup_num_tokens=2), answer())

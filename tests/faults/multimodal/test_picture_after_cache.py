@@ -5,6 +5,7 @@ import genfix
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
 from tests.support import assert_stands_aside, mends, since, within
+from tools.search.models.toys import toy
 
 PATCH = "picture-after-cache"
 pytestmark = since("4.49.0")
@@ -112,3 +113,18 @@ def test_no_hook_stays_on_the_model_after_an_error():
     with pytest.raises(ValueError, match="do not match"):
         talk.generate([*SYSTEM, -1, -2, 7], pixel_values=torch.zeros(1, 3, 4, 4), **talk.cache_of(SYSTEM))
     assert not talk.model._forward_pre_hooks
+
+
+@pytest.mark.skipif(not within("4.55.0", "5.0.0"), reason="only these take `cache_position` and drop the picture")
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_only_stocks_own_error_on_drafts_after_the_new_tokens_is_explained(is_the_users):
+    genfix.apply()
+    talk = Talk("llava")
+    mask = talk.inputs(SYSTEM + PICTURE_TURN)["attention_mask"]
+    where = {"attention_mask": mask, "cache_position": torch.arange(len(SYSTEM), mask.shape[1])}
+    own = [lambda _, scores: scores[0][1000]] * is_the_users
+    error, words = (IndexError, "index 1000") if is_the_users else (ValueError, "pass the whole prompt and a new cache")
+    with pytest.raises(error, match=words):
+        talk.generate(
+            PICTURE_TURN, **where, **talk.cache_of(SYSTEM), assistant_model=toy("llava"), logits_processor=own
+        )

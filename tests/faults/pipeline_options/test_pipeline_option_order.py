@@ -192,7 +192,7 @@ def test_each_call_of_a_corrected_pipeline_counts_a_hit():
     assert hits_of(PATCH, lambda: pipe("the sky")) == 1
 
 
-@pytest.mark.skipif(not within("4.56.0", "5.0.0"), reason="only there does a temperature of 0 end the sampling")
+@pytest.mark.skipif(not within("4.55.0", "5.0.0"), reason="only there does a temperature of 0 end the sampling")
 def test_one_beam_yields_to_candidates_that_a_temperature_of_zero_makes_greedy():
     def candidates():
         pipe = TEXT_TO_TEXT.build(checkpoint_options={"num_beams": 1, "temperature": 0.0}, do_sample=True)

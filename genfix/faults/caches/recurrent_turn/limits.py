@@ -46,8 +46,6 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
-    if cached and prompt_length(input_ids, call) == cached + 1 and state_lacks_the_ids(model, input_ids, call, cached):
-        return True  # Plain decoding would take all but the last of these new tokens for the cached ones.
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
         return True  # One token goes on from the state on the modules, which may be another call's.

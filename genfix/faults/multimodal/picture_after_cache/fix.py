@@ -5,6 +5,7 @@ in the whole text. Up to 5.22, and where the caller passes only the new tokens, 
 them.
 """
 
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -25,6 +26,8 @@ from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_o
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
 from genfix.support.versions import has_drafts, is_before, misplaces_a_picture_after_the_cache
+
+_PICKING_THE_NEW_IDS = ("_cache_dependant_input_preparation", "prepare_inputs_for_generation")
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
@@ -64,10 +67,12 @@ def _explaining_a_later_round() -> Iterator[None]:
     try:
         yield
     except IndexError as error:
-        if "is out of bounds for dimension 0" not in str(error):
+        if traceback.extract_tb(error.__traceback__)[-1].name not in _PICKING_THE_NEW_IDS:
             raise
-        cause = "on this release, drafts cannot go on from only the new tokens"
-        raise ValueError(f"{cause}; pass the whole prompt, with the cached tokens") from error
+        raise ValueError(
+            "on this release, drafts cannot go on from only the new tokens; pass the whole prompt and a new cache, "
+            "as this call has changed the cache"
+        ) from error
 
 
 def _return_the_cache(cache: Any, _: Any, __: Any, *inputs_and_output: Any) -> None:
