@@ -1,7 +1,8 @@
+import pytest
 import torch
 
 from genfix import toys
-from tests.support import SCORED, assert_stands_aside, close, mends, outcome
+from tests.support import SCORED, assert_stands_aside, close, hits_of, mends, only_where_needed, outcome
 
 PATCH = "beam-sample-order"
 ONWARD = {"one": 0.0, "two": 0.0, "three": 0.0}
@@ -17,6 +18,21 @@ def test_near_miss_beam_search_keeps_its_bits():
     model = toys.random_model()
     inputs = toys.batch(model, [5, 6])
     assert_stands_aside(lambda: model.generate(**inputs, num_beams=3, max_new_tokens=4, **SCORED), [PATCH])
+
+
+def guided(count):
+    model, options = toys.random_model(eos=None), {"num_beams": 2, "do_sample": True, "guidance_scale": 2.0}
+    return model.generate(**toys.batch(model, [5, 6]), **options, max_new_tokens=count, **SCORED)
+
+
+def test_near_miss_guidance_that_would_not_follow_the_beams():
+    assert_stands_aside(lambda: guided(3), [PATCH])
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("count", "helped_by"), [(2, []), (3, ["guidance-rows"])])
+def test_guided_candidates_are_ranked_where_guidance_is_right_in_any_order(count, helped_by):
+    assert hits_of(PATCH, lambda: guided(count), helped_by)
 
 
 @mends(PATCH)

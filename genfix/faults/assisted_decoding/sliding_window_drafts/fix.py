@@ -56,7 +56,7 @@ def prepare_cache(
 
 
 def _default_cache(model: Any) -> Any:
-    """The cache that the model would create in its first forward pass. 5.0 to 5.2 create none before the loop."""
+    """The cache that the model would create in its first forward pass. 5.0 creates none before the loop."""
     from transformers import DynamicCache
 
     if model.config.is_encoder_decoder or not model._supports_default_dynamic_cache():

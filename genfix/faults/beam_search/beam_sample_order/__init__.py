@@ -1,5 +1,5 @@
 """Beam sampling does not rank its candidates, so a finished best one can be dropped. Patched, they are ranked by
-score. The draws are the same.
+score. The draws are the same. With `guidance_scale`, that needs `guidance-rows` too.
 
 4.40 ranks them, but draws from duplicate beams and so can miss the best one too: see `beam-sample-start`.
 
@@ -13,7 +13,10 @@ PATCH = Patch(
     __name__,
     "Beam sampling ranks its candidates by score.",
     Releases("4.50.0", "5.24.0"),
-    (Target(GENERATION, "GenerationMixin._get_top_k_continuations", "get_top_k_continuations", uses=("do_sample",)),),
+    (
+        Target(GENERATION, "GenerationMixin._get_top_k_continuations", "get_top_k_continuations", uses=("do_sample",)),
+        Target(GENERATION, "GenerationMixin._beam_search", "beam_search", uses=("generation_config",)),
+    ),
     not_covered=Gap(
         Releases("4.40.0", "4.41.0"),
         "On 4.40 it has another cause, which beam-sample-start corrects.",

@@ -3,15 +3,33 @@
 So the best finished candidate is dropped if it was drawn late. The patch sorts them by score.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
+from torch import Tensor
+
+from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.switched_on import is_on
+
+_keeps_stocks_order: ContextVar[bool] = ContextVar("genfix_beam_sample_order", default=False)
+
+
+def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    """Without `guidance-rows`, guidance is right from the third token on only while no beam changes its row."""
+    config = call["generation_config"]
+    misguides = is_guided(config) and not is_on("guidance-rows") and config.max_length > input_ids.shape[1] + 2
+    token = _keeps_stocks_order.set(misguides)
+    try:
+        return stock(self, input_ids, **call)
+    finally:
+        _keeps_stocks_order.reset(token)
 
 
 def get_top_k_continuations(stock: Stock, self: Any, /, **call: Any) -> Any:
     result = stock(self, **call)
-    if not call["do_sample"]:
+    if not call["do_sample"] or _keeps_stocks_order.get():
         return result
     hit(__name__)
     scores, sequences, beam_indices = result
