@@ -122,3 +122,19 @@ def test_a_call_replaces_only_the_processors_options_that_it_gives(task):
 def test_near_miss_the_constructors_length_leaves_a_long_prompt_no_room(task):
     with genfix.patched(only=[PATCH]):
         assert len(task.call(task.build(generate_kwargs={"max_length": 4}), task.items(2), {"max_time": 0.01})) == 2
+
+
+@each(*MULTIMODAL_CHATS)
+@pytest.mark.parametrize("minimum", ["min_new_tokens", "min_length"])
+@pytest.mark.parametrize("excess", [0, 1])
+def test_the_constructors_max_length_yields_only_to_a_minimum_that_passes_it(task, minimum, excess):
+    def length(**options):
+        pipe = task.build(generate_kwargs={"max_length": width + 3})
+        (record,) = pipe(text=chat(0), generate_kwargs=options, return_tensors=True)
+        return len(record["generated_token_ids"])
+
+    genfix.apply()
+    width = task.encode(task.build(), 0)["input_ids"].shape[1]
+    least = width + 3 + excess
+    found = length(**{minimum: least - width * (minimum == "min_new_tokens")})
+    assert found >= least if excess else found == least

@@ -5,13 +5,14 @@ So one option in the call's `generate_kwargs` removes all of the constructor's. 
 """
 
 import inspect
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.pipelines import construction
-from genfix.support.pipelines.conflicts import names_in_conflict
+from genfix.support.pipelines.conflicts import names_in_conflict, prompt_shape, shortest_length
 from genfix.support.pipelines.params import NESTED_KWARGS, options_in
 
 _RETURN_OPTIONS = ("return_type", "return_full_text", "return_tensors")
@@ -78,6 +79,8 @@ def _conflicting_names(pipeline: Any, model_inputs: Any, params: dict[str, Any],
     call_options = {name: value for name, value in options.items() if name not in inherited}
     # In generate(), `max_new_tokens` overrides `max_length` whoever gave it, and likewise for the minimum.
     yield from (f"{end}_new_tokens" for end in ("max", "min") if call_options.get(f"{end}_length") is not None)
+    if (options.get("max_length") or math.inf) < shortest_length(call_options, prompt_shape(pipeline, model_inputs)[1]):
+        yield "max_length"  # From 5.20 it beats the pipeline's default limit, under which the minimum would fit.
     for name in names_in_conflict(pipeline, model_inputs, options, call_options):
         # The pipeline's default limit gives way to `max_length`, so a conflict of that default is no reason to drop it.
         with_no_default = names_in_conflict(pipeline, model_inputs, {"max_new_tokens": None, **options}, call_options)
