@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
+from genfix.support.compilation import is_compiling
 from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
@@ -29,7 +30,7 @@ def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> A
 
 def get_top_k_continuations(stock: Stock, self: Any, /, **call: Any) -> Any:
     result = stock(self, **call)
-    if not call["do_sample"] or _keeps_stocks_order.get():
+    if not call["do_sample"] or (not is_compiling() and _keeps_stocks_order.get()):
         return result
     hit(__name__)
     scores, sequences, beam_indices = result
