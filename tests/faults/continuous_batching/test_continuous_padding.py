@@ -53,3 +53,11 @@ def test_a_config_that_is_given_by_position():
     with batching.ready_for_batching(model):
         output = model.generate(ids, config, attention_mask=mask, cache_implementation="paged", **arguments)
     assert output.tolist() == right.tolist()
+
+
+def test_answers_of_different_lengths_keep_stocks_error_beside_a_processor():
+    model = model_with()
+    options = batching.settings(max_new_tokens=5, eos_token_id=alone(model, PROMPTS[:1], max_new_tokens=3)[0][2])
+    inputs = {**toys.batch(model, *PROMPTS), "logits_processor": [lambda ids, scores: scores]}
+    with genfix.patched(), batching.ready_for_batching(model), pytest.raises(ValueError, match="sequence of length"):
+        model.generate(**inputs, cache_implementation="paged", **options)

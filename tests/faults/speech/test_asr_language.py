@@ -80,3 +80,11 @@ def test_one_language_is_decoded_once():
     with mock.patch.object(pipe.tokenizer, "_decode_asr", wraps=pipe.tokenizer._decode_asr) as decode:
         result = pipe(recording(4, the=0), return_language=True)
     assert (languages(result), decode.call_count) == (["english"], 1)
+
+
+@since("4.48.0")  # Before that, stock repeats it without the option too.
+def test_the_overlap_is_not_repeated_where_the_language_changes():
+    audio = recording(50, the=1, mer=23, bleue=26)
+    genfix.apply([PATCH])
+    result = transcribe(audio, return_language=True, chunk_length_s=30)
+    assert (result["text"], languages(result)) == (" the mer bleue", ["english", "french"])
