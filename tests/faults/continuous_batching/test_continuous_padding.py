@@ -28,12 +28,16 @@ def test_the_output_is_that_of_the_default_cache(prompts):
     assert output.tolist() == right.tolist()
 
 
-@pytest.mark.parametrize("ignored", [{"repetition_penalty": 1.5}, {"num_beams": 2}])
-def test_answers_of_different_lengths_keep_stocks_error_beside_an_option_that_is_ignored(ignored):
+@pytest.mark.parametrize(
+    ("in_config", "in_call"),
+    [({"repetition_penalty": 1.5}, {}), ({"num_beams": 2}, {}), ({}, {"logits_processor": [lambda _, scores: scores]})],
+)
+def test_answers_of_different_lengths_keep_stocks_error_beside_an_option_that_is_ignored(in_config, in_call):
     model = model_with()
-    options = {"max_new_tokens": 5, "eos_token_id": alone(model, PROMPTS[:1], max_new_tokens=3)[0][2], **ignored}
+    options = {"max_new_tokens": 5, "eos_token_id": alone(model, PROMPTS[:1], max_new_tokens=3)[0][2], **in_config}
+    inputs = {**toys.batch(model, *PROMPTS), **in_call}
     with genfix.patched(), batching.ready_for_batching(model), pytest.raises(ValueError, match="sequence of length"):
-        model.generate(**toys.batch(model, *PROMPTS), cache_implementation="paged", **batching.settings(**options))
+        model.generate(**inputs, cache_implementation="paged", **batching.settings(**options))
 
 
 @mends(PATCH)
@@ -53,11 +57,3 @@ def test_a_config_that_is_given_by_position():
     with batching.ready_for_batching(model):
         output = model.generate(ids, config, attention_mask=mask, cache_implementation="paged", **arguments)
     assert output.tolist() == right.tolist()
-
-
-def test_answers_of_different_lengths_keep_stocks_error_beside_a_processor():
-    model = model_with()
-    options = batching.settings(max_new_tokens=5, eos_token_id=alone(model, PROMPTS[:1], max_new_tokens=3)[0][2])
-    inputs = {**toys.batch(model, *PROMPTS), "logits_processor": [lambda ids, scores: scores]}
-    with genfix.patched(), batching.ready_for_batching(model), pytest.raises(ValueError, match="sequence of length"):
-        model.generate(**inputs, cache_implementation="paged", **options)
