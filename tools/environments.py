@@ -3,11 +3,13 @@
 It needs only the standard library, as the noxfile imports it.
 """
 
+import fcntl
 import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,13 +36,14 @@ class Environment:
     def prepare(self):
         folder = self.python.parent.parent
         stamp, wanted = folder / "requirements.txt", f"{_REQUIREMENTS.read_text()}torchaudio=={self.torchaudio}\n"
-        if not stamp.is_file() or stamp.read_text() != wanted:
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            self._run("pip", "install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
-            self._run("pip", "install", "--quiet", "--no-deps", f"torchaudio=={self.torchaudio}")
-            for library in folder.glob("lib/*/site-packages/torchaudio/lib/*.so"):
-                library.unlink()  # They are built for another torch, and resampling needs none.
-            stamp.write_text(wanted)
+        with _locked(folder):
+            if not stamp.is_file() or stamp.read_text() != wanted:
+                subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+                self._run("pip", "install", "--quiet", f"torch=={self.torch}", "--requirement", _REQUIREMENTS)
+                self._run("pip", "install", "--quiet", "--no-deps", f"torchaudio=={self.torchaudio}")
+                for library in folder.glob("lib/*/site-packages/torchaudio/lib/*.so"):
+                    library.unlink()  # They are built for another torch, and resampling needs none.
+                stamp.write_text(wanted)
         return self
 
     def variables(self, release, *, with_peft=False, with_mistral=False, with_ray=False):
@@ -68,11 +71,14 @@ class Environment:
     def _lay(self, name, *requirements):
         # Under any other last name, Hypothesis would parse the packages' sources for constants to draw.
         folder = HOME / "releases" / name / "site-packages"
-        if not folder.is_dir():
-            unfinished = folder.with_name("unfinished")  # An interrupted install must not look whole.
-            shutil.rmtree(unfinished, ignore_errors=True)
-            self._run("uv", "pip", "install", "--quiet", "--python", self.python, "--target", unfinished, *requirements)
-            unfinished.rename(folder)
+        with _locked(folder):
+            if not folder.is_dir():
+                unfinished = folder.with_name("unfinished")  # An interrupted install must not look whole.
+                shutil.rmtree(unfinished, ignore_errors=True)
+                self._run(
+                    "uv", "pip", "install", "--quiet", "--python", self.python, "--target", unfinished, *requirements
+                )
+                unfinished.rename(folder)
         return folder
 
     def _run(self, *command):
@@ -80,6 +86,15 @@ class Environment:
         if result.returncode:
             raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
         return result.stdout
+
+
+@contextmanager
+def _locked(folder):
+    """Sessions run side by side, and on a clean checkout two of them can ask for the same folder at once."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def numbers(release):
