@@ -30,8 +30,10 @@ def load(release):
 
 
 def save(release, entries):
+    # The keys are sorted, so that a line is written alike whether its program was drawn or loaded.
     brief = (
-        [dict(item for item in program.items() if item not in _USUAL.items()), calls] for program, calls in entries
+        [{key: program[key] for key in sorted(program) if (key, program[key]) not in _USUAL.items()}, calls]
+        for program, calls in entries
     )
     lines = (json.dumps(entry, separators=(",", ":")) + "\n" for entry in brief)
     (FOLDER / f"{release}.jsonl").write_text("".join(lines), encoding="utf-8")
