@@ -82,7 +82,10 @@ def has_draft_fault(
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     length = max(prompt_length(input_ids, model_kwargs), 1)
     embeds = model_kwargs.get("inputs_embeds")
-    is_left_whole = cross_attention_layers(model) or cannot_embed_drafts(model, model_kwargs)
+    can_go_on_from_the_ids = input_ids.shape[1] > 0 and is_on("reused-cache")
+    is_left_whole = cross_attention_layers(model) or (
+        cannot_embed_drafts(model, model_kwargs) and not can_go_on_from_the_ids
+    )
     can_be_cropped = is_dynamic(cache) and not is_left_whole and (crop_is_pending or is_before("4.57"))
     if cached > length or (
         cached == length

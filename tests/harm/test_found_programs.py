@@ -11,6 +11,7 @@ REPEATING = [5, 12, 19] * 4
 TWIN, LOOKUP, CHUNKS = {"assistant_model": "twin"}, {"prompt_lookup_num_tokens": 3}, {"prefill_chunk_size": 3}
 SAMPLES = {"do_sample": True, "top_k": 0, "num_return_sequences": 2}
 DECAY = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2}
+STOP_WORDS = ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]
 
 
 def cache(lacks, given="whole", **more):
@@ -418,6 +419,21 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 12, -3, -1, 19, 5, 12],
             cache=cache("half", filled_by="forward", **{"class": "quantized"}),
         ),
+        found(
+            ("4.41.0", "4.45.0"),
+            "rwkv as CAUSAL_LM",
+            {"max_new_tokens": 7, "num_beams": 2, "stop_strings": STOP_WORDS},
+            row=REPEATING[:5],
+            cache=cache(3),
+        ),
+        found(
+            ("4.55.0", "5.0.0"),
+            "aria with media",
+            LOOKUP | {"max_new_tokens": 3},
+            row=[-1, *ROW[:3], -3, *ROW[3:5]],
+            cache=cache("all but one", "new with both"),
+        ),
+        found(("5.27.0",), "paligemma", LOOKUP, row=[5, 12, -1], cache=cache(-2, old_pictures=True)),
     ],
 )
 def test_no_harm(program):
@@ -425,3 +441,16 @@ def test_no_harm(program):
     assert not isinstance(trial.patched[-1].error, ImportError), "an adapter needs peft, which `nox -s harm` adds"
     finding = trial.finding()
     assert finding.harm is None, finding.details
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        found(("4.49.0",), "paligemma", LOOKUP, row=[-1, *REPEATING[:7]], cache=cache(0)),
+        found(("4.49.0",), "paligemma", TWIN, row=[-1, *ROW[:2]], cache=cache(0, old_pictures=True)),
+        found(("4.49.0", "5.0.0"), "llama", TWIN | {"max_new_tokens": 7}, row=ROW[:3], form="both", cache=cache(0)),
+        found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=REPEATING[:7], form="both", cache=cache(0)),
+    ],
+)
+def test_genfix_stands_aside_no_further_than_it_must(program):
+    assert [call["ends"] for call in Trial(program).calls()] == ["right"]

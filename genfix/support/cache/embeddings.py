@@ -39,7 +39,7 @@ def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) 
 
 
 def cannot_embed_drafts(model: Any, model_kwargs: Mapping[str, Any]) -> bool:
-    """Before 5.3, a call with `inputs_embeds` loses its drafts, so `reused-cache` leaves its cache whole."""
+    """Before 5.3, a call with `inputs_embeds` loses the draft of its first round."""
     return model_kwargs.get("inputs_embeds") is not None and not passes_next_sequence_length(model)
 
 

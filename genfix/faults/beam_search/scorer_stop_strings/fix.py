@@ -14,6 +14,7 @@ from torch import Tensor
 from genfix.support.beams import PLACEHOLDER_SCORE
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
+from genfix.support.prompt_faults import has_a_fault_of_its_own
 
 _STOP = -(2**30)  # It is no token, and nobody pads with it.
 
@@ -21,9 +22,12 @@ _STOP = -(2**30)  # It is no token, and nobody pads with it.
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     stops = [one for one in call["stopping_criteria"] if type(one).__name__ == "StopStringCriteria"]
     config, scorer = call["generation_config"], call["beam_scorer"]
-    if stops and config.pad_token_id is not None and type(scorer).__name__ == "BeamSearchScorer":
-        hit(__name__)
-        call["beam_scorer"] = _StoppingScorer(scorer, stops, int(config.pad_token_id))
+    if not stops or config.pad_token_id is None or type(scorer).__name__ != "BeamSearchScorer":
+        return stock(self, input_ids, **call)
+    if config.eos_token_id is None and has_a_fault_of_its_own(self, call, config):
+        return stock(self, input_ids, **call)  # Without an EOS, stock raises once all its beams stop.
+    hit(__name__)
+    call["beam_scorer"] = _StoppingScorer(scorer, stops, int(config.pad_token_id))
     return stock(self, input_ids, **call)
 
 

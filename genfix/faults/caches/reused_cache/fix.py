@@ -8,6 +8,8 @@
 call that is then left with no uncached token.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -29,6 +31,7 @@ from genfix.support.cache.prompt import (
     prompt_length,
 )
 from genfix.support.default_processors import rows_per_input
+from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -63,11 +66,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
         if not _crop_last_token(self, input_ids, call, cached):
             return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
-        token = CROPPED_CACHE.set(cache_in(call))
-        try:
+        with _as_cropped(cache_in(call)):
             return _decode_with_enough_rows(stock, self, input_ids, call, cached - 1)
-        finally:
-            CROPPED_CACHE.reset(token)
     return _decode_with_enough_rows(stock, self, input_ids, call, cached)
 
 
@@ -87,27 +87,34 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     cached = _cached_length(self, call)
     if not cached or len(input_ids) > 1 or not _may_be_the_whole_prompt(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
-    if cannot_embed_drafts(self, call) or state_lacks_the_ids(self, input_ids, call, cached):
+    if takes_one_token_at_a_time(self) or state_lacks_the_ids(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
-    # The first pass of such a model would drop its draft, or let the prompt see it.
-    if takes_one_token_at_a_time(self) or attends_to_the_whole_prompt(self):
+    length = prompt_length(input_ids, call)
+    # The first pass would then lose its draft or let the prompt see it, unless `embeds-drafts` leaves the draft out.
+    mishandles_a_draft = cannot_embed_drafts(self, call) or attends_to_the_whole_prompt(self)
+    if mishandles_a_draft and (cached != length or loop_has_draft_fault(self, input_ids, call)):
         return stock(self, input_ids, **call)
     # On 5.3 to 5.13, the mask hides the cached tokens beyond the prompt, and the first round crops them. Stock is then
     # right if that round has no draft, which is not known yet.
-    if cached > prompt_length(input_ids, call) and _first_round_crops_to_the_prompt(self, cache_in(call)):
+    if cached > length and _first_round_crops_to_the_prompt(self, cache_in(call)):
         return stock(self, input_ids, **call)
-    if cached >= prompt_length(input_ids, call):
-        if not _crop_last_token(self, input_ids, call, cached):
-            return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
-        cached -= 1
+    if cached < length:
+        return _draft_after_the_cache(stock, self, input_ids, call, cached)
+    if not _crop_last_token(self, input_ids, call, cached):
+        return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
+    with _as_cropped(cache_in(call)):
+        return _draft_after_the_cache(stock, self, input_ids, call, cached - 1)
+
+
+def _draft_after_the_cache(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
     hit(__name__)
-    if passes_next_sequence_length(self) and computes_cache_position(self):  # 5.3 would count the cached tokens twice.
+    if passes_next_sequence_length(model) and computes_cache_position(model):  # 5.3 counts the cached tokens twice.
         call["cache_position"] = torch.arange(input_ids.shape[1], device=input_ids.device)
     token = _assisted_call.set(_AssistedCall(cache_in(call), cached, input_ids.shape[1]))
     try:
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
     except (IndexError, RuntimeError, TypeError) as error:  # Plain decoding raises on these too.
-        if cache_in(call).get_seq_length() != cached or not limits.repeats_cached_media(self, input_ids, call, cached):
+        if cache_in(call).get_seq_length() != cached or not limits.repeats_cached_media(model, input_ids, call, cached):
             raise
         raise ValueError(
             "on this release, a call must not pass again the pictures or sounds that are cached"
@@ -196,3 +203,12 @@ def _crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached
     hit(__name__)
     resizing.drop_last_token(cache)
     return True
+
+
+@contextmanager
+def _as_cropped(cache: Any) -> Iterator[None]:
+    token = CROPPED_CACHE.set(cache)
+    try:
+        yield
+    finally:
+        CROPPED_CACHE.reset(token)

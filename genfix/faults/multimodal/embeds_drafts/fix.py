@@ -36,8 +36,9 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     if has_draft_fault(self, call["input_ids"], call["model_kwargs"], call["generation_config"], assistant_in(call)):
         return generator
     assistant_kwargs = getattr(generator, "assistant_kwargs", {})
+    # `reused-cache` may have yet to take the last token out of a cache of the whole prompt.
+    cached = min(legacy_cached_length(cache_in(call["model_kwargs"])), prompt_length - 1)
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
-    cached = legacy_cached_length(cache_in(call["model_kwargs"]))
     may_draft_at_once = (
         has_both and is_before("5.0") and embeds_only_the_uncached_ids(self, call["input_ids"], call["model_kwargs"])
     )

@@ -7,7 +7,8 @@ Only the new pictures are encoded, and only the new tokens are read. The whole p
 where the model leaves no other way: for Mllama and PaliGemma, whose earlier tokens see the picture too; for Gemma 3
 before 4.53, or with a static cache before 5.23; and where it cannot be told which pictures are the cached ones, as with
 LLaVA-NeXT's pictures of different sizes side by side. A `ValueError` asks for the earlier pictures if the call lacks
-them there. Granite Speech takes one sound in each row, and a call with more keeps stock's result.
+them there. Granite Speech takes one sound in each row, and a call with more keeps stock's result. On 4.x, an
+assistant and prompt lookup need the whole prompt. With just the new tokens, their second round raises a `ValueError`.
 
 Symptom: A model ignores a picture or a sound when a system prompt or an earlier turn is cached.
 """

@@ -6,9 +6,9 @@ them.
 """
 
 import traceback
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
+from itertools import count
 from typing import Any
 
 from torch import Tensor
@@ -17,7 +17,7 @@ from torch.nn.functional import pad
 from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic
 from genfix.support.cache.prompt import has_whole_prompt
-from genfix.support.forward_hooks import Inputs, changing_the_first_pass
+from genfix.support.forward_hooks import Inputs, changing_passes, changing_the_first_pass
 from genfix.support.hits import hit
 from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
 from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound_for_each_row
@@ -38,6 +38,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them the text is wrong.
     if must_read_again(self, call):
         return _read_again(stock, self, input_ids, call, turn)
+    if not turn.first_new and has_drafts(call) and is_before("5.0"):
+        return _decode_only_one_round(stock, self, input_ids, call)
     cache = cache_in(call)
     with ExitStack() as hooks:
         lacks_cached_types = misplaces_a_picture_after_the_cache() or (not turn.first_new and is_dynamic(cache))
@@ -56,23 +58,35 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             restored["use_cache"] = False
             if "candidate_generator" in call:
                 hooks.enter_context(self.register_forward_hook(partial(_return_the_cache, cache), with_kwargs=True))
-        if not turn.first_new and has_drafts(call):
-            hooks.enter_context(_explaining_a_later_round())
         return decode_with_new_media(stock, self, input_ids, call, turn, restored, partial(hit, __name__))
 
 
-@contextmanager
-def _explaining_a_later_round() -> Iterator[None]:
-    """After its first round, assisted decoding looks for its tokens among the ids by their place in the whole text."""
+def _decode_only_one_round(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
+    """Assisted decoding takes the new ids for the whole text, and cuts the mask and then the cache to their length.
+
+    So the picture would not make the first round right, and a later one is wrong or finds no id to feed.
+    """
+    cache, rounds = cache_in(call), count()
+
+    def refusal() -> ValueError:
+        hit(__name__)
+        return ValueError(
+            "on this release, drafts cannot go on from only the new tokens; pass the whole prompt and a new cache, "
+            "as this call has changed the cache"
+        )
+
+    def check(_: Inputs) -> Inputs:
+        if next(rounds):
+            raise refusal()
+        return {}
+
     try:
-        yield
+        with changing_passes(model, lambda inputs: cache_in(inputs) is cache, check):
+            return stock(model, input_ids, **call)
     except IndexError as error:
         if traceback.extract_tb(error.__traceback__)[-1].name not in _PICKING_THE_NEW_IDS:
             raise
-        raise ValueError(
-            "on this release, drafts cannot go on from only the new tokens; pass the whole prompt and a new cache, "
-            "as this call has changed the cache"
-        ) from error
+        raise refusal() from error
 
 
 def _return_the_cache(cache: Any, _: Any, __: Any, *inputs_and_output: Any) -> None:

@@ -16,12 +16,13 @@ Symptom: Qwen-VL gives wrong text on a cached turn, with several threads, or in 
 from genfix.support.record import Example, Gap, Patch, Releases, Target
 from genfix.support.targets import GENERATION
 
+PADDING_RELEASES = ("4.54.0", "4.57.0")
 PADDING_TARGETS = tuple(
     Target(
         f"transformers.models.{model}.modeling_{model}",
         f"{prefix}ForConditionalGeneration.prepare_inputs_for_generation",
         "prepare_inputs",
-        releases=Releases("4.54.0", "4.57.0"),
+        releases=Releases(*PADDING_RELEASES),
     )
     for model, prefix in (("qwen2_vl", "Qwen2VL"), ("qwen2_5_vl", "Qwen2_5_VL"))
 )

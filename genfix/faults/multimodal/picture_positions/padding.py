@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from genfix.faults.multimodal.picture_positions import PADDING_TARGETS
+from genfix.faults.multimodal.picture_positions import PADDING_RELEASES, PADDING_TARGETS
 from genfix.support.ownership import is_transformers_own
 from genfix.support.versions import is_within
 
@@ -30,7 +30,7 @@ class Shortfall(NamedTuple):
 def is_left_to_genfix(model: Any, mask: Tensor | None) -> bool:
     """Whether the call meets the fault, and no subclass or hook of the user's may be adding the padding back."""
     method = type(model).prepare_inputs_for_generation
-    has_the_fault = is_within("4.54", "4.57") and any(method.__module__ == target.module for target in PADDING_TARGETS)
+    has_the_fault = is_within(*PADDING_RELEASES) and method.__module__ in (target.module for target in PADDING_TARGETS)
     if not has_the_fault or mask is None or mask.dim() != 2 or mask.all():
         return False
     hooks = (model._forward_pre_hooks.get(key) for key in list(getattr(model, "_forward_pre_hooks_with_kwargs", ())))

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in
+from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.drafts import keeps_drafts_in_a_static_cache
 from genfix.support.model_state import owner_of_rope_deltas
@@ -33,7 +33,9 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
         return generator
     if keeps_drafts_in_a_static_cache(cache_in(model_kwargs)):
         return generator
-    first_new = first_uncached(input_ids, model_kwargs, call["generation_config"]) or 0
+    first_new = first_uncached(input_ids, model_kwargs, call["generation_config"])
+    if first_new is None and cached_length(cache_in(model_kwargs)) > input_ids.shape[1]:
+        return generator  # Without its error, stock would go on from a cache that is longer than the prompt.
     if self.config.is_encoder_decoder or not is_placeholder(self, input_ids[:, first_new:]).any():
         return generator
 
