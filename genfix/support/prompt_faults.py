@@ -38,7 +38,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
-from genfix.support.recurrent_models import is_recurrent
+from genfix.support.recurrent_models import is_recurrent, misplaces_its_first_steps
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
@@ -110,6 +110,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
         return new != 1
     if takes_one_token_at_a_time(model) and new > 1:
+        return True
+    if new == 1 and misplaces_its_first_steps(model, cached):
         return True
     if new <= 0 and length > 1 and is_recurrent(model) and is_on("recurrent-turn"):  # It reads the prompt again.
         return begins_with_the_cached_tokens(model, prompts, model_kwargs, cached) is False

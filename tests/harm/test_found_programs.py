@@ -434,6 +434,16 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache("all but one", "new with both"),
         ),
         found(("5.27.0",), "paligemma", LOOKUP, row=[5, 12, -1], cache=cache(-2, old_pictures=True)),
+        found(("4.54.0", "5.0.0"), "lfm2", {"do_sample": True, "top_k": 0} | DECAY, row=ROW[:2], cache=cache(1)),
+        found(
+            ("4.57.0", "5.0.0"),
+            "mistral3 with media",
+            {"max_new_tokens": 3, "do_sample": True, "top_k": 0, "assistant_model": "other", "early_stopping": True}
+            | {"allowed": 9, "eos_token_id": 9, "cache_implementation": "static"},
+            row=[-1, *REPEATING[:8]],
+            source="config over the checkpoint",
+        ),
+        found(("5.27.0",), "step3p7 as IMAGE_TEXT_TO_TEXT", {}, cache=cache(-2, **{"class": "static"})),
     ],
 )
 def test_no_harm(program):
@@ -450,6 +460,10 @@ def test_no_harm(program):
         found(("4.49.0",), "paligemma", TWIN, row=[-1, *ROW[:2]], cache=cache(0, old_pictures=True)),
         found(("4.49.0", "5.0.0"), "llama", TWIN | {"max_new_tokens": 7}, row=ROW[:3], form="both", cache=cache(0)),
         found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=REPEATING[:7], form="both", cache=cache(0)),
+        found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=ROW[:1], form="both"),
+        found(("4.42.0",), "llama", {"num_beams": 2}, row=ROW[:1], cache=cache(0)),
+        found(("4.42.0",), "mistral", SAMPLES, row=ROW[:1], cache=cache(0)),
+        found(("4.49.0", "5.0.0"), "git as CAUSAL_LM", {"num_beams": 2}, cache=cache(1)),
     ],
 )
 def test_genfix_stands_aside_no_further_than_it_must(program):

@@ -17,7 +17,7 @@ from tools.matrix import plan
 # The one with the most patches comes first, so that few mutants are left for the others.
 CI_RELEASES = ("4.57.6", "5.27.1", "4.49.0")
 # These have the patches, and the branches inside patches, that those three lack.
-FURTHER_RELEASES = ("4.52.4", "5.5.4", "5.18.0", "4.44.2", "5.2.0", "4.55.4", "4.51.3", "5.0.0", "4.41.2")
+FURTHER_RELEASES = ("4.52.4", "5.5.4", "5.18.0", "4.44.2", "5.2.0", "4.55.4", "4.51.3", "5.0.0", "4.41.2", "4.53.3")
 # Nearly all patches use some of the shared files. Those have tests of their own, and meet only so many users' tests.
 _MOST_USERS = 5
 # These programs of the search belong to no one patch.

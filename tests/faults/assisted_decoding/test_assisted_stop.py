@@ -329,10 +329,20 @@ def test_a_criterion_gets_the_scores_up_to_each_token_and_is_not_known_by_its_na
 
 
 @pytest.mark.skipif(not within("4.41.0", "5.18.0"), reason="only there does stock stop at such a prompt")
-def test_near_miss_a_prompt_that_ends_in_a_stop_and_a_limit_beyond_the_positions():
+@pytest.mark.parametrize("beyond", [2, 70])
+def test_near_miss_a_prompt_that_ends_in_a_stop_and_a_limit_beyond_the_positions(beyond):
     model = toys.random_model("gpt2", eos=9)
-    options = {"prompt_lookup_num_tokens": 2, "max_new_tokens": 200, "suppress_tokens": [9]}
+    options = {"prompt_lookup_num_tokens": 2, "max_length": model.config.n_positions + beyond, "suppress_tokens": [9]}
     assert_same_as_stock(lambda: model.generate(**toys.batch(model, [5, 6, 9]), **options), PATCH)
+
+
+@mends(PATCH, faulty=within("4.41.0", "5.18.0"))
+def test_a_prompt_that_ends_in_a_stop_goes_on_to_a_limit_that_just_fits_the_positions():
+    model = toys.random_model("gpt2", eos=9)
+    inputs = toys.batch(model, [5] * (model.config.n_positions - 3) + [9])
+    options = {"max_length": model.config.n_positions + 1, "suppress_tokens": [9]}
+    plain = model.generate(**inputs, **options)
+    assert model.generate(**inputs, **options, prompt_lookup_num_tokens=2).tolist() == plain.tolist()
 
 
 @since("4.49.0")

@@ -25,6 +25,18 @@ def test_near_miss_embeddings_with_no_cache():
     assert_stands_aside(lambda: scores(toys.random_model("llama")), PATCH)
 
 
+@only_where_needed(PATCH)
+def test_near_miss_embeddings_that_are_all_cached_keep_stocks_error():
+    model = toys.random_model("llama", eos=None)
+
+    def error():
+        with pytest.raises((IndexError, RuntimeError)) as raised:
+            scores(model, **cache_of(model, PROMPT))
+        return str(raised.value)
+
+    assert_stands_aside(error, PATCH)
+
+
 @pytest.mark.parametrize("cached", [1, 4, len(PROMPT) - 1])
 @mends(PATCH)
 def test_the_scores_are_those_with_no_cache(cached):

@@ -52,6 +52,12 @@ def test_near_miss_a_cache_that_stock_can_use(model, options):
     assert_stands_aside(lambda: generate(model, *options)[1], PATCH)
 
 
+def test_near_miss_the_states_and_attentions_of_drafts_with_no_cache(model):
+    options = {"prompt_lookup_num_tokens": 3, "output_hidden_states": True, "output_attentions": True, **SCORED}
+    inputs = {**toys.batch(model, LONG), "eos_token_id": 2, "max_new_tokens": 4}
+    assert_stands_aside(lambda: model.generate(**inputs, **options), PATCH)
+
+
 def test_near_miss_a_cache_whose_rows_the_caller_has_repeated(model):
     def run():
         cache = cache_of(model, toys.batch(model, LONG, LONG), 5)

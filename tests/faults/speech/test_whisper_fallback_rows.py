@@ -121,3 +121,8 @@ def test_near_miss_one_file_that_goes_on_from_its_earlier_text():
     assert_stands_aside(
         lambda: heard([(33, {"sky": 0, "shines": 31})], condition_on_prev_tokens=True, temperature=0.0), PATCH
     )
+
+
+def test_near_miss_files_that_all_go_on_from_their_earlier_text():
+    files = [(33, {"sky": 0, "shines": 31}), (33, {"mer": 0, "bleue": 31})]
+    assert_same_as_stock(lambda: heard(files, condition_on_prev_tokens=True, temperature=0.0, language="en"), PATCH)

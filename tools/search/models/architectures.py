@@ -43,6 +43,8 @@ def shrunk(architecture):
     auto_class = FAMILIES[family]
     config = transformers.AutoConfig.for_model(model_type)
     shrink(config)
+    if model_type == "step3p7":  # Its default has no window, without which only a static cache works.
+        config.get_text_config().sliding_window = _SMALL["sliding_window"]
     if hasattr(config, "is_decoder") and auto_class == FAMILIES["CAUSAL_LM"]:
         config.is_decoder = True
     return within_budget(getattr(transformers, auto_class).from_config, config)

@@ -18,10 +18,11 @@ _keeps_stocks_order: ContextVar[bool] = ContextVar("genfix_beam_sample_order", d
 
 
 def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    """Without `guidance-rows`, guidance is right from the third token on only while no beam changes its row."""
     config = call["generation_config"]
+    # Without `guidance-rows`, guidance is right from the third token on only while no beam changes its row.
     misguides = is_guided(config) and not is_on("guidance-rows") and config.max_length > input_ids.shape[1] + 2
-    token = _keeps_stocks_order.set(misguides)
+    # An assistant's beams only draft, and other drafts would take other random draws.
+    token = _keeps_stocks_order.set(misguides or getattr(config, "is_assistant", False))
     try:
         return stock(self, input_ids, **call)
     finally:

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from genfix.faults.caches.reused_cache import limits, refusal, resizing
+from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
@@ -74,11 +75,12 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 def _decode_with_enough_rows(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
     cache, config = cache_in(call), call["generation_config"]
     expansion = rows_per_input(config)
-    lacks_rows = (
-        expansion > 1 and limits.can_repeat_rows(cache) and (cache_batch_size(cache) or 0) * expansion == len(input_ids)
-    )
-    if lacks_rows and limits.stock_continues_correctly(model, input_ids, call, cached):
+    lacks_rows = not cached or (cache_batch_size(cache) or 0) * expansion == len(input_ids)
+    can_be_repeated = expansion > 1 and lacks_rows and limits.can_repeat_rows(cache)
+    if can_be_repeated and limits.stock_continues_correctly(model, input_ids, call, cached):
         hit(__name__)
+        if not cached:  # A cache that has given its only token back keeps its number of rows, and cannot repeat them.
+            return reprefill.decode_from_the_start(stock, model, input_ids, call)
         resizing.repeat_rows(cache, expansion)
     return stock(model, input_ids, **call)
 

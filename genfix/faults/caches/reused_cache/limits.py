@@ -92,6 +92,8 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         return False
     if has_a_fault_of_its_own(model, call, config) or loses_the_embeddings(model, input_ids, call):
         return False
+    if not cached:
+        return True
     if soft := soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token, or each chunk's.
         is_one_pass = (getattr(config, "prefill_chunk_size", None) or length) >= length
         return passes_next_sequence_length(model) and length + soft - cached == 1 and is_one_pass

@@ -56,7 +56,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             if mask is not None and (history["needs_positions"] or attends_to_the_whole_prompt(self)):
                 is_used = mask.any(dim=0)
                 history["negative_ids"], history["negative_mask"] = context["input_ids"][:, is_used], mask[:, is_used]
-            history["beams"] = config.num_beams or 1
+            history["beams"] = config.num_beams
             history["takes_turns"] = (getattr(config, "num_beam_groups", None) or 1) > 1
     return processors
 
