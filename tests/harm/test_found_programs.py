@@ -444,6 +444,12 @@ def found(releases, model, options, *, row=ROW, **more):
             source="config over the checkpoint",
         ),
         found(("5.27.0",), "step3p7 as IMAGE_TEXT_TO_TEXT", {}, cache=cache(-2, **{"class": "static"})),
+        found(
+            ("4.55.0", "5.0.0"),
+            "llama",
+            CHUNKS | {"do_sample": True, "top_k": 0} | DECAY,
+            cache=cache("half", "new with both"),
+        ),
     ],
 )
 def test_no_harm(program):
@@ -464,6 +470,7 @@ def test_no_harm(program):
         found(("4.42.0",), "llama", {"num_beams": 2}, row=ROW[:1], cache=cache(0)),
         found(("4.42.0",), "mistral", SAMPLES, row=ROW[:1], cache=cache(0)),
         found(("4.49.0", "5.0.0"), "git as CAUSAL_LM", {"num_beams": 2}, cache=cache(1)),
+        found(("5.3.0", "5.21.0"), "llama", CHUNKS, row=ROW * 2, cache=cache("all but one", "new with a full mask")),
     ],
 )
 def test_genfix_stands_aside_no_further_than_it_must(program):

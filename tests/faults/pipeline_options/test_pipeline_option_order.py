@@ -5,6 +5,7 @@ import transformers
 
 import genfix
 from genfix import toys
+from genfix.faults.pipeline_options.pipeline_option_order.fix import misses
 from genfix.toys.pipelines import make, texts
 from tests.faults.pipelines import CAPTIONS, IMAGE_TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
@@ -199,3 +200,10 @@ def test_one_beam_yields_to_candidates_that_a_temperature_of_zero_makes_greedy()
         return TEXT_TO_TEXT.call(pipe, TEXT_TO_TEXT.items(1), num_return_sequences=2, **THREE)
 
     assert_same_as_stock(candidates, [PATCH, "explicit-config"])
+
+
+@only_where_needed(PATCH)
+def test_it_misses_only_a_pipeline_that_was_made_before_it():
+    earlier = toys.pipeline(toys.random_model())
+    genfix.apply(PATCH)
+    assert (misses(earlier), misses(toys.pipeline(toys.random_model()))) == (True, False)

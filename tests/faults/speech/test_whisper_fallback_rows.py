@@ -93,11 +93,12 @@ def test_a_padded_try_gives_each_row_its_own_files_length():
     assert seen == [300, 400, 400]
 
 
+@pytest.mark.parametrize("ended", [1, 2])
 @mends(PATCH, helped_by=BASICS)
-def test_each_file_is_prompted_with_its_own_history_after_the_first_has_ended():
+def test_each_file_is_prompted_with_its_own_history_after_the_first_ones_have_ended(ended):
     model, prompts = whisper(), []
     model.model.decoder.embed_tokens.register_forward_pre_hook(lambda _, args: prompts.append(args[0]))
-    files = [(20, {}), (33, {"sky": 0, "shines": 31}), (33, {"mer": 0, "bleue": 31})]
+    files = [*[(20, {})] * ended, (33, {"sky": 0, "shines": 31}), (33, {"mer": 0, "bleue": 31})]
     heard(files, model, **RETRYING, condition_on_prev_tokens=True)
     last = next(tokens for tokens in reversed(prompts) if tokens.shape[1] > 1)
     assert [[speech_toys.WORDS.index(word) in row for word in ("sky", "mer")] for row in last] == [
