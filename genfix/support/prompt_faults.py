@@ -98,14 +98,17 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return not tokens_read_into(cache, prompts)
     is_hybrid = type(cache).__name__ == "HybridCache"
     cached = tokens_in_a_hybrid_cache(cache) if is_hybrid and is_before("4.45") else legacy_cached_length(cache)
+    length = prompt_length(prompts, model_kwargs)
     if not cached:
-        return False
+        takes_a_step = config.use_cache is not False and (config.max_length or 0) > length + 1
+        return takes_a_step and misplaces_its_first_steps(model, length)
     # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
-    if is_miscounted(cache, prompt_length(prompts, model_kwargs)):
+    if is_miscounted(cache, length):
         cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
-        return not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
-    length, soft_prompt = prompt_length(prompts, model_kwargs), soft_prompt_length(model)
+        is_misplaced = length == 1 and misplaces_its_first_steps(model, cached)
+        return is_misplaced or not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
+    soft_prompt = soft_prompt_length(model)
     new = length + soft_prompt - cached
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
         return new != 1

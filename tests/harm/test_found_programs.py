@@ -450,6 +450,16 @@ def found(releases, model, options, *, row=ROW, **more):
             CHUNKS | {"do_sample": True, "top_k": 0} | DECAY,
             cache=cache("half", "new with both"),
         ),
+        found(("5.0.0", "5.3.0"), "llava", LOOKUP, row=REPEATING[:7], form="both", cache=cache(0)),
+        found(("5.0.0", "5.3.0"), "llava", {}, form="both", cache=cache(0)),
+        found(("4.55.0", "5.0.0"), "paligemma", SAMPLES, form="embeds", cache=cache(1, "new with both")),
+        found(
+            ("4.54.0", "5.0.0"),
+            "lfm2",
+            {"do_sample": True, "top_k": 0} | DECAY,
+            row=[5, 9],
+            cache=cache(1, "new with both"),
+        ),
     ],
 )
 def test_no_harm(program):
@@ -467,6 +477,8 @@ def test_no_harm(program):
         found(("4.49.0", "5.0.0"), "llama", TWIN | {"max_new_tokens": 7}, row=ROW[:3], form="both", cache=cache(0)),
         found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=REPEATING[:7], form="both", cache=cache(0)),
         found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=ROW[:1], form="both"),
+        found(("4.49.0", "5.0.0"), "paligemma", TWIN | {"max_new_tokens": 7}, row=ROW[:4], form="both"),
+        found(("4.49.0", "5.0.0"), "paligemma", TWIN, row=ROW[:2], form="both", cache=cache(0)),
         found(("4.42.0",), "llama", {"num_beams": 2}, row=ROW[:1], cache=cache(0)),
         found(("4.42.0",), "mistral", SAMPLES, row=ROW[:1], cache=cache(0)),
         found(("4.49.0", "5.0.0"), "git as CAUSAL_LM", {"num_beams": 2}, cache=cache(1)),

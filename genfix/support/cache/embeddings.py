@@ -20,11 +20,16 @@ def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Ma
 
 
 def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
-    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do."""
+    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do.
+
+    5.0 to 5.2 cut only the ids, and so feed the cached embeddings again.
+    """
     embeds = model_kwargs.get("inputs_embeds")
-    if embeds is None or embeds.shape[1] != input_ids.shape[1] or not is_before("5.0"):
+    if embeds is None or embeds.shape[1] != input_ids.shape[1] or not is_before("5.3"):
         return False
     is_filled = legacy_cached_length(cache_in(model_kwargs)) > 0
+    if not is_before("5.0"):
+        return is_filled and embeds.shape[1] > 1
     return is_filled and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
 
 

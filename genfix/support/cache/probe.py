@@ -58,6 +58,9 @@ def begins_with_the_cached_tokens(
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
         return None
+    if row is None and cached == 1 and len(input_ids) > 1:  # In one row, a single token may match by chance.
+        found = {begins_with_the_cached_tokens(model, input_ids, call, 1, row=row) for row in range(len(input_ids))}
+        return False if False in found else True if True in found else None
     if row is None:
         row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
     common = min(cached, length)

@@ -59,7 +59,7 @@ def misreads_the_turn(
     """Whether the tokens after the cache would be wrong even with one beam."""
     has_new_media = _has_new_media(model, input_ids, model_kwargs, first_new)
     if attends_to_the_whole_prompt(model):  # The cached tokens have not seen the new ones.
-        if first_new == input_ids.shape[1] or CROPPED_CACHE.get() is cache_in(model_kwargs):  # None is new.
+        if 0 < first_new == input_ids.shape[1] or CROPPED_CACHE.get() is cache_in(model_kwargs):  # None is new.
             return False
         return not (has_new_media and is_on("picture-after-cache"))  # That patch reads the prompt again.
     if has_new_media:

@@ -32,6 +32,7 @@ from tests.support import (
     fails,
     hits_of,
     mends,
+    only_where_needed,
     since,
     within,
 )
@@ -640,3 +641,23 @@ def test_a_cache_that_gives_a_token_back_counts_it_only_once(model):
     cache = cache_of(model, toys.batch(model, LONG), len(LONG))
     generate(model, **{CACHE: cache})
     assert getattr(cache, "_seen_tokens", cache.get_seq_length()) == cache.get_seq_length() == len(LONG) + STEPS - 1
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@mends(PATCH)
+def test_samples_after_a_cache_of_one_token_leave_the_cache_its_own_layers(rows):
+    model, cache = model_of("mistral"), transformers.DynamicCache()
+    model(torch.tensor([[5]] * rows), past_key_values=cache, use_cache=True)
+    kinds = [type(layer) for layer in getattr(cache, "layers", ())]
+    options = {"do_sample": True, "top_k": 0, "num_return_sequences": 2, "max_new_tokens": 3, **SCORED}
+    output = model.generate(**toys.batch(model, [5]), **{CACHE: cache}, **options)
+    close(torch.stack(output.scores, dim=1), model(output.sequences[:, :-1], use_cache=False).logits)
+    assert [type(layer) for layer in getattr(cache, "layers", ())] == kinds
+
+
+@only_where_needed(PATCH)
+def test_one_new_token_in_each_row_is_not_taken_for_the_prompt_because_the_first_repeats_the_cached_one(model):
+    cache = transformers.DynamicCache()
+    model(torch.tensor([[5], [7]]), past_key_values=cache, use_cache=True)
+    with genfix.patched(), pytest.raises(ValueError, match="needs one that is not cached"):
+        model.generate(torch.tensor([[5], [9]]), **{CACHE: cache}, max_new_tokens=3)

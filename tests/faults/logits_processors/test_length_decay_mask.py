@@ -19,6 +19,7 @@ from tests.support import (
     since,
     within,
 )
+from tools.search.models.toys import toy
 
 PATCH = "length-decay-mask"
 each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -173,3 +174,10 @@ def test_stocks_error_stays_where_drafts_would_misread_the_new_tokens():
     more = {"attention_mask": torch.ones(1, 7).long(), "max_new_tokens": 3, "prompt_lookup_num_tokens": 2}
     with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
         new_tokens_alone(model, LONG[:4], LONG[4:7], **options, **more)[1]()
+
+
+@pytest.mark.skipif(not within("4.54.0", "5.4.0"), reason="only there does LFM2 misplace its first steps")
+def test_stocks_error_stays_where_the_model_misreads_a_prompt_of_one_token():
+    options = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2, "do_sample": True}
+    with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
+        toy("lfm2").generate(torch.tensor([[5]]), max_new_tokens=4, **options)

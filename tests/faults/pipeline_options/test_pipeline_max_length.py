@@ -127,6 +127,10 @@ def test_the_constructors_20_is_no_default():
     assert length("the " * 17 + "yes", max_length=20) == 20
 
 
+def test_near_miss_a_minimum_that_is_longer_than_the_limit_though_not_than_the_limit_and_the_prefix():
+    assert_stands_aside(lambda: length(" yes", call={"max_length": 3, "min_length": 4, "prefix": "the sky"}), PATCH)
+
+
 @mends(PATCH)
 def test_a_prefix_does_not_count():
     assert length(" yes", call={"max_length": 3, "prefix": "the sky"}) == 5

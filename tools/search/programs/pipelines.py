@@ -75,6 +75,8 @@ def drawn(draw, _):
     more = draw(_OF_THE_CALL) if _TASKS[name] in (tasks.TEXT, *tasks.MULTIMODAL_CHATS) else {}
     if _TASKS[name] in tasks.MULTIMODAL_CHATS and not within("4.50.0"):  # That pipeline has no such parameter yet.
         more = {name: value for name, value in more.items() if name != "stop_sequence"}
+    if _TASKS[name] is tasks.TEXT and draw([False] * 7 + [True]):
+        more = {**more, "prefix": "the sky is"}
     containers = ["list"] * 6 + ["single", "single", "generator", "dataset", *CONTAINERS]
     containers += [*_OWN_INPUTS] * name.startswith("text-generation") + ["apart"] * 2 * (
         _TASKS[name] in tasks.MULTIMODAL_CHATS
@@ -250,7 +252,7 @@ def _alone(program, index):
     task, template, options = _TASKS[program["model"]], template_of(program["model"]), _chosen(program)
     has_a_stop = options.pop("stop_strings", None) or "stop_sequence" in program["more"]
     is_greedy = not options.get("do_sample") and options.get("num_beams", 1) == 1
-    if not task.passing or not options.keys() & {"max_new_tokens", "max_length"}:
+    if not task.passing or "prefix" in program["more"] or not options.keys() & {"max_new_tokens", "max_length"}:
         return None
     if has_a_stop and (not is_greedy or options.keys() & {"min_new_tokens", "min_length"}):
         return None
@@ -302,5 +304,8 @@ def obeyed(program, value):
             "max_new_tokens": max(lengths) <= call.get("max_new_tokens", math.inf),
             "num_return_sequences": {len(candidates) for candidates in words} == {call.get("num_return_sequences")},
         }
+        if _TASKS[program["model"]] is tasks.TEXT and program["batch_size"] == 1:  # A batch counts its padding.
+            prompt = min(len(tasks.TEXT.item(index).split()) for index in _indices(program))
+            holds["min_length"] = can_end_early or prompt + min(lengths) >= call.get("min_length", 0)
         found |= {name for name in call if holds.get(name)}
     return found

@@ -17,7 +17,6 @@ import torch
 from torch import Tensor
 
 from genfix.faults.caches.reused_cache import limits, refusal, resizing
-from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
@@ -64,25 +63,23 @@ _assisted_call: ContextVar[_AssistedCall] = ContextVar("genfix_reused_cache", de
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not (cached := _cached_length(self, call)):
         return refusal.decode_with_another_cache(stock, self, input_ids, call)
+    rows = cache_batch_size(cache_in(call)) or 0  # A cache that has given its only token back no longer tells.
     if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
         if not _crop_last_token(self, input_ids, call, cached):
             return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
         with _as_cropped(cache_in(call)):
-            return _decode_with_enough_rows(stock, self, input_ids, call, cached - 1)
-    return _decode_with_enough_rows(stock, self, input_ids, call, cached)
+            _repeat_lacking_rows(self, input_ids, call, cached - 1, rows)
+            return stock(self, input_ids, **call)
+    _repeat_lacking_rows(self, input_ids, call, cached, rows)
+    return stock(self, input_ids, **call)
 
 
-def _decode_with_enough_rows(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
-    cache, config = cache_in(call), call["generation_config"]
-    expansion = rows_per_input(config)
-    lacks_rows = not cached or (cache_batch_size(cache) or 0) * expansion == len(input_ids)
-    can_be_repeated = expansion > 1 and lacks_rows and limits.can_repeat_rows(cache)
-    if can_be_repeated and limits.stock_continues_correctly(model, input_ids, call, cached):
+def _repeat_lacking_rows(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, rows: int) -> None:
+    cache, expansion = cache_in(call), rows_per_input(call["generation_config"])
+    lacks_rows = expansion > 1 and rows * expansion == len(input_ids) and limits.can_repeat_rows(cache)
+    if lacks_rows and limits.stock_continues_correctly(model, input_ids, call, cached):
         hit(__name__)
-        if not cached:  # A cache that has given its only token back keeps its number of rows, and cannot repeat them.
-            return reprefill.decode_from_the_start(stock, model, input_ids, call)
         resizing.repeat_rows(cache, expansion)
-    return stock(model, input_ids, **call)
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:

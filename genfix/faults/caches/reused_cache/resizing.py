@@ -9,7 +9,7 @@ from genfix.support.cache.cache_state import is_dynamic
 
 
 def repeat_rows(cache: Any, times: int) -> None:
-    if hasattr(cache, "batch_repeat_interleave"):
+    if hasattr(cache, "batch_repeat_interleave") and cache.get_seq_length():  # It skips a layer that has no token.
         cache.batch_repeat_interleave(times)
     else:
         _change_each_layer(cache, lambda states: states.repeat_interleave(times, dim=0))
@@ -27,5 +27,12 @@ def drop_last_token(cache: Any) -> None:
 
 
 def _change_each_layer(cache: Any, change: Callable[[Tensor], Tensor]) -> None:
-    for layers in (cache.key_cache, cache.value_cache):
-        layers[:] = map(change, layers)
+    def changed(states: Any) -> Any:
+        return change(states) if getattr(states, "ndim", 0) == 4 else states  # A layer may never have been written.
+
+    if hasattr(cache, "layers"):
+        for layer in cache.layers:
+            layer.keys, layer.values = changed(layer.keys), changed(layer.values)
+    else:
+        for layers in (cache.key_cache, cache.value_cache):
+            layers[:] = map(changed, layers)

@@ -39,9 +39,8 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     # `reused-cache` may have yet to take the last token out of a cache of the whole prompt.
     cached = min(legacy_cached_length(cache_in(call["model_kwargs"])), prompt_length - 1)
     # With a draft, 4.x reads the ids in the place of the embeddings, which is right if they are just those of the ids.
-    may_draft_at_once = (
-        has_both and is_before("5.0") and embeds_only_the_uncached_ids(self, call["input_ids"], call["model_kwargs"])
-    )
+    reads_the_ids = has_both and is_before("5.0") and not attends_to_the_whole_prompt(self)
+    may_draft_at_once = reads_the_ids and embeds_only_the_uncached_ids(self, call["input_ids"], call["model_kwargs"])
 
     def allowed(length: int, draft: Tensor) -> int:
         if length == prompt_length:
@@ -54,9 +53,10 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
             return len(draft) - 1 if len(draft) == cached > 0 else len(draft)
         if not is_before("5.0"):
             return len(draft)
-        if has_both:  # 4.x takes a pass for the first if it is as wide as the embeddings.
-            return len(draft) - 1 if len(draft) + 1 == prompt_length > 1 else len(draft)
-        return min(len(draft), length - 1)  # PaliGemma lets a pass see as many columns as it is wide.
+        # PaliGemma lets a pass see as many columns as it is wide.
+        count = min(len(draft), length - 1) if attends_to_the_whole_prompt(self) else len(draft)
+        # 4.x takes a pass for the first if it is as wide as the embeddings.
+        return count - 1 if has_both and count + 1 == prompt_length > 1 else count
 
     shorten_drafts(__name__, generator, allowed)
     return generator

@@ -123,6 +123,8 @@ def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: i
         min(length + width - prompt, max(positions, length)) if prompt < length else default_end for prompt in prompts
     ]
     user_options = options if options.get("max_length") else with_init_minimum(pipeline, options)
+    if prefix and options.get("min_length"):  # Stock adds the prefix to it too.
+        user_options = {**user_options, "min_length": options["min_length"] + prefix}
     if (
         min(prompts) >= length
         or length > max(positions, default_end)
