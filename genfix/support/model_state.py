@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 
 # By model type, the first release that reads several tokens after a filled cache rightly. None means no release.
 _TAKES_SEVERAL_TOKENS_FROM = {
@@ -101,6 +101,11 @@ def takes_one_token_at_a_time(model: Any) -> bool:
     if (kind := model.config.model_type) not in _TAKES_SEVERAL_TOKENS_FROM:
         return False
     return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)
+
+
+def needs_a_picture_for_several_ids(model: Any) -> bool:
+    """These LLaVAs raise on a pass over several ids that has no picture, such as a later round of drafts."""
+    return model.config.model_type in ("llava", "llava_next", "vipllava") and is_within("4.46.1", "4.48")
 
 
 def mishandles_accepted_drafts(assistant: Any) -> bool:

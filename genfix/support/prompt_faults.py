@@ -103,7 +103,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         takes_a_step = config.use_cache is not False and (config.max_length or 0) > length + 1
         return takes_a_step and misplaces_its_first_steps(model, length)
     # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
-    if is_miscounted(cache, length):
+    # It also does so if the ids are no more than the cached tokens, and so may be only the new ones.
+    if is_miscounted(cache, length) or (is_hybrid and tokens_in_a_hybrid_cache(cache) >= length > 1):
         cached = tokens_in_a_hybrid_cache(cache)
     if gives_only_new_tokens(prompts, model_kwargs, config):
         is_misplaced = length == 1 and misplaces_its_first_steps(model, cached)

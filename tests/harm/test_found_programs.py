@@ -460,6 +460,20 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 9],
             cache=cache(1, "new with both"),
         ),
+        found(("4.46.1", "4.48.0"), "llava", {}, row=[-1, *ROW[:6]], cache=cache("half", "new")),
+        found(
+            ("4.46.1", "4.48.0"),
+            "llava",
+            LOOKUP | {"stop_strings": STOP_WORDS, "encoder_repetition_penalty": 1.5},
+            row=[*ROW, -3, -1, 11, 18, 25, 7, 14, 21, 28, 10],
+        ),
+        found(
+            ("4.45.0", "4.48.0"),
+            "gemma2",
+            {"guidance_scale": 2.0, "negative": [[9, 4]]},
+            row=REPEATING + ROW + ROW[:4],
+            cache=cache("half", "new"),
+        ),
     ],
 )
 def test_no_harm(program):
@@ -479,6 +493,8 @@ def test_no_harm(program):
         found(("4.49.0", "5.0.0"), "llama", LOOKUP, row=ROW[:1], form="both"),
         found(("4.49.0", "5.0.0"), "paligemma", TWIN | {"max_new_tokens": 7}, row=ROW[:4], form="both"),
         found(("4.49.0", "5.0.0"), "paligemma", TWIN, row=ROW[:2], form="both", cache=cache(0)),
+        found(("5.0.0", "5.3.0"), "llama", CHUNKS, form="both"),
+        found(("5.0.0", "5.3.0"), "jamba attention first", CHUNKS, form="both", cache=cache(1)),
         found(("4.42.0",), "llama", {"num_beams": 2}, row=ROW[:1], cache=cache(0)),
         found(("4.42.0",), "mistral", SAMPLES, row=ROW[:1], cache=cache(0)),
         found(("4.49.0", "5.0.0"), "git as CAUSAL_LM", {"num_beams": 2}, cache=cache(1)),

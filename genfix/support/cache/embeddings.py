@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, legacy_cached_length
-from genfix.support.versions import is_before, passes_next_sequence_length
+from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
 
 def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
@@ -19,18 +19,22 @@ def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Ma
     return bool(are_known) and torch.equal(table(ids).to(embeds), embeds)
 
 
-def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
-    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do.
+def cuts_only_the_ids(input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """Beside a filled cache, 5.0 to 5.2 leave the embeddings whole if there are ids too, and feed them all again."""
+    embeds = model_kwargs.get("inputs_embeds")
+    return embeds is not None and embeds.shape[1] == input_ids.shape[1] > 1 and is_within("5.0", "5.3")
 
-    5.0 to 5.2 cut only the ids, and so feed the cached embeddings again.
-    """
+
+def loses_the_embeddings(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """Beside a filled cache, 4.x reads the ids and not the embeddings, which may hold a picture, as BLIP-2's do."""
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is None or embeds.shape[1] != input_ids.shape[1] or not is_before("5.3"):
         return False
-    is_filled = legacy_cached_length(cache_in(model_kwargs)) > 0
-    if not is_before("5.0"):
-        return is_filled and embeds.shape[1] > 1
-    return is_filled and not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
+    if not legacy_cached_length(cache_in(model_kwargs)):
+        return False
+    if is_before("5.0"):
+        return not embeds_only_the_uncached_ids(model, input_ids, model_kwargs)
+    return cuts_only_the_ids(input_ids, model_kwargs)
 
 
 def loses_features(model: Any, embeds: Tensor, model_kwargs: Mapping[str, Any]) -> bool:

@@ -24,6 +24,7 @@ from genfix.support.cache.prompt import prompt_length
 from genfix.support.model_state import (
     has_rotary_positions,
     keeps_state_in_modules,
+    needs_a_picture_for_several_ids,
     owner_of_rope_deltas,
     soft_prompt_length,
     text_config_of,
@@ -85,6 +86,8 @@ def begins_with_the_cached_tokens(
     # A convolution state holds only the last tokens, so the prompt must then reach the end of the cache.
     if not len(checked) or not (has_attention or length >= cached):
         return None
+    if embeds is None and needs_a_picture_for_several_ids(model):
+        inputs = {"inputs_embeds": model.get_input_embeddings()(inputs["input_ids"])}
     if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
         inputs["position_ids"] = torch.arange(len(checked))[None]
 

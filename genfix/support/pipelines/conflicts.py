@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from genfix.support.model_state import decoder_config_of, learned_position_count
+from genfix.support.model_state import decoder_config_of, learned_position_count, needs_a_picture_for_several_ids
 from genfix.support.pipelines.options import generation_option
 from genfix.support.versions import is_before
 
@@ -32,6 +32,8 @@ def names_in_conflict(pipeline: Any, model_inputs: Any, options: dict[str, Any],
     if has_drafts and beams > 1 and is_before("4.52"):  # Later releases ignore the drafts.
         yield from (*_DRAFTS, "num_beams")
     if has_drafts and beams == 1:
+        if needs_a_picture_for_several_ids(pipeline.model):
+            yield from _DRAFTS
         if rows * returned > 1:
             yield from (*_DRAFTS, "num_beams", "num_return_sequences")
         if option("cache_implementation") is not None or option("use_cache") is False:

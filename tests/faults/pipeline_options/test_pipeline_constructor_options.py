@@ -8,7 +8,7 @@ from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat
 from tests.faults import voices
 from tests.faults.pipelines import ANY_TO_ANY, GREEDY, MULTIMODAL_CHATS, each
-from tests.support import assert_same_as_stock, close, mends, since
+from tests.support import assert_same_as_stock, close, mends, since, within
 
 PATCH = "pipeline-constructor-options"
 SECOND = {"forward_params": {"speaker_id": 1}}
@@ -66,6 +66,16 @@ def test_an_option_that_does_not_go_with_the_call_is_left_out(task, init_params,
         )
 
     assert_same_as_stock(lambda: texts(run()), PATCH)
+
+
+@pytest.mark.skipif(not within("4.47.0", "4.48.0"), reason="only there does LLaVA's pipeline raise on later drafts")
+@each(*MULTIMODAL_CHATS)
+def test_drafts_are_left_out_for_a_model_that_raises_on_them(task):
+    def run():
+        pipe = task.build(generate_kwargs={"prompt_lookup_num_tokens": 2})
+        return texts(pipe(text=chat(0), generate_kwargs={"max_new_tokens": 10, "do_sample": False}))
+
+    assert_same_as_stock(run, PATCH)
 
 
 @since("4.54.0")

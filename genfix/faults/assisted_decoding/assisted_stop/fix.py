@@ -22,7 +22,7 @@ from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import learned_position_count, soft_prompt_length
+from genfix.support.model_state import learned_position_count, needs_a_picture_for_several_ids, soft_prompt_length
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 
@@ -68,6 +68,8 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     """Whether the first round may be the only one that stock can complete."""
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
+        return True
+    if needs_a_picture_for_several_ids(model):
         return True
     if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
         return True

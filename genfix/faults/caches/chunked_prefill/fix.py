@@ -19,7 +19,7 @@ from genfix.support.cache.cache_state import (
     is_dynamic,
     is_passed_but_switched_off,
 )
-from genfix.support.cache.embeddings import loses_the_embeddings
+from genfix.support.cache.embeddings import cuts_only_the_ids, loses_the_embeddings
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import (
     first_uncached,
@@ -88,7 +88,7 @@ def prefill(
     unchunked = copy.copy(generation_config)
     unchunked.prefill_chunk_size = None
     is_known = self._supports_default_dynamic_cache() and (past is None or holds_only_attention(past))
-    if is_known and is_whole and not has_non_token_inputs(model_kwargs):
+    if is_known and is_whole and not (has_non_token_inputs(model_kwargs) or cuts_only_the_ids(input_ids, model_kwargs)):
         if has_no_foreign_wrapper(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):
             self = ModelProxy(self, self.get_compiled_call(generation_config.compile_config))  # Stock compiles chunks.
         for end in range(cached_length(past) + size, prompt_length(input_ids, model_kwargs), size):

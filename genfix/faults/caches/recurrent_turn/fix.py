@@ -24,6 +24,7 @@ from genfix.support.cache.cache_state import (
     holds_only_attention,
     is_passed_but_switched_off,
 )
+from genfix.support.cache.embeddings import cuts_only_the_ids
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     one_pass_misreads_the_new_tokens,
@@ -138,7 +139,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         if id_count + soft_prompt > cached:
             hit(__name__)
             return reprefill.decode_from_the_start(stock, model, input_ids, call)
-    can_continue = cached < length and counted_length(cache) == cached and rows_match
+    raises_without_chunks = has_chunks and cuts_only_the_ids(input_ids, call)
+    can_continue = cached < length and counted_length(cache) == cached and rows_match and not raises_without_chunks
     # Stock is right for one new token, and for a model that continues its cached state with several.
     if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
         return stock(model, input_ids, **call)
