@@ -5,7 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, legacy_cached_length
+from genfix.support.cache.cache_state import (
+    cache_in,
+    has_dropped_tokens,
+    holds_only_attention,
+    is_dynamic,
+    legacy_cached_length,
+)
 from genfix.support.cache.embeddings import (
     cannot_embed_drafts,
     has_embeddings_beside_a_tuple_cache,
@@ -79,17 +85,11 @@ def has_draft_fault(
         return True
     if cached and misplaces_its_first_steps(model, cached) and prompt_length(input_ids, model_kwargs) <= cached + 1:
         return True
+    length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
-    length = max(prompt_length(input_ids, model_kwargs), 1)
-    embeds = model_kwargs.get("inputs_embeds")
-    can_go_on_from_the_ids = input_ids.shape[1] > 0 and is_on("reused-cache")
-    is_left_whole = cross_attention_layers(model) or (
-        cannot_embed_drafts(model, model_kwargs) and not can_go_on_from_the_ids
-    )
-    can_be_cropped = is_dynamic(cache) and not is_left_whole and (crop_is_pending or is_before("4.57"))
+    may_be_cropped = crop_is_pending or is_before("4.57")
     if cached > length or (
-        cached == length
-        and not (can_be_cropped and is_taken_for_the_whole_prompt(model, input_ids, model_kwargs, cached))
+        cached == length and not (may_be_cropped and _can_be_cropped(model, input_ids, model_kwargs))
     ):
         return True
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
@@ -104,3 +104,13 @@ def has_draft_fault(
     if (attends_to_the_whole_prompt(model) or cross_attention_layers(model)) and not is_on("embeds-drafts"):
         return True
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
+
+
+def _can_be_cropped(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """Whether `reused-cache` takes the last token out of a cache that is as long as the prompt, despite drafts."""
+    cache, cached = cache_in(model_kwargs), legacy_cached_length(cache_in(model_kwargs))
+    if not is_dynamic(cache) or has_dropped_tokens(cache, cached) or cross_attention_layers(model):
+        return False
+    if cannot_embed_drafts(model, model_kwargs) and not (input_ids.shape[1] and is_on("reused-cache")):
+        return False
+    return is_taken_for_the_whole_prompt(model, input_ids, model_kwargs, cached)

@@ -103,6 +103,11 @@ def takes_one_token_at_a_time(model: Any) -> bool:
     return (release := _TAKES_SEVERAL_TOKENS_FROM[kind]) is None or is_before(release)
 
 
+def drops_media_after_a_cache(model: Any) -> bool:
+    """Whether `prepare_inputs_for_generation` passes the pictures or sounds only beside an empty cache."""
+    return is_before("5.3" if model.config.model_type in ("audioflamingo3", "glmasr") else "5.0")
+
+
 def needs_a_picture_for_several_ids(model: Any) -> bool:
     """These LLaVAs raise on a pass over several ids that has no picture, such as a later round of drafts."""
     return model.config.model_type in ("llava", "llava_next", "vipllava") and is_within("4.46.1", "4.48")

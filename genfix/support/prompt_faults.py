@@ -38,7 +38,7 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
-from genfix.support.recurrent_models import is_recurrent, misplaces_its_first_steps
+from genfix.support.recurrent_models import ignores_cached_state, is_recurrent, misplaces_its_first_steps
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
@@ -113,7 +113,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     new = length + soft_prompt - cached
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
         return new != 1
-    if takes_one_token_at_a_time(model) and new > 1:
+    if new > 1 and (takes_one_token_at_a_time(model) or (not is_on("recurrent-turn") and ignores_cached_state(model))):
         return True
     if new == 1 and misplaces_its_first_steps(model, cached):
         return True

@@ -43,6 +43,11 @@ def layer_tensors(cache: Any, name: str) -> list[Any]:
     return [tensor if getattr(tensor, "ndim", 0) == 4 and tensor.numel() else None for tensor in found]
 
 
+def has_dropped_tokens(cache: Any, cached: int) -> bool:
+    """A sliding layer cannot get a dropped token back, though a crop would move it into the window."""
+    return any(keys is not None and keys.shape[-2] != cached for keys in layer_tensors(cache, "keys"))
+
+
 def cache_batch_size(cache: Any) -> int | None:
     return next((len(keys) for keys in layer_tensors(cache, "keys") if keys is not None), None)
 

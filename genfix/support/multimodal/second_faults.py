@@ -13,7 +13,7 @@ from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic
 from genfix.support.cache.probe import positions_match_cached_keys
 from genfix.support.cache.prompt import gives_only_new_tokens, has_whole_prompt
 from genfix.support.default_processors import rows_per_input
-from genfix.support.model_state import attends_to_the_whole_prompt, owner_of_rope_deltas
+from genfix.support.model_state import attends_to_the_whole_prompt, drops_media_after_a_cache, owner_of_rope_deltas
 from genfix.support.multimodal.encoded import feature_counts
 from genfix.support.multimodal.inputs import (
     block_types_in,
@@ -103,7 +103,8 @@ def _sees_new_media(
     are_passed_again, old_ones_are_removed = (
         turn_is_known and is_on(patch) for patch in ("picture-after-cache", "picture-history")
     )
-    if (is_before("5.0") and not are_passed_again) or model_kwargs.get("cross_attention_mask") is not None:
+    are_dropped = drops_media_after_a_cache(model) and not are_passed_again
+    if are_dropped or model_kwargs.get("cross_attention_mask") is not None:
         return False
     if owner_of_rope_deltas(model) is not None:
         return HAS_RIGHT_POSITIONS.get() or (

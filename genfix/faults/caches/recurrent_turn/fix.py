@@ -13,6 +13,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.caches.recurrent_turn.limits import (
+    goes_on_from_the_modules_state,
     is_overwritten_by_guidance,
     plain_decoding_fails_too,
     raises_on_a_lone_token,
@@ -112,6 +113,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     cache, config = cache_in(call, any_name=True), call["generation_config"]
     cached = 0 if cache is None else tokens_in_a_recurrent_cache(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
+        return stock(model, input_ids, **call)
+    if input_ids.shape[1] == 1 and goes_on_from_the_modules_state(model, input_ids, call):
         return stock(model, input_ids, **call)
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):

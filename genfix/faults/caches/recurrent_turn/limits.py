@@ -47,8 +47,8 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
-    if keeps_state_in_modules(model) and (_has_one_new_token(input_ids, call) or (is_lone and _has_run(model))):
-        return True  # One token goes on from the state on the modules, which may be another call's.
+    if goes_on_from_the_modules_state(model, input_ids, call):
+        return True
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
@@ -83,8 +83,12 @@ def raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], 
     return is_lone and passes_next_sequence_length(model)
 
 
-def _has_run(model: Any) -> bool:
-    return any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
+def goes_on_from_the_modules_state(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """A pass of one token goes on from the state on the modules, which may be another call's."""
+    if not keeps_state_in_modules(model):
+        return False
+    has_run = any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
+    return _has_one_new_token(input_ids, call) or (input_ids.shape[1] == 1 and has_run)
 
 
 def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -107,7 +107,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 def _draft_after_the_cache(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> Any:
     hit(__name__)
-    if passes_next_sequence_length(model) and computes_cache_position(model):  # 5.3 counts the cached tokens twice.
+    if cached and passes_next_sequence_length(model) and computes_cache_position(model):  # 5.3 counts them twice.
         call["cache_position"] = torch.arange(input_ids.shape[1], device=input_ids.device)
     token = _assisted_call.set(_AssistedCall(cache_in(call), cached, input_ids.shape[1]))
     try:

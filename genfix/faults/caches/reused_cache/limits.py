@@ -12,6 +12,7 @@ from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
     cache_key_in,
+    has_dropped_tokens,
     is_cache_of,
     is_dynamic,
     layer_tensors,
@@ -64,8 +65,7 @@ def can_crop_last_token(model: Any, input_ids: Tensor, call: dict[str, Any], cac
     if has_chunks and call.get("inputs_embeds") is not None and not is_before("5.23"):  # A chunk would read them all.
         return False
     if is_dynamic(cache):
-        # A sliding layer that has dropped a token cannot get it back, though the crop would move it into the window.
-        if any(keys is not None and keys.shape[-2] != cached for keys in layer_tensors(cache, "keys")):
+        if has_dropped_tokens(cache, cached):
             return False
     elif has_chunks or computes_cache_position(model) or not _is_a_plain_static_call(input_ids, call):
         return False

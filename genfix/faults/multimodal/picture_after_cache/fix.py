@@ -1,4 +1,4 @@
-"""A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (4.x).
+"""A model's `prepare_inputs_for_generation` passes its pictures only beside an empty cache (mostly on 4.x).
 
 The patch puts those that are not cached back into the first forward pass. Gemma 3 reads the token types by their place
 in the whole text. Up to 5.22, and where the caller passes only the new tokens, it gets only theirs. The patch pads
@@ -19,6 +19,7 @@ from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_
 from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.forward_hooks import Inputs, changing_passes, changing_the_first_pass
 from genfix.support.hits import hit
+from genfix.support.model_state import drops_media_after_a_cache
 from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
 from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound_for_each_row
 from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
@@ -38,7 +39,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them the text is wrong.
     if must_read_again(self, call):
         return _read_again(stock, self, input_ids, call, turn)
-    if not turn.first_new and has_drafts(call) and is_before("5.0"):
+    if not turn.first_new and has_drafts(call) and drops_media_after_a_cache(self):
         return _decode_only_one_round(stock, self, input_ids, call)
     cache = cache_in(call)
     with ExitStack() as hooks:
@@ -46,7 +47,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         if lacks_cached_types and (types := block_types_in(self, call)):
             padded = partial(_with_padded_types, types, int(cache.get_seq_length()))
             hooks.enter_context(changing_the_first_pass(self, cache, padded))
-        if not is_before("5.0"):
+        if not drops_media_after_a_cache(self):
             return stock(self, input_ids, **call)
         media = raw_media_by_modality(call)
         restored = {name: value for modality in turn.with_new for name, value in media[modality].items()}
