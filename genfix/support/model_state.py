@@ -105,7 +105,7 @@ def takes_one_token_at_a_time(model: Any) -> bool:
 
 def drops_media_after_a_cache(model: Any) -> bool:
     """Whether `prepare_inputs_for_generation` passes the pictures or sounds only beside an empty cache."""
-    return is_before("5.3" if model.config.model_type in ("audioflamingo3", "glmasr") else "5.0")
+    return is_before("5.4" if model.config.model_type in ("audioflamingo3", "glmasr") else "5.0")
 
 
 def needs_a_picture_for_several_ids(model: Any) -> bool:

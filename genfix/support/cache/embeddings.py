@@ -22,6 +22,8 @@ def embeds_only_the_uncached_ids(model: Any, input_ids: Tensor, model_kwargs: Ma
 def cuts_only_the_ids(input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
     """Beside a filled cache, 5.0 to 5.2 leave the embeddings whole if there are ids too, and feed them all again."""
     embeds = model_kwargs.get("inputs_embeds")
+    if (positions := model_kwargs.get("cache_position")) is not None and len(positions) == input_ids.shape[1]:
+        return False  # None of them is cached.
     return embeds is not None and embeds.shape[1] == input_ids.shape[1] > 1 and is_within("5.0", "5.3")
 
 

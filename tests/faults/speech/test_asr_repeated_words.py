@@ -11,9 +11,9 @@ from tests.support import (
 PATCH = "asr-repeated-words"
 
 
-def merged(*chunks):
+def merged(*chunks, duration=0.5):
     """Each chunk has a token for each start."""
-    spans = [[(start, start + 0.5) for start in chunk] for chunk in chunks]
+    spans = [[(start, start + duration) for start in chunk] for chunk in chunks]
     return tokenization_whisper._find_longest_common_sequence([list(chunk.values()) for chunk in chunks], spans)[0]
 
 
@@ -29,14 +29,20 @@ def test_a_phrase_that_is_said_twice_is_there_twice():
     assert merged({10: 7, **overlap, 21: 9}, {**overlap, 40: 8})[2:] == [2, 3, 1, 2, 3, 8]
 
 
-@pytest.mark.parametrize("lag", [0.9, -0.9, 1.5, -1.5])
+@mends(PATCH)
+def test_words_that_last_until_long_after_the_next_has_begun_do_not_go_back_in_time():
+    overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
+    assert merged({10: 7, **overlap, 21: 9}, {**overlap, 40: 8}, duration=3)[2:] == [2, 3, 1, 2, 3, 8]
+
+
+@pytest.mark.parametrize("lag", [0.9, -0.9, 1, -1, 1.5, -1.5])
 @only_where_needed(PATCH)
 def test_two_chunks_may_time_one_word_up_to_a_second_apart(lag):
     overlap = {21: 1, 22: 2, 23: 3, 26: 1, 27: 2, 28: 3}
     second = {start + lag: token for start, token in overlap.items()}
     with genfix.patched(only=PATCH):
         result = merged({10: 7, **overlap, 21: 9}, {**second, 40: 8})
-    assert (result[2:] == [2, 3, 1, 2, 3, 8]) is (abs(lag) < 1)
+    assert (result[2:] == [2, 3, 1, 2, 3, 8]) is (abs(lag) <= 1)
 
 
 def test_near_miss_chunks_without_times():

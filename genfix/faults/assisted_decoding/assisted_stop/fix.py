@@ -23,6 +23,7 @@ from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import learned_position_count, needs_a_picture_for_several_ids, soft_prompt_length
+from genfix.support.multimodal.second_faults import CROPPED_CACHE
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 
@@ -69,8 +70,8 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
-    if needs_a_picture_for_several_ids(model):
-        return True
+    if needs_a_picture_for_several_ids(model) and not _is_wholly_cached(input_ids, cache_in(call)):
+        return bool(call["generation_config"].max_length > input_ids.shape[1] + 1)
     if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
         return True
     if model.config.is_encoder_decoder:
@@ -79,6 +80,11 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     if has_embeddings_beside_a_tuple_cache(call):
         return legacy_cached_length(cache_in(call)) >= length
     return cached_length(cache_in(call)) > length
+
+
+def _is_wholly_cached(input_ids: Tensor, cache: Any) -> bool:
+    """Stock then raises in its first round. `reused-cache` may have taken the last token out by now."""
+    return cache is not None and (CROPPED_CACHE.get() is cache or cached_length(cache) == input_ids.shape[1])
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -31,7 +31,7 @@ from genfix.support.cache.prompt import (
 )
 from genfix.support.cache.recurrent_state import has_an_uncounted_state
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, soft_prompt_length
+from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.prompt_faults import has_a_fault_of_its_own
@@ -104,6 +104,8 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, A
     if is_passed_but_switched_off(cache_in(model_kwargs), config.use_cache):
         return True
     if has_a_fault_of_its_own(model, model_kwargs, config) or loses_the_embeddings(model, input_ids, model_kwargs):
+        return True
+    if keeps_state_in_modules(model) and input_ids.shape[1] == 1:  # A lone token goes on from that state.
         return True
     # Without chunks, stock takes embeddings for the whole prompt, and ids too unless it is told where they go.
     if gives_only_new_tokens(input_ids, model_kwargs, config) and (

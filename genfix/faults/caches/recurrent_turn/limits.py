@@ -28,7 +28,7 @@ from genfix.support.recurrent_models import (
     ignores_cached_state,
     misplaces_its_first_steps,
 )
-from genfix.support.versions import passes_next_sequence_length
+from genfix.support.versions import computes_cache_position, passes_next_sequence_length
 
 _DEFAULT_DRAFT_LENGTH = 20
 
@@ -87,8 +87,10 @@ def goes_on_from_the_modules_state(model: Any, input_ids: Tensor, call: dict[str
     """A pass of one token goes on from the state on the modules, which may be another call's."""
     if not keeps_state_in_modules(model):
         return False
-    has_run = any(getattr(part, "conv1d_state", None) is not None for part in model.modules())
-    return _has_one_new_token(input_ids, call) or (input_ids.shape[1] == 1 and has_run)
+    # From 5.4, the model starts afresh if it has no state with this many rows.
+    states = (getattr(part, "conv1d_state", None) for part in model.modules())
+    goes_on = computes_cache_position(model) or any(one is not None and len(one) == len(input_ids) for one in states)
+    return _has_one_new_token(input_ids, call) or (input_ids.shape[1] == 1 and goes_on)
 
 
 def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:

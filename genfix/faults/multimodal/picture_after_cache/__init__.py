@@ -1,5 +1,5 @@
 """On 4.x, a picture, video or sound that comes after a filled cache is silently dropped, so that a model with its
-system prompt cached answers without looking. Audio Flamingo 3 and GLM-ASR drop their sound up to 5.2. Gemma 3's new
+system prompt cached answers without looking. Audio Flamingo 3 and GLM-ASR drop their sound up to 5.3. Gemma 3's new
 picture does not attend both ways. From 5.23 that is so only if you pass just the new tokens. Patched, the model writes
 what it does without the cache. Pass the pictures of the whole chat, or only the new ones.
 
