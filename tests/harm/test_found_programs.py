@@ -460,6 +460,27 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, 9],
             cache=cache(1, "new with both"),
         ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "xlm-prophetnet as CAUSAL_LM",
+            LOOKUP | {"min_new_tokens": 2, "eos_token_id": list(range(2, 24))},
+            row=ROW[:2],
+        ),
+        found(
+            ("4.52.0", "5.0.0"),
+            "granite_speech with media",
+            {},
+            rows=[[5, 12, 19, -3, -1, 5], [-2, *ROW, *ROW]],
+            cache=cache("half", old_pictures=True),
+        ),
+        found(("5.18.0", "5.19.0"), "jamba", CHUNKS | {"max_new_tokens": 3}, cache=cache(1, "new")),
+        found(
+            ("5.27.0",),
+            "llava on lfm2",
+            TWIN | {"max_new_tokens": 3},
+            row=[-1, 5, 12],
+            cache=cache("all but one", old_pictures=True, next_turn="with a picture", **{"class": "static"}),
+        ),
         found(("4.41.0", "4.42.0"), "jamba", {"guidance_scale": 2.0}, row=ROW[:4], cache=cache(3)),
         found(
             ("4.56.0", "4.57.0"),

@@ -22,7 +22,12 @@ from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import learned_position_count, needs_a_picture_for_several_ids, soft_prompt_length
+from genfix.support.model_state import (
+    learned_position_count,
+    needs_a_picture_for_several_ids,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+)
 from genfix.support.multimodal.second_faults import CROPPED_CACHE
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
@@ -70,8 +75,9 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     config = call.get("generation_config")  # On 4.40, the loop gets none.
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
-    if needs_a_picture_for_several_ids(model) and not _is_wholly_cached(input_ids, cache_in(call)):
-        return bool(call["generation_config"].max_length > input_ids.shape[1] + 1)
+    skips_drafts = takes_one_token_at_a_time(model) and not model.config.is_encoder_decoder
+    if (skips_drafts or needs_a_picture_for_several_ids(model)) and not _is_wholly_cached(input_ids, cache_in(call)):
+        return getattr(config, "max_length", None) != input_ids.shape[1] + 1
     if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
         return True
     if model.config.is_encoder_decoder:

@@ -40,7 +40,13 @@ from genfix.support.cache.recurrent_state import (
     tokens_in_a_recurrent_cache,
 )
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
+from genfix.support.model_state import (
+    has_rotary_positions,
+    is_decoder_only_main_model,
+    keeps_state_in_modules,
+    soft_prompt_length,
+    text_config_of,
+)
 from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import (
@@ -119,8 +125,10 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
-    if has_chunks and raises_on_a_lone_token(model, input_ids, call, cached) and not hasattr(cache, "layers"):
-        return stock(model, input_ids, **call)  # `reused-cache` explains that error only for a cache of layers.
+    # `reused-cache` explains that error only for a cache of layers. Without positions, the chunks can be right.
+    is_to_be_explained = hasattr(cache, "layers") and has_rotary_positions(text_config_of(model))
+    if has_chunks and raises_on_a_lone_token(model, input_ids, call, cached) and not is_to_be_explained:
+        return stock(model, input_ids, **call)
     if has_chunks and one_pass_misreads_the_new_tokens(input_ids, call, config) and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
     # A state of unknown length cannot be continued, so stock's errors stay. A longer mask also shows one.
