@@ -89,7 +89,7 @@ def has_draft_fault(
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     may_be_cropped = crop_is_pending or is_before("4.57")
     if cached > length or (
-        cached == length and not (may_be_cropped and _can_be_cropped(model, input_ids, model_kwargs))
+        cached == length and not (may_be_cropped and _can_be_cropped(model, input_ids, model_kwargs, cached))
     ):
         return True
     if embeds is not None and (input_ids.shape[1] or assistant is not None):
@@ -106,9 +106,9 @@ def has_draft_fault(
     return bool(soft_prompt_length(model)) or has_multimodal_fault(model, input_ids, model_kwargs, config)
 
 
-def _can_be_cropped(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+def _can_be_cropped(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], cached: int) -> bool:
     """Whether `reused-cache` takes the last token out of a cache that is as long as the prompt, despite drafts."""
-    cache, cached = cache_in(model_kwargs), legacy_cached_length(cache_in(model_kwargs))
+    cache = cache_in(model_kwargs)
     if not is_dynamic(cache) or has_dropped_tokens(cache, cached) or cross_attention_layers(model):
         return False
     if cannot_embed_drafts(model, model_kwargs) and not (input_ids.shape[1] and is_on("reused-cache")):

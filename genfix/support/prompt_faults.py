@@ -104,8 +104,10 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return takes_a_step and misplaces_its_first_steps(model, length)
     # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
     # It also does so if the ids are no more than the cached tokens, and so may be only the new ones.
-    if is_miscounted(cache, length) or (is_hybrid and tokens_in_a_hybrid_cache(cache) >= length > 1):
-        cached = tokens_in_a_hybrid_cache(cache)
+    if is_hybrid:
+        held = tokens_in_a_hybrid_cache(cache)
+        if held >= length > 1 or is_miscounted(cache, length):
+            cached = held
     if gives_only_new_tokens(prompts, model_kwargs, config):
         is_misplaced = length == 1 and misplaces_its_first_steps(model, cached)
         return is_misplaced or not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)

@@ -63,23 +63,30 @@ _assisted_call: ContextVar[_AssistedCall] = ContextVar("genfix_reused_cache", de
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not (cached := _cached_length(self, call)):
         return refusal.decode_with_another_cache(stock, self, input_ids, call)
-    rows = cache_batch_size(cache_in(call)) or 0  # A cache that has given its only token back no longer tells.
+    lacks_rows = _lacks_rows(input_ids, call)  # A cache that has given its only token back no longer tells.
     if cached >= prompt_length(input_ids, call) and _may_be_the_whole_prompt(self, input_ids, call, cached):
         if not _crop_last_token(self, input_ids, call, cached):
             return refusal.decode_with_no_new_token(stock, self, input_ids, call, cached)
         with _as_cropped(cache_in(call)):
-            _repeat_lacking_rows(self, input_ids, call, cached - 1, rows)
+            if lacks_rows:
+                _repeat_rows(self, input_ids, call, cached - 1)
             return stock(self, input_ids, **call)
-    _repeat_lacking_rows(self, input_ids, call, cached, rows)
+    if lacks_rows:
+        _repeat_rows(self, input_ids, call, cached)
     return stock(self, input_ids, **call)
 
 
-def _repeat_lacking_rows(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, rows: int) -> None:
+def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
     cache, expansion = cache_in(call), rows_per_input(call["generation_config"])
-    lacks_rows = expansion > 1 and rows * expansion == len(input_ids) and limits.can_repeat_rows(cache)
-    if lacks_rows and limits.stock_continues_correctly(model, input_ids, call, cached):
+    return (
+        expansion > 1 and limits.can_repeat_rows(cache) and (cache_batch_size(cache) or 0) * expansion == len(input_ids)
+    )
+
+
+def _repeat_rows(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> None:
+    if limits.stock_continues_correctly(model, input_ids, call, cached):
         hit(__name__)
-        resizing.repeat_rows(cache, expansion)
+        resizing.repeat_rows(cache_in(call), rows_per_input(call["generation_config"]))
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
