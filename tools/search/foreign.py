@@ -120,6 +120,8 @@ class Foreign:
             for key in _TOKEN_KEYS:
                 if key in value:
                     value[key] = self._edited(value[key], is_tokens=True)
+            if self._name == "prepare_inputs_for_generation":  # It returns copies, as a move to another device does.
+                return {name: part.clone() if torch.is_tensor(part) else part for name, part in value.items()}
         elif type(value) is list:
             return [self._edited(part, is_tokens=False) for part in value]
         return value

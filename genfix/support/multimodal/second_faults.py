@@ -23,7 +23,7 @@ from genfix.support.multimodal.inputs import (
     placeholder_ids,
 )
 from genfix.support.multimodal.rows import regrouped
-from genfix.support.multimodal.turns import turn_of
+from genfix.support.multimodal.turns import refuses_the_sounds, turn_of
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
@@ -99,11 +99,13 @@ def _sees_new_media(
 
     4.x passes them only beside an empty cache. Up to 5.22, they also get the wrong positions or attention mask.
     """
-    turn_is_known = turn_of(model, input_ids, model_kwargs, config) is not None
+    turn = turn_of(model, input_ids, model_kwargs, config)
     are_passed_again, old_ones_are_removed = (
-        turn_is_known and is_on(patch) for patch in ("picture-after-cache", "picture-history")
+        turn is not None and is_on(patch) for patch in ("picture-after-cache", "picture-history")
     )
-    are_dropped = drops_media_after_a_cache(model) and not are_passed_again
+    are_dropped = drops_media_after_a_cache(model) and (
+        turn is None or not are_passed_again or refuses_the_sounds(model, input_ids, model_kwargs, turn)
+    )
     if are_dropped or model_kwargs.get("cross_attention_mask") is not None:
         return False
     if owner_of_rope_deltas(model) is not None:

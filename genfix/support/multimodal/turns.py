@@ -17,10 +17,11 @@ from genfix.support.multimodal.encoded import feature_counts, select_features
 from genfix.support.multimodal.inputs import (
     block_types_in,
     encoded_media_by_modality,
+    is_placeholder,
     placeholder_masks,
     raw_media_by_modality,
 )
-from genfix.support.multimodal.items import Items
+from genfix.support.multimodal.items import Items, takes_one_sound_for_each_row
 from genfix.support.multimodal.matching import contradicts_the_config, match, match_new_only
 from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
@@ -81,6 +82,15 @@ def must_read_again(model: Any, call: Mapping[str, Any]) -> bool:
         return True
     lacks_the_mask = is_before("4.53") or (misplaces_a_picture_after_the_cache() and not is_dynamic(cache_in(call)))
     return lacks_the_mask and block_types_in(model, call) is not None
+
+
+def refuses_the_sounds(model: Any, input_ids: Tensor, call: Mapping[str, Any], turn: Turn) -> bool:
+    """Granite Speech compares the length of each sound with the placeholders of one row, and needs one match."""
+    features_mask = turn.without_cached.get("input_features_mask", call.get("input_features_mask"))
+    if features_mask is None or not takes_one_sound_for_each_row(model):
+        return False
+    placeholders = is_placeholder(model, input_ids[:, turn.first_new :]).sum(dim=1).to(features_mask.device)
+    return len(features_mask) not in (1, len(input_ids)) or not (placeholders == features_mask.sum(dim=1)).any()
 
 
 def _new_items(

@@ -10,8 +10,9 @@ from torch import Tensor
 from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.forward_hooks import Inputs, changing_the_first_pass
+from genfix.support.multimodal.subclass_edits import without_undoing_edits
 from genfix.support.multimodal.turns import Given, Turn
-from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.ownership import Stock
 from genfix.support.versions import has_drafts
 
 
@@ -32,19 +33,13 @@ def decode_with_new_media(
     cache = cache_in(call)
     cached = int(cache.get_seq_length())
 
-    def unless_a_subclass_has_edited(changes: Inputs, inputs: Inputs) -> Inputs:
-        if is_transformers_own(model.prepare_inputs_for_generation):
-            return changes
-        passed = (name for name in restored if isinstance(inputs.get(name), Tensor))
-        return {} if any(inputs[name] is not call.get(name) for name in passed) else changes
-
     def decode(changes: Inputs) -> Any:
         if not changes:
             return stock(model, input_ids, **call)
         on_change()
         unchunked = dict(call)
         reprefill.disable_chunked_prefill(unchunked)
-        with changing_the_first_pass(model, cache, partial(unless_a_subclass_has_edited, changes)):
+        with changing_the_first_pass(model, cache, partial(without_undoing_edits, model, call, changes)):
             return stock(model, input_ids, **unchunked)
 
     def read_again() -> Any:

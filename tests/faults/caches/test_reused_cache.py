@@ -237,6 +237,22 @@ def test_beams_from_the_new_tokens_alone_where_stock_understands_those(model):
     beams_after_five_tokens(model, **{} if within("5.3.0") else {"cache_position": torch.arange(5, 7)})
 
 
+@pytest.mark.skipif(not within("4.49.0", "5.4.0"), reason="other releases take no `cache_position` from the caller")
+@pytest.mark.parametrize("count", [1, 4])
+def test_beams_keep_stocks_error_where_cache_position_has_a_mask_of_only_the_new_tokens(model, count):
+    genfix.apply()
+    whole = toys.batch(model, LONG)
+    new = {name: value[:, 3 : 3 + count] for name, value in whole.items()}
+    with pytest.raises((RuntimeError, IndexError, ValueError)):
+        model.generate(
+            **new,
+            **{CACHE: cache_of(model, whole, 3)},
+            cache_position=torch.arange(3, 3 + count),
+            num_beams=2,
+            max_new_tokens=1,
+        )
+
+
 @pytest.mark.parametrize("by", ["positions", *["mask"] * (not within("5.3.0"))])
 def test_beams_keep_stocks_error_where_it_would_drop_some_of_the_new_tokens(model, by):
     genfix.apply(PATCH)

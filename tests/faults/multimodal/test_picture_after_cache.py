@@ -4,7 +4,7 @@ import torch
 import genfix
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, since, within
+from tests.support import assert_stands_aside, mends, since, within
 from tools.search.models.toys import toy
 
 PATCH = "picture-after-cache"
@@ -130,19 +130,12 @@ def test_only_stocks_own_error_on_drafts_after_the_new_tokens_is_explained(is_th
         )
 
 
-@models("llava")
-@pytest.mark.skipif(within("5.0.0"), reason="later releases pass the picture on themselves")
-def test_near_miss_a_subclass_that_passes_on_an_edited_picture(name):
-    def run():
-        talk = Talk(name)
-        cache = talk.cache_of([5, 33, 25])
-
-        class Dimming(type(talk.model)):
-            def prepare_inputs_for_generation(self, input_ids, pixel_values=None, **kwargs):
-                inputs = super().prepare_inputs_for_generation(input_ids, **kwargs)
-                return {**inputs, "pixel_values": pixel_values / 2} if inputs["input_ids"].shape[1] > 1 else inputs
-
-        talk.model.__class__ = Dimming
-        return talk.generate([5, 33, 25, 15, -2, 22], **cache).scores
-
-    assert_same_as_stock(run, PATCH)
+@models("granite_speech")
+@pytest.mark.skipif(within("5.0.0"), reason="later releases pass the sound on themselves")
+def test_beams_keep_stocks_error_where_the_model_would_refuse_the_sound(name):
+    genfix.apply()
+    talk, row = Talk(name), [5, 9, 11, -3, 7, 8]
+    cache = talk.cache_of(row)
+    cache[CACHE].crop(4)  # This cuts into the sound.
+    with pytest.raises(RuntimeError, match="Sizes of tensors must match"):
+        talk.generate(row, **cache, num_beams=2)

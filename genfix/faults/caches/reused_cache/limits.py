@@ -106,6 +106,8 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
         return False  # Chunked prefill slices `position_ids` as if they covered the whole text.
     if (positions := given_cache_position(call)) is not None:  # The caller says how many tokens are new.
         first_new = length - len(positions)
+        if mask_length(call, config) not in (None, cached + len(positions)):  # A short mask hides the new tokens.
+            return False
     elif not has_whole_prompt(input_ids, call, config):  # A longer mask shows that all the ids are new.
         first_new = 0
         if not passes_next_sequence_length(model) or mask_length(call, config) != cached + length:
@@ -122,9 +124,17 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
             return False
     else:  # The ids are the whole prompt.
         first_new = cached
+        if _overwrites_the_callers_positions(call, length):
+            return False
         if cached >= length or not _feeds_all_new_tokens(model, input_ids, call, cached):
             return False
     return not has_multimodal_fault_after_cache(model, input_ids, call, config, first_new)
+
+
+def _overwrites_the_callers_positions(call: dict[str, Any], length: int) -> bool:
+    """Before 4.52, stock takes the ids for the whole prompt even if `cache_position` says that all of them are new."""
+    positions = call.get("cache_position")
+    return positions is not None and len(positions) == length and bool(positions[0] > 0)
 
 
 def repeats_cached_media(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

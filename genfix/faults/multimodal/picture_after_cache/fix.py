@@ -20,10 +20,10 @@ from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.forward_hooks import Inputs, changing_passes, changing_the_first_pass
 from genfix.support.hits import hit
 from genfix.support.model_state import drops_media_after_a_cache
-from genfix.support.multimodal.inputs import block_types_in, is_placeholder, raw_media_by_modality
-from genfix.support.multimodal.items import merges_tiles_itself, takes_one_sound_for_each_row
+from genfix.support.multimodal.inputs import block_types_in, raw_media_by_modality
+from genfix.support.multimodal.items import merges_tiles_itself
 from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
-from genfix.support.multimodal.turns import Given, Turn, must_read_again, turn_of
+from genfix.support.multimodal.turns import Given, Turn, must_read_again, refuses_the_sounds, turn_of
 from genfix.support.multimodal.uncached import decode_with_new_media
 from genfix.support.ownership import Stock
 from genfix.support.versions import has_drafts, is_before, misplaces_a_picture_after_the_cache
@@ -49,25 +49,16 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             hooks.enter_context(changing_the_first_pass(self, cache, padded))
         if not drops_media_after_a_cache(self):
             return stock(self, input_ids, **call)
+        if refuses_the_sounds(self, input_ids, call, turn):
+            return stock(self, input_ids, **call)  # It could not hear them without a cache either.
         media = raw_media_by_modality(call)
         restored = {name: value for modality in turn.with_new for name, value in media[modality].items()}
-        sounds = (restored | turn.without_cached).get("input_features_mask")
-        if sounds is not None and _refuses_the_sounds(self, input_ids[:, turn.first_new :], sounds):
-            return stock(self, input_ids, **call)  # It could not hear them without a cache either.
         if merges_tiles_itself(self) and is_before("4.54"):
             # Its forward pass skips the pictures if `use_cache` finds a filled cache. The layers fill it all the same.
             restored["use_cache"] = False
             if "candidate_generator" in call:
                 hooks.enter_context(self.register_forward_hook(partial(_return_the_cache, cache), with_kwargs=True))
         return decode_with_new_media(stock, self, input_ids, call, turn, restored, partial(hit, __name__))
-
-
-def _refuses_the_sounds(model: Any, new_ids: Tensor, features_mask: Tensor) -> bool:
-    """Granite Speech compares the length of each sound with the placeholders of one row, and needs one match."""
-    if not takes_one_sound_for_each_row(model):
-        return False
-    placeholders = is_placeholder(model, new_ids).sum(dim=1).to(features_mask.device)
-    return len(features_mask) not in (1, len(new_ids)) or not (placeholders == features_mask.sum(dim=1)).any()
 
 
 def _decode_only_one_round(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:

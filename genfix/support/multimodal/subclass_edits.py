@@ -1,0 +1,42 @@
+"""Fits changes of a forward pass's media to what a foreign `prepare_inputs_for_generation` has returned."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from genfix.support.forward_hooks import Inputs
+from genfix.support.multimodal.inputs import placeholder_ids
+from genfix.support.ownership import is_transformers_own
+
+
+def without_undoing_edits(model: Any, call: Mapping[str, Any], changes: Inputs, inputs: Inputs) -> Inputs:
+    """`inputs` are the pass's arguments. Media that were only copied, cast or moved keep their dtype and device."""
+    if is_transformers_own(model.prepare_inputs_for_generation):
+        return changes
+    if _has_merged_the_features(model, inputs.get("inputs_embeds")):
+        return {name: value for name, value in changes.items() if value is None}
+    passed = [name for name in changes if isinstance(changes[name], Tensor) and isinstance(inputs.get(name), Tensor)]
+    if all(
+        _is_converted(inputs[name], call.get(name)) or _is_converted(inputs[name], changes[name]) for name in passed
+    ):
+        return changes | {name: changes[name].to(inputs[name]) for name in passed}
+    # The tensors of a picture describe each other, so one edit leaves them all to the subclass.
+    return {name: value for name, value in changes.items() if name == "use_cache"}
+
+
+def _is_converted(passed: Tensor, original: Any) -> bool:
+    return passed is original or (isinstance(original, Tensor) and torch.equal(passed, original.to(passed)))
+
+
+def _has_merged_the_features(model: Any, embeds: Tensor | None) -> bool:
+    """Whether the subclass has embedded the prompt itself, and has left no placeholder for the model to fill."""
+    if embeds is None:
+        return False
+    table = model.get_input_embeddings()
+    tokens = [token for token in placeholder_ids(model).values() if token < getattr(table, "num_embeddings", 0)]
+    if not tokens:
+        return False
+    placeholders = table(torch.tensor(tokens, device=embeds.device)).to(embeds)
+    return not any((embeds == placeholder).all(dim=-1).any() for placeholder in placeholders)
