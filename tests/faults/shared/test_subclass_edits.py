@@ -60,6 +60,7 @@ def test_near_miss_a_subclass_that_sees_to_the_new_picture_itself(first, edit):
         cache = talk.cache_of(first)
         return with_override(talk, edit).generate(first + PICTURE_TURN, **cache).scores
 
+    assert_same_as_stock(run, "picture-after-cache")
     assert_same_as_stock(run)
 
 
