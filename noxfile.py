@@ -35,11 +35,11 @@ def releases_and_others(session, releases, others):
     return named or releases, [argument for argument in session.posargs if argument not in named] or others
 
 
-def pytest_on_each(session, releases, paths, *, environment=None, **extras):
+def pytest_on_each(session, releases, paths, *, environment=None, settings=(), **extras):
     """Two releases at a time. Arguments that are no release go to pytest, in place of `paths`."""
     environment = (environment or Environment()).prepare()
     chosen, paths = releases_and_others(session, releases, paths)
-    variables = [environment.variables(release, **extras) for release in chosen]
+    variables = [environment.variables(release, **extras) | dict(settings) for release in chosen]
 
     def run(release, env):
         command = [environment.python, "-m", "pytest", "-q", "--tb=short", "--show-capture=no", *paths]
@@ -84,6 +84,14 @@ def interpreters(session):
 def harm(session):
     """The same programs stock and patched, beside other people's code."""
     pytest_on_each(session, HARM_RELEASES, ["tests/harm"], with_peft=True)
+
+
+@shared_session
+@nox.parametrize("dtype", ["float16", "bfloat16"])
+def half(session, dtype):
+    """The patches' tests and the search's kept programs in half precision. GENFIX_TEST_DEVICE=cuda takes a GPU."""
+    settings = {"GENFIX_TEST_DTYPE": dtype, "PYTEST_PLUGINS": "tests.half.placement"}
+    pytest_on_each(session, USUAL_RELEASES, ["tests/faults", "tests/half"], settings=settings, with_peft=True)
 
 
 @shared_session

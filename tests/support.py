@@ -19,8 +19,15 @@ from genfix.support.record import Releases
 
 transformers.logging.set_verbosity_error()
 RELEASE = Version(transformers.__version__)
+# tests/half/placement.py moves the models and tensors there.
+DEVICE = os.environ.get("GENFIX_TEST_DEVICE", "cpu")
+DTYPE = getattr(torch, os.environ.get("GENFIX_TEST_DTYPE", "float32"))
+# On a GPU a fault of stock can end the process, and in half precision rounding can hide one.
+SHOWS_FAULTS = DEVICE == "cpu" and DTYPE is torch.float32
 SCORED = {"return_dict_in_generate": True, "output_scores": True}
 needs_torch_2 = pytest.mark.skipif(Version(torch.__version__).major < 2, reason="this torch lacks the kernels")
+fails_off_the_cpu = pytest.mark.xfail(DEVICE != "cpu", reason="word times beside silence", raises=RuntimeError)
+raises_in_a_kernel = pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU, stock's error ends the process")
 CPU_FLOAT16 = pytest.param(torch.float16, marks=needs_torch_2)
 
 
@@ -48,6 +55,11 @@ def since(first):
     return pytest.mark.skipif(not within(first), reason=f"needs transformers {first}")
 
 
+groups_fail_in_half = pytest.mark.xfail(
+    DTYPE is not torch.float32 and within("4.45.0"), reason="group beams with scores", raises=RuntimeError
+)
+
+
 def only_where_needed(patch):
     return pytest.mark.skipif(not needs(patch), reason=f"this release does not need {patch}")
 
@@ -71,7 +83,7 @@ def mends(patch, *, faulty=True, helped_by=()):
                 return
             with genfix.patched():
                 test(*args, **kwargs)
-            if faulty and needs(patch):
+            if faulty and needs(patch) and SHOWS_FAULTS:
                 with genfix.patched(only=helped_by):
                     assert fails(test, *args, **kwargs), f"stock shows no fault, so this does not test {patch}"
 
@@ -146,6 +158,8 @@ def assert_identical(actual, expected):
 
 def close(actual, expected, tolerance=1e-4):
     actual, expected = (torch.as_tensor(value, dtype=torch.float64) for value in (actual, expected))
+    if DTYPE is not torch.float32:
+        tolerance = max(tolerance, 32 * torch.finfo(DTYPE).eps)
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance)
 
 

@@ -92,12 +92,12 @@ def _tokens(pipe, index):
 
 
 def _pixels(pipe, index):
-    return pipe.image_processor(picture(index), return_tensors="pt")
+    return pipe.image_processor(picture(index), return_tensors="pt").to(pipe.device, pipe.model.dtype)
 
 
 def _chat(pipe, index):
     prompt = pipe.processor.apply_chat_template(chat(index), add_generation_prompt=True, tokenize=False)
-    return pipe.processor(images=[picture(index)], text=prompt, return_tensors="pt")
+    return pipe.processor(images=[picture(index)], text=prompt, return_tensors="pt").to(pipe.device, pipe.model.dtype)
 
 
 def _visual_question(pipe, index):

@@ -10,7 +10,7 @@ from transformers import GenerationConfig
 import genfix
 from genfix import toys
 from genfix.support.pipelines.stop_matcher import StopMatcher
-from tests.support import assert_identical, needs_torch_2, since, within
+from tests.support import DEVICE, assert_identical, needs_torch_2, since, within
 
 ROWS, LENGTH, VOCABULARY = 4, 3, toys.WORD_COUNT
 
@@ -49,7 +49,7 @@ def on_meta_tensors(step, make_arguments):
 
 
 def in_one_graph(step, make_arguments):
-    arguments = make_arguments("cpu")
+    arguments = make_arguments(DEVICE)
     expected = step(*arguments)
     torch.compiler.reset()
     assert_identical(torch.compile(step, fullgraph=True, backend="eager")(*arguments), expected)
@@ -83,7 +83,7 @@ def test_processors_keep_the_dtype_and_their_inputs(name, dtype):
     genfix.apply()
     ids, scores = torch.full((ROWS, LENGTH), 5), torch.randn(ROWS, VOCABULARY).to(dtype)
     before = ids.clone(), scores.clone()
-    assert PROCESSORS[name]("cpu")(ids, scores).dtype == dtype
+    assert PROCESSORS[name](DEVICE)(ids, scores).dtype == dtype
     assert_identical((ids, scores), before)
 
 

@@ -10,6 +10,7 @@ from transformers.generation import candidate_generator
 
 import genfix
 from genfix import toys
+from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
 from tests.faults.caches.pictures import Chat
 from tests.harm.neighbours import tracers
@@ -358,3 +359,11 @@ def test_a_stop_inside_a_block_of_a_sharded_rank(streamer):
         torch.distributed.destroy_process_group()
     assert ids == toys.tokens(f"{LOOP} two STOP")
     assert streamer is None or (streamer.ids, streamer.ends) == (ids, 1)
+
+
+def test_a_block_that_no_criterion_has_seen_is_streamed_before_the_end():
+    streamer = transformers.TextIteratorStreamer(toys.tokenizer(), timeout=1)
+    buffered = BufferedStreamer(streamer)
+    buffered.put(torch.tensor([toys.tokens("the sky")]))
+    buffered.end()
+    assert "".join(streamer) == "the sky"

@@ -13,11 +13,12 @@ _model = cache(toys.random_model)
 
 def finish(log_probs, stopped, new_tokens, before=None, **options):
     """(sequences, scores, beam indices, flags) of the finished hypotheses. `before` is those of the step before."""
-    log_probs, stopped = torch.as_tensor(log_probs), torch.as_tensor(stopped).bool()
+    log_probs, stopped = torch.as_tensor(log_probs, dtype=torch.float32), torch.as_tensor(stopped).bool()
     inputs = len(log_probs)
     paths = torch.full((inputs, 4, MAX_LENGTH - PROMPT_LENGTH), -1)
     sequences = torch.zeros(inputs, 4, MAX_LENGTH).long()
-    before = before or (sequences[:, :2], torch.full((inputs, 2), -1e9), paths[:, :2].clone(), stopped[:, :2] & False)
+    no_scores = torch.full((inputs, 2), -1e9, dtype=torch.float32)
+    before = before or (sequences[:, :2], no_scores, paths[:, :2].clone(), stopped[:, :2] & False)
     paths[..., :new_tokens] = 0
     state = {
         **dict(zip(("sequences", "beam_scores", "beam_indices", "is_sent_finished"), before, strict=True)),

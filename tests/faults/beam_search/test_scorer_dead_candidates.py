@@ -5,6 +5,7 @@ import transformers
 from genfix import toys
 from genfix.toys.beams import best_allowed_answer
 from tests.support import (
+    DEVICE,
     assert_stands_aside,
     mends,
     only_where_needed,
@@ -33,7 +34,7 @@ def test_the_answer_is_that_of_a_search_to_the_end(length_penalty):
 @pytest.mark.parametrize("length_penalty", [-2.0, 2.0])
 @mends(PATCH)
 def test_a_placeholder_that_ends_at_the_first_step_after_embeddings(length_penalty):
-    scorer = transformers.BeamSearchScorer(1, 2, "cpu", length_penalty, do_early_stopping=True, max_length=9)
+    scorer = transformers.BeamSearchScorer(1, 2, DEVICE, length_penalty, do_early_stopping=True, max_length=9)
     ends = {"pad_token_id": 0, "eos_token_id": 2, "decoder_prompt_len": 0}
     steps = [([-1, -1e9, -1e9, -1e9], [7, 2, 8, 9]), ([-1.5, -2, -1e9, -1e9], [2, 7, 8, 9])]
     for width, (scores, tokens) in enumerate(steps):

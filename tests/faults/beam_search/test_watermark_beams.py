@@ -3,7 +3,7 @@ import torch
 import transformers
 
 from genfix import toys
-from tests.support import SCORED, assert_stands_aside, close, mends, since
+from tests.support import DEVICE, SCORED, assert_stands_aside, close, mends, since
 
 PATCH = "watermark-beams"
 pytestmark = since("4.46.0")
@@ -29,9 +29,9 @@ def test_each_step_of_each_beam_is_marked_by_its_own_past(as_a_processor):
     model = toys.random_model("llama", eos=None)
     given = {"watermarking_config": watermark()}
     if as_a_processor:
-        given = {"logits_processor": [watermark().construct_processor(toys.WORD_COUNT, "cpu")]}
+        given = {"logits_processor": [watermark().construct_processor(toys.WORD_COUNT, DEVICE)]}
     output = generate(model, num_beams=3, num_return_sequences=3, **given)
     for row, path in zip(output.sequences[:, None], output.beam_indices, strict=True):
-        alone, scores = watermark().construct_processor(toys.WORD_COUNT, "cpu"), model(row).logits.log_softmax(-1)
+        alone, scores = watermark().construct_processor(toys.WORD_COUNT, DEVICE), model(row).logits.log_softmax(-1)
         right = [alone(row[:, :end], scores[:, end - 1])[0] for end in range(2, 8)]
         close(torch.stack([step[slot] for step, slot in zip(output.scores, path[:6], strict=True)]), torch.stack(right))

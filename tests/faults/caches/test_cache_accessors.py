@@ -8,7 +8,7 @@ from transformers import Cache, DynamicCache
 import genfix
 from genfix import toys
 from tests.faults.caches.calls import model_of
-from tests.support import SCORED, assert_same_as_stock, close, mends, since, within
+from tests.support import DEVICE, DTYPE, SCORED, assert_same_as_stock, close, mends, since, within
 
 PATCH = "cache-accessors"
 on_4x = pytest.mark.skipif(within("5.0.0"), reason="5.0 does not run model code written for 4.x")
@@ -39,7 +39,7 @@ class OlderModel(transformers.PreTrainedModel, *[transformers.GenerationMixin][:
             places = torch.arange(past + new)
             keys, _ = cache.update(*[hidden + self.places(places[past:])] * 2, layer)
             ages = places[past:, None] - places
-            hidden = torch.where((ages >= 0) & (ages < (self.config.sliding_window or 99)), 1.0, 0.0) @ keys.sin()
+            hidden = ((ages >= 0) & (ages < (self.config.sliding_window or 99))).to(keys) @ keys.sin()
         logits = hidden[:, 0] @ self.words.weight.T
         return transformers.modeling_outputs.CausalLMOutputWithPast(logits=logits, past_key_values=cache)
 
@@ -96,7 +96,7 @@ def test_near_miss_revert_and_pickles_leave_nothing():
 @pytest.mark.parametrize(("window", "names_the_layer"), [(None, True), (3, True), (3, False)])
 @mends(PATCH)
 def test_older_model_code_decodes_as_it_does_without_a_cache(window, names_the_layer):
-    model = OlderModel(window)
+    model = OlderModel(window).eval()
     model.names_the_layer = names_the_layer
     output = model.generate(torch.tensor([[5, 6]]), max_new_tokens=6, **SCORED)
     close(torch.stack(output.scores, dim=1), model(output.sequences[:, :-1]).logits[:, 1:], 1e-3)
@@ -106,7 +106,7 @@ def test_older_model_code_decodes_as_it_does_without_a_cache(window, names_the_l
 @since("4.56.0")
 @mends(PATCH)
 def test_older_model_code_in_a_loop_of_the_users_own():
-    model, ids = OlderModel(3), torch.tensor([[5, 6, 7, 8, 9, 4]])
+    model, ids = OlderModel(3).eval(), torch.tensor([[5, 6, 7, 8, 9, 4]])
     model.names_the_layer, cache = False, DynamicCache(config=model.config)
     steps = [model.forward(token, past_key_values=cache).logits for token in ids.split(1, dim=1)]
     close(torch.cat(steps, dim=1), model(ids).logits, 1e-3)
@@ -117,7 +117,7 @@ def test_older_model_code_in_a_loop_of_the_users_own():
 @mends(PATCH)
 def test_a_static_cache_has_a_limit_and_room_for_the_new_tokens():
     config = toys.random_model("llama").config
-    cache = transformers.StaticCache(config=config, max_batch_size=1, max_cache_len=5)
+    cache = transformers.StaticCache(config=config, max_batch_size=1, max_cache_len=5, device=DEVICE, dtype=DTYPE)
     cache.update(STATES + 1, STATES + 1, 0, {"cache_position": torch.arange(3)})
     assert [cache.get_max_length(), cache.get_usable_length(1), cache.get_usable_length(4)] == [5, 3, 1]
 

@@ -100,6 +100,12 @@ def test_plain_decoding():
     assert_as_in_one_pass(recurrent_model("jamba"), LONG)
 
 
+@pytest.mark.skipif(not within("4.54.0", "4.55.4"), reason="only there has the hybrid cache no length")
+@mends(PATCH)
+def test_a_filled_cache_does_not_count_as_empty():
+    assert recurrent_model("jamba").generate(torch.tensor([LONG]), max_new_tokens=1, **SCORED)[CACHE]
+
+
 @since("4.51.0")
 @mends(PATCH)
 def test_chunks():

@@ -30,6 +30,7 @@ from tests.support import (
     close,
     embedded,
     fails,
+    groups_fail_in_half,
     hits_of,
     mends,
     only_where_needed,
@@ -107,6 +108,7 @@ def test_drafts(model, drafter, cached):
     mends(PATCH, faulty=faulty, helped_by=["assisted-stop"])(assert_as_without_a_cache)(model, drafter, cached)
 
 
+@groups_fail_in_half
 @pytest.mark.skipif(not within("4.42.0", "4.57.0"), reason="group beam search is covered only on these")
 @mends(PATCH)
 def test_groups_of_beams(model):

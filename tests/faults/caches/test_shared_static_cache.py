@@ -1,4 +1,5 @@
 import threading
+from unittest import mock
 
 import pytest
 import torch
@@ -39,6 +40,19 @@ def test_near_miss_the_models_tensors_keep_their_addresses():
     address = first_keys(model._cache).data_ptr()
     start(model, SHORT)
     assert first_keys(model._cache).data_ptr() == address != first_keys(held[CACHE]).data_ptr()
+
+
+@pytest.mark.skipif(not hasattr(transformers.GenerationMixin, "_get_cache"), reason="it has another name")
+def test_near_miss_a_cache_that_is_fetched_between_two_calls():
+    def calls():
+        model = model_of("llama")
+        with mock.patch.object(model, "_get_cache", wraps=model._get_cache) as fetch:
+            start(model, LONG)
+        fetch.call_args.kwargs["model_kwargs"].clear()  # It holds the returned cache.
+        model._get_cache(**fetch.call_args.kwargs)
+        return start(model, SHORT).scores
+
+    assert_stands_aside(calls, PATCH)
 
 
 @mends(PATCH)

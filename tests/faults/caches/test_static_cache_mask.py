@@ -18,7 +18,7 @@ pytestmark = needs_torch_2
 def scores(*prompts, **options):
     eager = toys.random_model("llama", eos=None)
     model = transformers.AutoModelForCausalLM.from_config(eager.config, attn_implementation="sdpa")
-    model.load_state_dict(eager.state_dict())
+    model.eval().load_state_dict(eager.state_dict())
     return torch.stack(model.generate(**toys.batch(model, *prompts), max_new_tokens=9, **options, **SCORED).scores)
 
 

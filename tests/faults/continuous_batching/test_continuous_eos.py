@@ -50,3 +50,14 @@ def test_near_miss_a_minimum_length_is_not_cut_short():
     options = {"min_new_tokens": 8, "max_new_tokens": 8, "eos_token_id": [22, 23]}
     with genfix.patched():
         assert len(through_a_manager(model_with(), PROMPTS[:1], **options)[0]) == 8
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.1.0"), reason="only there does a request take a step past its limit")
+@pytest.mark.parametrize("eos", [0, 1])
+@mends(PATCH)
+def test_the_lowest_ids_can_be_the_eos_past_the_limit(eos):
+    model = model_with()
+    (answer,) = alone(model, PROMPTS[:1], max_new_tokens=3)
+    for weight in (model.get_input_embeddings().weight, model.get_output_embeddings().weight):
+        weight[[eos, answer[2]]] = weight[[answer[2], eos]]
+    assert through_a_manager(model, PROMPTS[:1], max_new_tokens=2, eos_token_id=eos) == [answer[:2]]

@@ -75,7 +75,8 @@ def test_near_miss_a_config_given_to_from_pretrained_keeps_the_default_length(tm
 
     def generate():
         config = GenerationConfig(do_sample=False)
-        return transformers.GPT2LMHeadModel.from_pretrained(tmp_path, generation_config=config).generate(LONG_PROMPT)
+        model = transformers.GPT2LMHeadModel.from_pretrained(tmp_path, generation_config=config)
+        return model.eval().generate(LONG_PROMPT)
 
     assert_same_as_stock(generate)
 

@@ -10,6 +10,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     mends,
+    raises_in_a_kernel,
     within,
 )
 
@@ -71,6 +72,7 @@ def test_beams_have_the_scores_of_the_head():
     assert_as_if_masked([5, 9], num_beams=3, num_return_sequences=2)
 
 
+@raises_in_a_kernel
 def test_near_miss_an_id_beyond_the_embeddings_is_stocks_to_report():
     def error():
         with pytest.raises(IndexError):

@@ -10,6 +10,7 @@ from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,
     close,
+    groups_fail_in_half,
     mends,
     needs,
     only_where_needed,
@@ -93,6 +94,7 @@ def test_near_miss_a_row_for_each_source_no_penalty_or_no_source(penalty, rows, 
     assert_stands_aside(lambda: processor(torch.zeros(rows, 1).long(), torch.randn(rows, 4)), PATCH)
 
 
+@groups_fail_in_half
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @mends(PATCH)
 def test_groups_of_beams_take_turns():

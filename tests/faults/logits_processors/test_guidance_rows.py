@@ -13,7 +13,17 @@ from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.calls import CACHE, cache_of, model_of, widths_of_passes
 from tests.faults.caches.pictures import families
 from tests.faults.multimodal.talks import FIRST, Talk
-from tests.support import SCORED, as_subclass, assert_same_as_stock, close, embedded, mends, since, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_same_as_stock,
+    close,
+    embedded,
+    groups_fail_in_half,
+    mends,
+    since,
+    within,
+)
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -130,6 +140,7 @@ def test_a_wrong_number_of_negative_prompts_is_named():
         guided(model, toys.batch(model, *PROMPTS), [[5], [6], [7]])
 
 
+@groups_fail_in_half
 @pytest.mark.skipif(within("4.57.0"), reason="group beam search has left the library")
 @pytest.mark.parametrize("beams", [2, 3])  # With 2, one group's rows could pass for one input's beams.
 @mends(PATCH)

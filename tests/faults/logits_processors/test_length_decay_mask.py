@@ -16,6 +16,7 @@ from tests.support import (
     close,
     hits_of,
     mends,
+    raises_in_a_kernel,
     since,
     within,
 )
@@ -125,7 +126,7 @@ def test_the_boost_ends_at_the_ceiling_and_lowers_no_score(dtype, ceiling, facto
 @mends(PATCH)
 def test_the_multiple_grows_as_on_stock_for_as_long_as_torch_can_hold_it(factor, steps):
     for processor in both_kinds(factor):
-        scores = torch.full((1, 4), 2.0**-100)
+        scores = torch.full((1, 4), 2.0**-100, dtype=torch.float32)
         for length in (3 + steps, 2000):
             close(processor(torch.zeros(1, length).long(), scores)[0, 1] / 2.0**-100 / factor**steps, 1)
 
@@ -139,6 +140,7 @@ def test_near_miss_a_factor_below_one_at_any_length_and_eos_ids_in_a_list_or_fro
         close(processor(torch.zeros(1, 4).long(), torch.ones(1, 4)), [[1, 0.999, 1, 0.999]])
 
 
+@raises_in_a_kernel
 @pytest.mark.skipif(not within("4.49.0", "5.0.0"), reason="only 4.x drops a picture after a cache")
 def test_stocks_error_stays_where_a_picture_would_be_lost():
     chat = Chat("llava", first=TURN)
@@ -167,6 +169,7 @@ def test_near_miss_a_call_that_ends_before_the_penalty_starts_takes_stocks_draft
         assert run() == widths
 
 
+@raises_in_a_kernel
 @pytest.mark.skipif(not within("5.3.0", "5.19.0"), reason="stock takes the new tokens alone, and raises on the NaN")
 def test_stocks_error_stays_where_drafts_would_misread_the_new_tokens():
     model = model_of("llama")
@@ -176,6 +179,7 @@ def test_stocks_error_stays_where_drafts_would_misread_the_new_tokens():
         new_tokens_alone(model, LONG[:4], LONG[4:7], **options, **more)[1]()
 
 
+@raises_in_a_kernel
 @pytest.mark.skipif(not within("4.54.0", "5.4.0"), reason="only there does LFM2 misplace its first steps")
 def test_stocks_error_stays_where_the_model_misreads_a_prompt_of_one_token():
     options = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2, "do_sample": True}

@@ -52,13 +52,14 @@ def test_a_beam_in_a_dead_end_does_not_win():
 
 
 def test_near_miss_a_certain_token_keeps_the_sign_of_its_zero_and_low_scores_are_no_mask():
-    scores = torch.tensor([[3.0, -math.inf], [-3.0, -math.inf], [0.0, -200.0], [-1e29, -1e29]])
+    scores = torch.tensor([[3.0, -math.inf], [-3.0, -math.inf], [0.0, -200.0], [-1e29, -1e29]], dtype=torch.float32)
     assert_same_as_stock(lambda: LogitNormalization()(IDS, scores), PATCH)
 
 
 @mends(PATCH)
 def test_a_mask_that_a_temperature_has_scaled_stays_one():
-    close(LogitNormalization()(IDS, torch.tensor([[-1e30] * 2, [-1e35] * 2])), [[-1e30] * 2, [-1e35] * 2])
+    masks = [[-1e30] * 2, [-1e35] * 2]
+    close(LogitNormalization()(IDS, torch.tensor(masks, dtype=torch.float32)), masks)
 
 
 def test_near_miss_scores_that_someone_hands_back_unchanged_are_not_written_to():

@@ -4,7 +4,7 @@ import torch
 import genfix
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import assert_stands_aside, mends, since, within
+from tests.support import assert_stands_aside, mends, raises_in_a_kernel, since, within
 from tools.search.models.toys import toy
 
 PATCH = "picture-after-cache"
@@ -115,6 +115,7 @@ def test_no_hook_stays_on_the_model_after_an_error():
     assert not talk.model._forward_pre_hooks
 
 
+@raises_in_a_kernel
 @pytest.mark.skipif(not within("4.55.0", "5.0.0"), reason="only these take `cache_position` and drop the picture")
 @pytest.mark.parametrize("is_the_users", [False, True])
 def test_only_stocks_own_error_on_drafts_after_the_new_tokens_is_explained(is_the_users):

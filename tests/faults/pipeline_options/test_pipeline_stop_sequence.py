@@ -14,7 +14,7 @@ import genfix
 from genfix import toys
 from genfix.support.pipelines.stop_matcher import StopMatcher, Vocabulary
 from genfix.support.pipelines.stop_rules import StopRules
-from tests.support import as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
+from tests.support import DEVICE, as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
 
 PATCH = "pipeline-stop-sequence"
 SCRIPT = "yes : green sky , sea <0xC3> <0xA9> ! </s> no no"
@@ -100,7 +100,7 @@ def test_a_pipeline_works_on_after_revert_and_bad_values_are_refused():
 )
 def test_the_matcher_agrees_with_a_search_of_the_text(stop, names):
     ids = toys.tokens(" ".join([":", *names]))
-    matcher = StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))
+    matcher = StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))
     for length in range(2, len(ids) + 1):
         before, text = TOKENIZER.decode(ids[: length - 1]), TOKENIZER.decode(ids[:length])
         assert bool(matcher(torch.tensor([ids[:length]]), None)) == (
@@ -178,17 +178,17 @@ def test_a_copy_of_the_pipeline_keeps_the_whole_stop(duplicate):
 
 
 def test_the_matcher_learns_tokens_that_were_added_since():
-    tokenizer, cpu = toys.tokenizer(), torch.device("cpu")
-    StopMatcher(tokenizer, ("<end>",), cpu)
+    tokenizer, device = toys.tokenizer(), torch.device(DEVICE)
+    StopMatcher(tokenizer, ("<end>",), device)
     tokenizer.add_tokens(["<end>"])
     ids = torch.tensor([[5, len(tokenizer) - 1], [5, len(tokenizer)], [5, -1]])
-    assert StopMatcher(tokenizer, ("<end>",), cpu)(ids, None).tolist() == [True, False, False]
+    assert StopMatcher(tokenizer, ("<end>",), device)(ids, None).tolist() == [True, False, False]
 
 
 def test_a_stop_of_a_thousand_characters():
     stop = "the sky is deep é " * 56
     ids = torch.tensor([TOKENIZER.encode(f"yes {text}") for text in (stop, stop.replace("sky", "sea", 1))])
-    assert StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))(ids, None).tolist() == [True, False]
+    assert StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))(ids, None).tolist() == [True, False]
 
 
 @cache
@@ -323,7 +323,7 @@ def test_the_vocabulary_has_each_ids_bytes_and_is_built_once():
 @pytest.mark.parametrize("stop", ["<pad>", "<", ">a", "a maybe", "a m", "aaaa", "b", ">>"])
 def test_the_matcher_at_the_start_of_a_row_beside_unknown_ids_and_in_the_longest_token(stop):
     names = {0: "<pad>", toys.token("a"): "a", toys.token("maybe"): " maybe", -1: "?", -2: "?", len(TOKENIZER): "?"}
-    matcher = StopMatcher(TOKENIZER, (stop,), torch.device("cpu"))
+    matcher = StopMatcher(TOKENIZER, (stop,), torch.device(DEVICE))
     for length in (1, 2, 3, 4):
         rows = torch.cartesian_prod(*[torch.tensor(list(names))] * length).view(-1, length)
         texts = [("".join(map(names.get, row[:-1])), names[row[-1]]) for row in rows.tolist()]

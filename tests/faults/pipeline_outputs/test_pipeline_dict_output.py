@@ -124,3 +124,11 @@ def test_donut_returns_its_answer_beside_the_scores_that_were_asked_for():
     right = answers(GREEDY)
     with genfix.patched():
         assert answers(GREEDY | {"output_scores": True}) == right
+
+
+@each(IMAGE_TEXT)
+@mends(PATCH)
+def test_each_record_of_a_batch_has_its_own_beam_score(task):
+    options = {**GREEDY, **SCORED, "num_beams": 2}
+    for index, (record,) in enumerate(task.records(options, 2, batch_size=2)):
+        close([record["sequences_scores"]], task.generated(options, index)[0].sequences_scores)

@@ -16,6 +16,7 @@ from tests.support import (
     assert_identical,
     assert_same_as_stock,
     close,
+    groups_fail_in_half,
     hits_of,
     mends,
     since,
@@ -61,7 +62,7 @@ def expected_fields(pipe, prompts, **options):
             elif name in ("scores", "logits"):
                 fields[name] = [value[t][r].tolist() if r >= 0 else [0.0] * toys.WORD_COUNT for t, r in enumerate(path)]
             elif name in ("attentions", "hidden_states"):
-                fields[name] = tuple(tuple(layer[r] for layer in value[t]) for t, r in enumerate(path) if r >= 0)
+                fields[name] = tuple(tuple(layer[r].cpu() for layer in value[t]) for t, r in enumerate(path) if r >= 0)
         yield fields
 
 
@@ -225,7 +226,7 @@ def test_the_encoders_fields_go_to_each_of_an_inputs_candidates():
     output = model.generate(**pipe.tokenizer(["yes", "no"], return_tensors="pt"), **options)
     for row, records in enumerate(pipe(["yes", "no"], batch_size=2, return_tensors=True, **options)):
         for record in records:
-            assert_identical(record["encoder_hidden_states"], tuple(x[row] for x in output.encoder_hidden_states))
+            assert_identical(record["encoder_hidden_states"], tuple(x[row].cpu() for x in output.encoder_hidden_states))
             assert len(record["scores"]) == output.sequences.shape[1] - 1
 
 
@@ -244,7 +245,7 @@ def test_steps_past_a_paths_end_and_tokens_beyond_the_scores_are_zeros(form):
     first, second = split_by_input(fields, 1, 1, 2, form)[0].for_records()
     assert list(first) == ["beam_indices", "scores", "attentions", "for_each_row"]
     assert (second["beam_indices"], second["for_each_row"]) == ([0, 1, -1], [4, 5, 6])
-    assert_identical(first["attentions"], ((layer[1], None),))
+    assert_identical(first["attentions"], ((layer[1].cpu(), None),))
     assert first["attentions"][0][0].storage().size() == 4
     rows = torch.stack([steps[0][1], steps[1][0], torch.zeros(3), steps[0][0], steps[1][1], torch.zeros(3)])
     right = [[rows[0, 0], rows[1, 2], 0], [0, 0, 0]] if form == "chosen" else rows.view(2, 3, 3)
@@ -276,6 +277,7 @@ def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, 
     assert [len(records) for records in pipe(PROMPTS[:2], batch_size=size, **options)] == [1, 1]
 
 
+@groups_fail_in_half
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @mends(PATCH)
 def test_scores_that_were_borrowed_for_the_old_scorers_paths_are_not_shown():

@@ -51,3 +51,11 @@ def test_each_candidate_goes_on_from_the_string(task):
     messages = [*chat(0), {"role": "assistant", "content": "maybe"}]
     records = task.build()(text=messages, generate_kwargs=dict(TWO_BEST))
     assert [record["generated_text"][-1]["content"][:5] for record in records] == ["maybe"] * 2
+
+
+@each(*MULTIMODAL_CHATS)
+@mends(PATCH)
+def test_each_chat_of_a_list_keeps_its_own_messages(task):
+    chats = [[*chat(index), {"role": "assistant", "content": word}] for index, word in enumerate(["maybe", "no"])]
+    records = task.build()(text=chats, max_new_tokens=2, batch_size=2)
+    assert [record["input_text"] for (record,) in records] == chats

@@ -86,8 +86,8 @@ NEW_TOKENS = ["is", "a", "▁ a", "is is", "! is", "</s>", "</s> is", "▁ ▁",
 
 def joined(pipe, prompt_ids, rows, prompt=None, **options):
     prompt = pipe.tokenizer.decode(prompt_ids, skip_special_tokens=True) if prompt is None else prompt
-    outputs = {"input_ids": torch.tensor([prompt_ids]), "prompt_text": prompt}
-    outputs["generated_sequence"] = torch.tensor([rows])
+    outputs = {"input_ids": torch.tensor([prompt_ids], device="cpu"), "prompt_text": prompt}
+    outputs["generated_sequence"] = torch.tensor([rows], device="cpu")
     return [record["generated_text"] for record in pipe.postprocess(outputs, **options)]
 
 
@@ -147,7 +147,7 @@ def test_a_users_message_is_continued_where_that_is_asked():
 
 @pytest.mark.parametrize("change", [lambda records: records * 2, lambda records: ["text"], lambda records: records[0]])
 def test_records_that_a_tracer_has_reshaped_stay(change):
-    pipe, ids = toys.pipeline(toys.random_model()), torch.tensor([toys.tokens("the sky is")])
+    pipe, ids = toys.pipeline(toys.random_model()), torch.tensor([toys.tokens("the sky is")], device="cpu")
     outputs = {"input_ids": ids[:, :2], "generated_sequence": ids[None], "prompt_text": "the sky"}
     with tracers("wraps", lambda _, run, *__: change(run()), [(transformers.TextGenerationPipeline, "postprocess")]):
         assert_stands_aside(lambda: pipe.postprocess(outputs), PATCH)

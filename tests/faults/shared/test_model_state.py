@@ -12,6 +12,7 @@ from tests.support import needs_torch_2
 @pytest.mark.parametrize(("stated", "count"), [(1, 1), (0, None), (-1, None), (None, None)])
 def test_a_model_without_a_limit_has_no_count_of_positions(stated, count):
     assert position_count(transformers.PretrainedConfig(max_position_embeddings=stated)) == count
+    assert position_count(transformers.PretrainedConfig(max_target_positions=stated)) == count
 
 
 @pytest.mark.parametrize(

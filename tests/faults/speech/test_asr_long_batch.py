@@ -54,7 +54,7 @@ def test_long_files_go_together_with_a_mask_unless_each_reads_its_own_past(optio
             frames = torch.zeros(len(call["encoder_outputs"][0]), 1, 3000)
         mask = call["attention_mask"] if frames.shape[-1] > 3000 else torch.ones(len(frames), 3000)
         assert not (frames * (1 - mask[:, None])).any()
-        seen.append(mask.sum(1).tolist())
+        seen.append(mask.long().sum(1).tolist())
         return torch.zeros(len(frames), 1).long()
 
     pipe, seen = transcriber(), []

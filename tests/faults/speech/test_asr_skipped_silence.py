@@ -3,7 +3,7 @@ import torch
 
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, transcribe, whisper
 from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
-from tests.support import assert_stands_aside, hits_of, mends, since
+from tests.support import assert_stands_aside, fails_off_the_cpu, hits_of, mends, since
 
 PATCH = "asr-skipped-silence"
 ENGLISH_OR_SILENCE = {**SILENCE_THRESHOLDS, "language": "en"}
@@ -13,7 +13,7 @@ def test_near_miss_nothing_is_skipped():
     assert_stands_aside(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
 
 
-@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=since("4.43.0"))])
+@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=[since("4.43.0"), fails_off_the_cpu])])
 def test_long_silence_alone_and_beside_speech(timed):
     mends(PATCH, faulty=timed == "word", helped_by=BATCHING)(assert_silence_has_no_text)(timed)
 

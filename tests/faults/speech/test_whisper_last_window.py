@@ -39,3 +39,11 @@ def test_a_call_without_num_frames_as_the_pipeline_makes_it():
     detail = {"return_timestamps": True, "return_token_timestamps": True, "return_segments": True}
     (segments,) = speech.whisper(encoder_layers=2).generate(features, **detail)["segments"]
     assert segments[-1]["result"]["token_timestamps"].max() <= 4
+
+
+@mends(PATCH)
+def test_num_frames_tells_the_end_of_a_file_that_is_padded_without_a_mask():
+    features = speech.features(speech.recording(45, shines=0, the=30, sky=32))
+    detail = {"return_timestamps": True, "return_token_timestamps": True, "return_segments": True}
+    (segments,) = speech.whisper(encoder_layers=2).generate(features, num_frames=3400, **detail)["segments"]
+    assert segments[-1]["result"]["token_timestamps"].max() <= 4

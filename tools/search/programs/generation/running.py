@@ -172,7 +172,7 @@ def _empty_cache(model, kind, rows, width):
         is_plain = model.config.model_type in ("llama", "gpt2") and within("4.42.0")
         return lossless_quantized_cache(model.config.num_hidden_layers, residual_length=3) if is_plain else None
     if kind == "static":
-        sizes = {} if within("4.56.0") else {"max_batch_size": rows, "device": "cpu", "dtype": torch.float32}
+        sizes = {} if within("4.56.0") else {"max_batch_size": rows, "device": model.device, "dtype": model.dtype}
         text = getattr(model.config, "text_config", model.config)
         if width % 2:  # About half of the programs pass the config by position.
             return transformers.StaticCache(text, max_cache_len=_ROOM, **sizes)
