@@ -34,7 +34,7 @@ class Trial:
         self._patches = patches or list(self._genfix.patches)
         self._foreign = Foreign(self._kind, program["override"])
         self._commit, self._against, self._grades = commit, against, []
-        self.stock = self._run(self._genfix, None)
+        self._stock = self._run(self._genfix, None)
         self._foreign.freeze_keywords()
 
     @cached_property
@@ -47,11 +47,11 @@ class Trial:
 
     def finding(self):
         patched = self.patched
-        found = Finding(stock_completed=not self.stock[0].error, hits=patched[-1].hits, selection=self._patches)
+        found = Finding(stock_completed=not self._stock[0].error, hits=patched[-1].hits, selection=self._patches)
         found.harm, found.details = self._judge(patched)
         is_self_inflicted = (self._program["override"] or [None])[0] == "calls twice"
         found.is_wrong_on_both_sides = not is_self_inflicted and all(
-            self._grade(side[0]) is Grade.WRONG for side in (self.stock, patched)
+            self._grade(side[0]) is Grade.WRONG for side in (self._stock, patched)
         )
         if not found.harm and (part := self._part_of(found.hits)):
             harm, details = self._judge(outcomes := self._run(self._genfix, part))
@@ -69,7 +69,7 @@ class Trial:
 
     def answers(self):
         """The text of the first call on each side, or None for an error, and the oracle's grade of the patched one."""
-        sides = {"stock": self.stock[0], "patched": self.patched[0]}
+        sides = {"stock": self._stock[0], "patched": self.patched[0]}
         texts = {side: None if outcome.error else repr(self._answer_in(outcome)) for side, outcome in sides.items()}
         return {**texts, "grade": getattr(self._grade(self.patched[0]), "name", None)}
 
@@ -85,7 +85,7 @@ class Trial:
 
         return [
             {"ends": ending(stock, patched), "hits": sorted(patched.hits), **patched.total_costs()}
-            for stock, patched in zip_longest(self.stock[: len(self.patched)], self.patched)
+            for stock, patched in zip_longest(self._stock[: len(self.patched)], self.patched)
         ]
 
     def harm(self):
@@ -127,7 +127,7 @@ class Trial:
     def _broken_promise(self, selection, outcomes):
         """How a call that stock completes has changed more than the effects of this selection allow, if it has."""
         has_fields = any(self._genfix.patches[name].effect == "fields" for name in selection)
-        for stock, patched in zip(self.stock, outcomes, strict=False):
+        for stock, patched in zip(self._stock, outcomes, strict=False):
             if stock.error or stock.is_identical_to(patched):
                 continue
             is_alike = not patched.error and stock.random_state == patched.random_state
@@ -175,7 +175,7 @@ class Trial:
 
     def _judge(self, outcomes):
         same_start = True
-        for stock, patched in zip(self.stock, outcomes, strict=False):
+        for stock, patched in zip(self._stock, outcomes, strict=False):
             harm = harm_in(self._kind, self._program, stock, patched, self._grade, same_start=same_start)
             if harm and not (harm is Harm.WRONG and self._are_both_as_their_plain_loop(stock, patched)):
                 return harm, f"stock:  {stock}\ngenfix: {patched}"
@@ -215,8 +215,8 @@ class Trial:
         plain = Trial(program, self._patches, self._commit, self._against)
         if style == "calls twice" and harm is not Harm.REGRESSED:
             # On a method with a state that is the program's fault, unless stock shows that it does no damage.
-            once = Trial({**self._program, "override": None}, self._patches, self._commit).stock
-            pairs = zip(once, self.stock, strict=False)
+            once = Trial({**self._program, "override": None}, self._patches, self._commit)._stock
+            pairs = zip(once, self._stock, strict=False)
             if any(stock.error or not one.is_identical_to(stock) for one, stock in pairs):
                 return not plain.finding().harm
         if harm in (Harm.UNCOUNTED, Harm.COSTLIER, Harm.EFFECT) or plain.finding().harm:
@@ -236,13 +236,13 @@ class Trial:
 
     def _stock_is_slightly_wrong(self):
         """Whether its scores are off by less than the oracle's tolerance, and are exact without the cache."""
-        program, stock = self._program, self.stock[0]
+        program, stock = self._program, self._stock[0]
         if not program.get("cache") or stock.error or "scores" not in stock.value or not self.patched[0].error:
             return False
         if (program["override"] or [None])[0] == "edits":
             return False
         uncached = {**program, "cache": None}
-        right, is_exact = Trial(uncached, self._patches, self._commit).stock[0], self._kind.is_exact
+        right, is_exact = Trial(uncached, self._patches, self._commit)._stock[0], self._kind.is_exact
         with torch.no_grad():
             return not right.error and is_exact(uncached, right.value) and not is_exact(program, stock.value)
 
