@@ -1,3 +1,4 @@
+import gc
 import threading
 from unittest import mock
 
@@ -49,6 +50,7 @@ def test_near_miss_a_cache_that_is_fetched_between_two_calls():
         with mock.patch.object(model, "_get_cache", wraps=model._get_cache) as fetch:
             start(model, LONG)
         fetch.call_args.kwargs["model_kwargs"].clear()  # It holds the returned cache.
+        gc.collect()  # On 4.49, so does a cycle that the first such call of a process leaves.
         model._get_cache(**fetch.call_args.kwargs)
         return start(model, SHORT).scores
 

@@ -127,7 +127,7 @@ def test_donut_returns_its_answer_beside_the_scores_that_were_asked_for():
 
 
 @each(IMAGE_TEXT)
-@mends(PATCH)
+@mends(PATCH, helped_by=["pipeline-image-padding"])
 def test_each_record_of_a_batch_has_its_own_beam_score(task):
     options = {**GREEDY, **SCORED, "num_beams": 2}
     for index, (record,) in enumerate(task.records(options, 2, batch_size=2)):
