@@ -24,7 +24,7 @@ def _is_test_code(module_name):
 
 
 def _placed(tensor):
-    return tensor if tensor.is_meta else tensor.to(DEVICE, DTYPE if tensor.dtype == torch.float32 else tensor.dtype)
+    return tensor.to(DEVICE, DTYPE if tensor.dtype == torch.float32 else tensor.dtype)
 
 
 class _TorchOfTheTests:

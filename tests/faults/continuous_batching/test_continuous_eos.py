@@ -12,9 +12,12 @@ from tests.support import (
 
 PATCH = "continuous-eos"
 pytestmark = on_the_cpu
+steps_past_the_limit = pytest.mark.skipif(
+    not within("4.57.0", "5.1.0"), reason="only there does a request take a step past its limit"
+)
 
 
-@pytest.mark.skipif(not within("4.57.0", "5.1.0"), reason="only there does a request take a step past its limit")
+@steps_past_the_limit
 def test_near_miss_an_eos_of_a_list_is_the_last_token_allowed():
     (eos,) = alone(model_with(), PROMPTS[2:], max_new_tokens=1)[0]
     options = {"max_new_tokens": 1, "eos_token_id": [eos, 99]}
@@ -52,7 +55,7 @@ def test_near_miss_a_minimum_length_is_not_cut_short():
         assert len(through_a_manager(model_with(), PROMPTS[:1], **options)[0]) == 8
 
 
-@pytest.mark.skipif(not within("4.57.0", "5.1.0"), reason="only there does a request take a step past its limit")
+@steps_past_the_limit
 @pytest.mark.parametrize("eos", [0, 1])
 @mends(PATCH)
 def test_the_lowest_ids_can_be_the_eos_past_the_limit(eos):

@@ -5,6 +5,7 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.toys import vision
+from tests.faults.pipelines import DOCUMENTS
 from tests.support import (
     DEVICE,
     SCORED,
@@ -27,8 +28,7 @@ def test_near_miss_a_model_with_a_size_of_its_own():
 @mends(PATCH)
 def test_the_scores_are_those_of_a_processor_made_by_hand():
     pipeline = vision.documents()
-    model, pixels = pipeline.model, pipeline.image_processor(vision.picture(0), return_tensors="pt").pixel_values
-    pixels = pixels.to(model.device, model.dtype)
+    model, pixels = pipeline.model, DOCUMENTS.encode(pipeline, 0)["pixel_values"]
     call = {"decoder_input_ids": torch.tensor([[5]]), "max_new_tokens": 4, **SCORED}
     by_hand = transformers.WatermarkLogitsProcessor(model.config.decoder.vocab_size, DEVICE, bias=3.0)
     output = model.generate(pixels, watermarking_config=transformers.WatermarkingConfig(bias=3.0), **call)
@@ -39,8 +39,7 @@ def test_the_scores_are_those_of_a_processor_made_by_hand():
 @only_where_needed(PATCH)
 def test_stocks_error_stays_where_guidance_would_keep_a_copy_of_the_model():
     pipeline = vision.documents()
-    model, pixels = pipeline.model, pipeline.image_processor(vision.picture(0), return_tensors="pt").pixel_values
-    pixels = pixels.to(model.device, model.dtype)
+    model, pixels = pipeline.model, DOCUMENTS.encode(pipeline, 0)["pixel_values"]
     call = {"decoder_input_ids": torch.tensor([[5]]), "watermarking_config": transformers.WatermarkingConfig()}
     with genfix.patched(only=PATCH), pytest.raises(AttributeError, match="vocab_size"):
         model.generate(pixels, **call, guidance_scale=2.0, max_new_tokens=2)
