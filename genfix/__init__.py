@@ -4,7 +4,7 @@ import genfix
 genfix.apply()
 """
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 __all__ = [
     "Difference",
     "GenfixWarning",

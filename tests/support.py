@@ -26,7 +26,6 @@ DTYPE = getattr(torch, os.environ.get("GENFIX_TEST_DTYPE", "float32"))
 SHOWS_FAULTS = DEVICE == "cpu" and DTYPE is torch.float32
 SCORED = {"return_dict_in_generate": True, "output_scores": True}
 needs_torch_2 = pytest.mark.skipif(Version(torch.__version__).major < 2, reason="this torch lacks the kernels")
-fails_off_the_cpu = pytest.mark.xfail(DEVICE != "cpu", reason="word times beside silence", raises=RuntimeError)
 raises_in_a_kernel = pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU, stock's error ends the process")
 CPU_FLOAT16 = pytest.param(torch.float16, marks=needs_torch_2)
 

@@ -8,7 +8,6 @@ from torch import Tensor
 from genfix.support.cache.cache_state import (
     cache_in,
     has_dropped_tokens,
-    holds_only_attention,
     is_dynamic,
     legacy_cached_length,
 )
@@ -17,6 +16,7 @@ from genfix.support.cache.embeddings import (
     has_embeddings_beside_a_tuple_cache,
     loses_the_embeddings,
 )
+from genfix.support.cache.empty_slots import drafts_see_empty_slots
 from genfix.support.cache.probe import state_lacks_the_ids
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
@@ -38,11 +38,6 @@ from genfix.support.versions import is_before
 def assistant_in(call: Mapping[str, Any]) -> Any:
     """The assistant model among the arguments of `_assisted_decoding`, or None."""
     return call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
-
-
-def keeps_drafts_in_a_static_cache(cache: Any) -> bool:
-    """A static cache cannot take a rejected draft back out of a recurrent state."""
-    return type(cache).__name__ == "StaticCache" and not holds_only_attention(cache)
 
 
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
@@ -96,7 +91,7 @@ def has_draft_fault(
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
         if not is_corrected or has_embeddings_beside_a_tuple_cache(model_kwargs):
             return True
-    if keeps_drafts_in_a_static_cache(cache) or loses_the_embeddings(model, input_ids, model_kwargs):
+    if drafts_see_empty_slots(model, cache) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
     has_chunks = assistant is not None and getattr(config, "prefill_chunk_size", None)
     if has_chunks and attends_to_the_whole_prompt(model) and is_before("5.0"):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import genfix
-from tests.support import DTYPE, RELEASE, fails_off_the_cpu
+from tests.support import DTYPE, RELEASE
 from tools.corpus import entries
 from tools.search.outcomes import Grade
 from tools.search.trial import KINDS, run_as_switched
@@ -12,15 +12,11 @@ from tools.search.trial import KINDS, run_as_switched
 
 def programs(ending):
     chosen = [
-        pytest.param(program, id=f"line {line}", marks=[fails_off_the_cpu] * _times_words_beside_silence(calls))
+        pytest.param(program, id=f"line {line}")
         for line, (program, calls) in enumerate(entries.load(str(RELEASE)), start=1)
         if all(call["ends"] == ending for call in calls)
     ]
     return pytest.mark.parametrize("program", chosen)
-
-
-def _times_words_beside_silence(calls):
-    return {"asr-skipped-silence", "whisper-word-times"} <= set(calls[-1]["hits"])
 
 
 def outcomes(program, only=None):

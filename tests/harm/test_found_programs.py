@@ -11,6 +11,7 @@ REPEATING = [5, 12, 19] * 4
 TWIN, LOOKUP, CHUNKS = {"assistant_model": "twin"}, {"prompt_lookup_num_tokens": 3}, {"prefill_chunk_size": 3}
 SAMPLES = {"do_sample": True, "top_k": 0, "num_return_sequences": 2}
 DECAY = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2}
+PADDED_NEGATIVES = {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]}
 STOP_WORDS = ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]
 
 
@@ -27,6 +28,24 @@ def found(releases, model, options, *, row=ROW, **more):
 @pytest.mark.parametrize(
     "program",
     [
+        found(("4.44.0", "5.0.0"), "dbrx as CAUSAL_LM", PADDED_NEGATIVES, rows=[ROW[:2], ROW[4:6]]),
+        found(("4.44.0", "4.45.0"), "gpt_neox as CAUSAL_LM", PADDED_NEGATIVES, rows=[ROW[:2], ROW[4:6]]),
+        found(
+            ("5.3.0",),
+            "llava",
+            {"num_beams": 2},
+            rows=[[-3, 5, 12, 19, -1, 5, 12, 19], [-2, 8, 15, 22, 8]],
+            padding="gap",
+            cache=cache("half", "new"),
+        ),
+        found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
+        found(
+            ("5.24.0",),
+            "llava on lfm2",
+            {"max_new_tokens": 7, "assistant_model": "other"},
+            row=[-1, -3, 5, 12],
+            cache=cache("all but one", filled_by="forward", **{"class": "static"}),
+        ),
         found(
             ("4.44.0", "4.45.0"),
             "switch_transformers as SEQ_TO_SEQ_CAUSAL_LM",

@@ -5,7 +5,7 @@ import pytest
 import genfix
 from genfix.toys.speech import RATE, SILENCE_THRESHOLDS, recording, timeline, transcribe
 from tests.faults.speech.listening import ENGLISH, FRENCH, LONG, true_timeline
-from tests.support import fails_off_the_cpu, since
+from tests.support import since
 
 FILES = [
     (4, RATE, ENGLISH),
@@ -44,7 +44,6 @@ def test_each_file_has_its_words_times_and_language_and_is_left_as_it_was(batch_
 
 @since("4.43.0")
 @pytest.mark.parametrize("chunks", [{}, {"chunk_length_s": 30}])
-@fails_off_the_cpu
 def test_word_times_depend_on_no_batch_mate_and_not_on_return_language(chunks):
     batched = transcribe(files(), RETRYING, batch_size=6, return_timestamps="word", return_language=True, **chunks)
     alone = [transcribe(audio, RETRYING, return_timestamps="word", **chunks) for audio in files()]

@@ -54,24 +54,22 @@ def begins_with_the_cached_tokens(
 ) -> bool | None:
     """Whether the prompt and the cache start with the same tokens, by a sample of one row. None if it cannot tell.
 
-    The default row is the one with the least padding.
+    Without a `row`, it takes those of `_rows_to_probe`.
     """
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
         return None
-    if row is None and cached == 1 and len(input_ids) > 1:  # In one row, a single token may match by chance.
-        found = {begins_with_the_cached_tokens(model, input_ids, call, 1, row=row) for row in range(len(input_ids))}
-        return False if False in found else True if True in found else None
     if row is None:
-        row = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
+        rows = _rows_to_probe(model, input_ids, call, cached)
+        found = {begins_with_the_cached_tokens(model, input_ids, call, cached, at_each_end, row) for row in rows}
+        return False if False in found else True if True in found else None
     common = min(cached, length)
     checked = torch.arange(common) if mask is None else mask[row, :common].nonzero()[:, 0].cpu()
     has_attention = any(values is not None for values in layer_tensors(cache, "values"))
     is_text = torch.ones_like(checked).bool()
     if (embeds := call.get("inputs_embeds")) is None:
         is_text = ~is_placeholder(model, input_ids[row, checked]).cpu()
-    if holds_only_attention(cache) and has_rotary_positions(text_config_of(model)):
-        # The first layer's values then depend on their own token alone, so any tokens can be checked.
+    if _can_check_any_token(model, cache):
         checked = checked[is_text]
         checked = torch.cat([checked[:at_each_end], checked[at_each_end:][-at_each_end:]])
     else:
@@ -115,6 +113,22 @@ def begins_with_the_cached_tokens(
         return begins_with_the_cached_tokens(
             model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end, row
         )
+
+
+def _rows_to_probe(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> set[int]:
+    """The row with the least padding, and more where one row may match by chance."""
+    if cached == 1:
+        return set(range(len(input_ids)))
+    mask = call.get("attention_mask")
+    fullest = 0 if mask is None else int(mask[:, :cached].sum(dim=1).argmax())
+    # A turn that is as long as the cache may repeat its text in one row, with another picture.
+    may_repeat = cached == prompt_length(input_ids, call) and _can_check_any_token(model, cache_in(call, any_name=True))
+    return {fullest, 0, len(input_ids) - 1} if may_repeat else {fullest}
+
+
+def _can_check_any_token(model: Any, cache: Any) -> bool:
+    """Whether the first layer's values depend on their own token alone."""
+    return holds_only_attention(cache) and has_rotary_positions(text_config_of(model))
 
 
 def state_lacks_the_ids(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:

@@ -190,3 +190,19 @@ def test_a_turn_past_the_window_that_lacks_its_picture_goes_token_by_token(cache
     room = talk.model.config.text_config.sliding_window - talk.inputs([5, -1])["input_ids"].shape[1]
     first = [5, -1, *range(10, 10 + room + cached)]
     talk.check([*first, *range(30, 30 + new)], after=first, **talk.cache_of(first, cache_implementation="hybrid"))
+
+
+@pytest.mark.skipif(not within("4.48.2", "4.53.0"), reason="only these raise")
+@pytest.mark.parametrize("attention", ["eager", "sdpa"])
+@mends(PATCH)
+def test_the_error_of_a_dynamic_cache_past_the_window_names_its_cause(attention):
+    model = model_of("gemma2", sliding_window=len(LONG) + 2)
+    model.config._attn_implementation, model.generation_config.cache_implementation = attention, None
+
+    def call(**options):
+        cache = {CACHE: transformers.DynamicCache(), "cache_implementation": None}
+        return model.generate(**toys.batch(model, LONG, LONG[1:]), max_new_tokens=5, **cache, **options)
+
+    assert call(eos_token_id=list(range(toys.WORD_COUNT))).shape[1] == len(LONG) + 1
+    with pytest.raises(ValueError, match="cannot pass its window of 12 tokens with a DynamicCache"):
+        call()

@@ -15,8 +15,8 @@ from tests.support import (
     as_subclass,
     assert_identical,
     assert_same_as_stock,
+    assert_stands_aside,
     close,
-    groups_fail_in_half,
     hits_of,
     mends,
     since,
@@ -277,12 +277,27 @@ def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, 
     assert [len(records) for records in pipe(PROMPTS[:2], batch_size=size, **options)] == [1, 1]
 
 
-@groups_fail_in_half
+GROUPS = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "return_dict_in_generate": True}
+
+
+@pytest.mark.skipif(not within("4.52.0", "4.57.0"), reason="only these take a dict, and raise on its scores")
+@pytest.mark.parametrize("is_autocast", [False, True])
+def test_near_miss_group_beams_in_half_precision_are_not_asked_for_scores(is_autocast):
+    pipe = make_pipeline()
+    pipe.model.to(torch.float32 if is_autocast else torch.bfloat16)
+
+    def text():
+        with torch.autocast(pipe.device.type, torch.bfloat16, enabled=is_autocast):
+            return pipe("yes", **PLAIN, **GROUPS, output_logits=True)[0]["generated_text"]
+
+    assert_stands_aside(text, PATCH)
+
+
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @mends(PATCH)
 def test_scores_that_were_borrowed_for_the_old_scorers_paths_are_not_shown():
-    groups = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "return_dict_in_generate": True}
-    (record,) = make_pipeline()("yes", **PLAIN, **groups, output_hidden_states=True)
+    (pipe := make_pipeline()).model.float()
+    (record,) = pipe("yes", **PLAIN, **GROUPS, output_hidden_states=True)
     assert list(record) == ["generated_text", "hidden_states"]
     assert record["hidden_states"][0][0].dim() == 2
 

@@ -1,9 +1,10 @@
 import pytest
 import torch
+from transformers.models.whisper import generation_whisper
 
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, transcribe, whisper
 from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
-from tests.support import assert_stands_aside, fails_off_the_cpu, hits_of, mends, since
+from tests.support import assert_stands_aside, hits_of, mends, since
 
 PATCH = "asr-skipped-silence"
 ENGLISH_OR_SILENCE = {**SILENCE_THRESHOLDS, "language": "en"}
@@ -13,7 +14,7 @@ def test_near_miss_nothing_is_skipped():
     assert_stands_aside(lambda: transcribe(recording(1), return_timestamps="word", chunk_length_s=30), PATCH)
 
 
-@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=[since("4.43.0"), fails_off_the_cpu])])
+@pytest.mark.parametrize("timed", [True, pytest.param("word", marks=since("4.43.0"))])
 def test_long_silence_alone_and_beside_speech(timed):
     mends(PATCH, faulty=timed == "word", helped_by=BATCHING)(assert_silence_has_no_text)(timed)
 
@@ -36,3 +37,13 @@ def test_generate_returns_integers():
 def test_near_miss_speech_counts_no_hit():
     audio = recording(31, **ENGLISH)
     assert hits_of(PATCH, lambda: transcribe(audio, return_timestamps="word"), BASICS) == 0
+
+
+@since("4.48.0")
+@mends(PATCH)
+def test_a_skipped_rows_word_times_are_on_the_device_of_the_others():
+    times = {"token_timestamps": torch.tensor([0.0, 0.5, 1.0], device="cpu")}
+    spoken = {"tokens": torch.tensor([5, 6], device="meta"), "result": times, "idxs": (1, 3)}
+    tokens, times = generation_whisper._pad_to_max_length([[], [spoken]], 0, "meta", return_token_timestamps=True)
+    assert (tokens.shape, tokens.dtype) == ((2, 2), torch.long)
+    assert times.tolist() == [[0, 0], [0.5, 1]]

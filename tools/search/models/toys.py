@@ -20,24 +20,24 @@ FINISHING_STEPS = [made_decisive]  # `nox -s agree` adds one.
 ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
 
 
-@lru_cache(64)
-def _built(name, seed):
+@lru_cache(96)
+def _built(name, seed, attention, dtype):
     try:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            model = _build(name, seed)
+            model = _build(name, seed, attention)
             for step in FINISHING_STEPS:
                 model = step(model)
-            return model
+            return model.double() if dtype == "float64" else model
     except Exception as error:
         return NotRunnable(f"{name}: {error!r}")
 
 
-def _build(name, seed):
+def _build(name, seed, attention):
     if family := (FAMILIES | SHRUNK).get(name):
         return family.model()
     if name == NARROW_HEAD:
-        model = _build("llama", seed)
+        model = _build("llama", seed, attention)
         model.lm_head = torch.nn.Linear(model.lm_head.in_features, 24, bias=False)
         return model
     if name == ENCODER_DECODERS[2]:
@@ -45,7 +45,8 @@ def _build(name, seed):
         config.num_decoder_layers = 2
         return transformers.T5ForConditionalGeneration(config)
     if name in TEXT:
-        return transformers.AutoModelForCausalLM.from_config(text_config(name), attn_implementation="eager")
+        chosen = {} if attention == "the default" else {"attn_implementation": attention}
+        return transformers.AutoModelForCausalLM.from_config(text_config(name), **chosen)
     return toys.random_model(name, seed=seed) if name in ENCODER_DECODERS else shrunk(name)
 
 
@@ -69,10 +70,15 @@ def twin_of(model):
     return twin(model)
 
 
-def toy(name, seed=0):
-    if isinstance(model := _built(name, seed), NotRunnable):
+def toy(name, seed=0, attention="eager", dtype="float32"):
+    """`attention` is for the layouts in `TEXT`. The other models have the release's default, which is mostly SDPA."""
+    if isinstance(model := _built(name, seed, attention, dtype), NotRunnable):
         raise NotRunnable(*model.args)
     return without_compilation(twin_of(model))
+
+
+def toy_of(program, seed=0):
+    return toy(program["model"], seed, **program.get("loading", {}))
 
 
 def adapted(model, adapter):

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.caches.sliding_window_cache.refusal import decode_with_an_explained_error, raises_past_the_window
 from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_batch_size,
@@ -34,6 +35,8 @@ _after_feeding: ContextVar[Tensor | None] = ContextVar("genfix_sliding_window_ca
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     cache, config = cache_in(call), call["generation_config"]
+    if raises_past_the_window(self, cache, config):
+        return decode_with_an_explained_error(stock, self, input_ids, call)
     if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
         return stock(self, input_ids, **call)
     if gemma_2_never_slides() and type(cache).__name__ == "HybridCache" and text_config_of(self).model_type == "gemma2":

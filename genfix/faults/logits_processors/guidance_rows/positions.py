@@ -22,7 +22,13 @@ def needs_positions(model: Any, is_padded: bool) -> bool:
     if skips_padding_in_its_positions(model):
         return False
     # Left padding shifts all positions equally. Rotary positions are then right, and must stay bit for bit the same.
-    return is_padded and not (has_rotary_positions(text) or hasattr(text, "rotary_dim"))
+    return is_padded and not (has_rotary_positions(text) or _has_older_rotary_settings(text))
+
+
+def _has_older_rotary_settings(config: Any) -> bool:
+    """Those of GPT-J, GPT-NeoX and DBRX."""
+    settings = getattr(config, "attn_config", config)
+    return any(hasattr(settings, name) for name in ("rotary_dim", "rotary_emb_base", "rope_theta"))
 
 
 def call_with_positions(model: Any, input_ids: Tensor, **options: Any) -> Any:

@@ -1,6 +1,7 @@
 """Whisper's `_pad_to_max_length` makes an empty float tensor for a row with no segment, so all tokens become floats.
 
-For word timestamps, the pipeline's `_forward` also raises on such a row. The patch gives it an empty segment.
+With word timestamps, it makes that row's times on the model's device, and raises as the other rows' are on the CPU. The
+pipeline's `_forward` also raises on such a row. The patch gives the row an empty segment for each of the two.
 """
 
 from typing import Any
@@ -17,12 +18,21 @@ MODEL = model_calls.MODEL
 
 
 def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("return_token_timestamps") and any(current_segments) and not all(current_segments):
+        hit(__name__)
+        nothing = _emptied(next(segments[0] for segments in current_segments if segments))
+        current_segments = [segments or [nothing] for segments in current_segments]
     joined = stock(current_segments, *args, **kwargs)
     sequences = joined[0] if isinstance(joined, tuple) else joined
     if not sequences.is_floating_point():
         return joined
     hit(__name__)
     return (sequences.long(), *joined[1:]) if isinstance(joined, tuple) else sequences.long()
+
+
+def _emptied(segment: dict[str, Any]) -> dict[str, Any]:
+    """A segment with no tokens and no times, on the devices of this one."""
+    return {**segment, "tokens": segment["tokens"][:0], "idxs": (0, 0)}
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, **params: Any) -> Any:

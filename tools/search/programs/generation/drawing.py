@@ -113,6 +113,16 @@ def drawn_on(draw, model):
     }
 
 
+def with_a_loading(draw, program):
+    """Adds how the model is loaded. float64 meets the clashes of dtypes that half precision does, and can be graded."""
+    if program["kind"] != "generate" or program["model"] in _WITH_MEDIA:
+        return program
+    loading = {"dtype": "float64"} if draw(_rarely(8)) else {}
+    if program["model"] in (*TEXT, NARROW_HEAD) and draw([False, True, True]):
+        loading["attention"] = "the default"
+    return {**program, "loading": loading} if loading else program
+
+
 def neighbours(program):
     """The program with one more option. Stock raises on some of them, which hides a fault that the program shows."""
     options = {**program["options"], "return_dict_in_generate": True, "output_scores": True}

@@ -10,7 +10,7 @@ from genfix import toys
 from genfix.toys.multimodal_calls import encoded
 from tests.support import within
 from tools.search.models.inputs import as_text, family_of
-from tools.search.models.toys import adapted, toy
+from tools.search.models.toys import adapted, toy, toy_of
 from tools.search.outcomes import Grade
 from tools.search.programs.generation.running import allowed_tokens
 
@@ -18,7 +18,7 @@ _TOLERANCE, _ROUNDING = 1e-3, 3e-5
 
 
 def grade(program, value):
-    has_embeddings = program["form"] == "both" or hasattr(_model(program["model"], None), "qformer")  # BLIP makes them.
+    has_embeddings = program["form"] == "both" or hasattr(_model(program), "qformer")  # BLIP makes them.
     if has_embeddings and "encoder_repetition_penalty" in value["options"]:
         # Beside embeddings, the ids may be penalised or not.
         unpenalised = {**value, "options": {**value["options"], "encoder_repetition_penalty": 1}}
@@ -54,9 +54,13 @@ class _NoAnswer(Exception):
     """The model cannot read that row alone."""
 
 
+def _model(program, adapter=None):
+    return _kept_model(program["model"], adapter, **program.get("loading", {}))
+
+
 @lru_cache(16)
-def _model(name, adapter):
-    return adapted(toy(name), adapter)
+def _kept_model(name, adapter, **loading):
+    return adapted(toy(name, **loading), adapter)
 
 
 def _adapter(program, is_negative):
@@ -65,7 +69,7 @@ def _adapter(program, is_negative):
 
 
 def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=False):
-    model = _model(program["model"], _adapter(program, is_negative))
+    model = _model(program, _adapter(program, is_negative))
     row = [position for position in row if position[0] or keeps_padding]
     if model.config.is_encoder_decoder:
         inputs = encoded(family_of(program), [row]) | {"decoder_input_ids": torch.tensor([[1, *written[:-1]]])}
@@ -85,9 +89,9 @@ def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=Fals
 def _by_the_plain_loop(program, row, written, *, is_negative=False):
     """Stock's greedy loop with no option, made to write these tokens. It keeps the row's padding."""
     # On one release, the loop loses the mask of a padded source.
-    if _model(program["model"], None).config.is_encoder_decoder and not all(token for token, _ in row):
+    if _model(program).config.is_encoder_decoder and not all(token for token, _ in row):
         return _by_one_pass(program, row, written, keeps_padding=True)
-    model, steps = adapted(toy(program["model"]), _adapter(program, is_negative)), []
+    model, steps = adapted(toy_of(program), _adapter(program, is_negative)), []
 
     def dictate(_, scores):
         steps.append(scores[0].clone())
@@ -105,7 +109,7 @@ def _as_a_source(program, row, written, **_):
     tokens = torch.tensor([[token for token, _ in row]])
     if len(written) == 1 and tokens.all():
         with suppress(Exception):
-            return _model(program["model"], None)(tokens).logits[0, -1:]
+            return _model(program)(tokens).logits[0, -1:]
     raise _NoAnswer
 
 
@@ -179,7 +183,7 @@ class _Check:
         if not scores.isfinite().all():
             raise _NoAnswer
         prompt = [token for token in self._value["written_after"][index].tolist() if token]
-        is_encoded = _model(self._program["model"], None).config.is_encoder_decoder
+        is_encoded = _model(self._program).config.is_encoder_decoder
         if "num_beams" in options or "guidance_scale" in options:
             scores = scores.log_softmax(-1)
         if "guidance_scale" in options:

@@ -15,7 +15,7 @@ from tests.faults.caches.calls import CACHE
 from tests.support import within
 from tools.search.foreign import use_added_attributes
 from tools.search.models.inputs import as_text, family_of
-from tools.search.models.toys import adapted, toy
+from tools.search.models.toys import adapted, toy_of
 from tools.search.outcomes import NotRunnable
 
 tokenizer = functools.cache(toys.tokenizer)
@@ -48,7 +48,7 @@ def allowed_tokens(modulus, index):
 
 
 def run(program, recorder, foreign):
-    base, family = foreign.adopt(toy(program["model"])), family_of(program)
+    base, family = foreign.adopt(toy_of(program)), family_of(program)
     model, tokens_read = adapted(base, program["adapter"]), _count_tokens(base)
     base.config.output_hidden_states = program["records_its_layers"]
     sides = ("right", "left") if base.config.is_encoder_decoder else ("left", "right")
@@ -217,7 +217,7 @@ def _arguments(program, model, options, prompt_length):
         ids = torch.tensor(negative[: len(program["rows"])])
         arguments |= {"negative_prompt_ids": ids, "negative_prompt_attention_mask": (ids != 0).long()}
     if which := options.pop("assistant_model", None):
-        arguments["assistant_model"] = assistant = toy(program["model"], seed=int(which != "twin"))
+        arguments["assistant_model"] = assistant = toy_of(program, seed=int(which != "twin"))
         drafting = {"num_assistant_tokens": 4, "assistant_confidence_threshold": 0.0}
         vars(assistant.generation_config).update(drafting)
     if program["source"] == "call":
