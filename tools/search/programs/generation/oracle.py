@@ -148,7 +148,7 @@ class _Check:
         written = [9, 13, 17, 21, 25, 29, 6, 10][: self._options["max_new_tokens"]]
         rows = [*self._value["rows"], *map(as_text, self._options.get("negative", ()))]
         pairs = ([along(self._program, row, written) for along in (self._logits_along, logits_along)] for row in rows)
-        return all(torch.allclose(*pair, atol=_TOLERANCE, rtol=0) for pair in pairs)
+        return all(torch.allclose(one.float(), other.float(), atol=_TOLERANCE, rtol=0) for one, other in pairs)
 
     def _length(self, row):
         most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
@@ -173,7 +173,7 @@ class _Check:
         origins = value["beam_indices"][number].tolist() if "beam_indices" in value else [number] * len(written)
         if len(value["scores"]) < len(written) or len(origins) < len(written):
             return False
-        seen = torch.stack([value["scores"][step][origins[step]] for step in range(len(written))])
+        seen = torch.stack([value["scores"][step][origins[step]] for step in range(len(written))]).float()
         return torch.allclose(seen.log_softmax(-1), right.log_softmax(-1), atol=self._tolerance, rtol=0)
 
     def _scores(self, index, written):
@@ -193,7 +193,7 @@ class _Check:
             along = self._for_negatives if any(negative) else partial(_by_one_pass, keeps_padding=True)
             along = _as_a_source if is_encoded else along
             unwanted = along(self._program, as_text(negative), written, is_negative=True)
-            scores = torch.lerp(unwanted.log_softmax(-1), scores, options["guidance_scale"])
+            scores = torch.lerp(unwanted.float().log_softmax(-1), scores, options["guidance_scale"])
         source = [token for token, _ in row if token] if is_encoded else prompt
         for step, step_scores in enumerate(scores):
             self._process(step_scores, index, source, prompt + written[:step], step)
