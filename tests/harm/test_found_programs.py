@@ -38,6 +38,27 @@ def found(releases, model, options, *, row=ROW, **more):
             padding="gap",
             cache=cache("half", "new"),
         ),
+        found(
+            ("4.49.0", "4.50.0"),
+            "gemma2",
+            LOOKUP | {"eos_token_id": list(range(2, 30)), "min_new_tokens": 2},
+            source="config",
+        ),
+        found(
+            ("4.49.0", "4.50.0"),
+            "llava_onevision with media",
+            {"do_sample": True, "top_k": 0, "assistant_model": "other", "stop_at": 2} | DECAY,
+            row=[5, 12, 19, 26, 8, 15, 22, 29, 11, 18, 25, 7, 14, 21, 28, -1, 10],
+            cache=cache("all but one", "new with both"),
+        ),
+        found(
+            ("4.52.0", "4.53.0"),
+            "gemma2",
+            PADDED_NEGATIVES | {"allowed": 14, "stop_strings": ["sky", "sea", "yes", "no", "maybe"]},
+            rows=[[*ROW, 11, 18, 25, 7, 14], [*ROW[4:], 11, 18, 25, 7, 14, 21, 28, 10, 17, 24, 6, 13]],
+            padding="gap",
+            cache=cache(3),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

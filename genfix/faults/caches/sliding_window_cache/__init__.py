@@ -22,6 +22,13 @@ PATCH = Patch(
         *loops_without_drafts("decode", uses=("generation_config", "logits_processor")),
         Target(
             GENERATION,
+            "GenerationMixin._assisted_decoding",
+            "assisted_decoding",
+            uses=("generation_config",),
+            releases=Releases("4.48.0", "4.53.0"),
+        ),
+        Target(
+            GENERATION,
             "GenerationMixin._get_initial_cache_position",
             "get_initial_cache_position",
             uses=("model_kwargs",),

@@ -68,6 +68,12 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         cancel_shift.undo_if_unused()
 
 
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if raises_past_the_window(self, cache_in(call), call["generation_config"]):
+        return decode_with_an_explained_error(stock, self, input_ids, call)
+    return stock(self, input_ids, **call)
+
+
 def get_initial_cache_position(stock: Stock, self: Any, /, **call: Any) -> Any:
     """Before 4.52, stock overwrites `cache_position` with one that follows from the cache's own count."""
     positions = call["model_kwargs"].get("cache_position")

@@ -115,7 +115,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     )
     has_a_history = not context["use_cache"] or any(is_usable(self.model, context.get(key)) for key in CACHE_KEYS)
     if context.get(_KEEPS_ERRORS) and is_next_step and not has_a_history:
-        stock(self, input_ids)  # It raises where stock would. Otherwise the history is started over below.
+        _raise_where_stock_does(stock, self, input_ids)  # Otherwise the history is started over below.
         context[_KEEPS_ERRORS] = False
     if (
         history["takes_turns"]
@@ -141,6 +141,19 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
+
+
+def _raise_where_stock_does(stock: Stock, processor: Any, input_ids: Tensor) -> None:
+    """Another patch may have made the call longer than stock's, which never met this error. So it is explained."""
+    try:
+        stock(processor, input_ids)
+    except RuntimeError as error:
+        if isinstance(error, torch.cuda.OutOfMemoryError):
+            raise
+        raise ValueError(
+            "on this release, this model cannot continue the cache of a negative prompt, and genfix cannot correct "
+            f"the other inputs of this call; use no guidance_scale, or no cache of your own: {error}"
+        ) from error
 
 
 def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) -> Any:

@@ -25,7 +25,7 @@ PATCH = Patch(
             GENERATION,
             "GenerationMixin._get_candidate_generator",
             "get_candidate_generator",
-            uses=("generation_config",),
+            uses=("generation_config", "input_ids", "model_kwargs"),
             only_observes=True,
         ),
         ASSISTED_DECODING_OBSERVER,

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.default_processors import default_processors
-from genfix.support.drafts import assistant_in, loop_has_draft_fault
+from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import needs_a_hybrid_cache, takes_one_token_at_a_time
 from genfix.support.ownership import Stock, runs_only_transformers
@@ -32,16 +32,21 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
         for kind, processor in default_processors(processors, call.get("logits_processor")):
             if kind == _PENALTY:
                 # Sampling raises on the NaN, and that error must stay where it hides a second fault.
-                processor._stays_as_stock = config.do_sample and call_has_a_second_fault(self, call)
+                processor._stays_as_stock = config.do_sample and (
+                    hasattr(config, "_drafts_beside_a_second_fault") or call_has_a_second_fault(self, call)
+                )
     return processors
 
 
 def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     generator, config = stock(self, **call), call["generation_config"]
-    is_greedy = config.exponential_decay_length_penalty is not None and not config.do_sample
-    if is_greedy and getattr(generator, "generation_config", config) is not config:
-        # The assistant's own generate() gets this config, and so takes the mark to `get_logits_processor`.
+    if config.exponential_decay_length_penalty is None or getattr(generator, "generation_config", config) is config:
+        return generator
+    # The assistant's own generate() gets this config, and so takes the mark to `get_logits_processor`.
+    if not config.do_sample:
         generator.generation_config._drafts_for_greedy_decoding = True
+    elif has_draft_fault(self, call["input_ids"], call["model_kwargs"], config, assistant_in(call)):
+        generator.generation_config._drafts_beside_a_second_fault = True
     return generator
 
 
