@@ -59,6 +59,22 @@ def found(releases, model, options, *, row=ROW, **more):
             padding="gap",
             cache=cache(3),
         ),
+        found(("5.26.0",), "recurrent_gemma", LOOKUP, row=ROW[:4], cache=cache(3, "new")),
+        found(("5.26.0",), "recurrent_gemma", LOOKUP, row=ROW[:4], form="embeds", cache=cache(2, "new")),
+        found(
+            ("5.18.0", "5.19.0"),
+            "gpt2",
+            {"max_new_tokens": 3, "assistant_model": "other", "guidance_scale": 2.0},
+            row=[*ROW, 11, 18, 25, 7, 14, 21, 28, 10],
+            adapter="prefix",
+        ),
+        found(
+            ("4.49.0", "4.52.0"),
+            "qwen2-vl",
+            {"guidance_scale": 2.0, "negative": [[9, 4]]},
+            rows=[[-1, 5, 12], [8, -2, 15]],
+            cache=cache(0, filled_by=None, **{"class": "static"}),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

@@ -7,7 +7,8 @@ That usually costs less than one layer. A hybrid runs up to its first attention 
 cache runs the whole pass.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -35,6 +36,7 @@ from genfix.support.targets import CACHES
 
 _TOKENS_AT_EACH_END = 32
 _POSITIONS_PER_PASS = 1024
+_STATES_IN_MODULES = ("conv1d_state", "recurrent_states")
 # A relative error of the values below the first bound means the same token, and one above the second another token. In
 # between, it may come from coarse quantisation or from a change of adapter.
 _SAME_TOKEN_ERROR, _OTHER_TOKEN_ERROR = 0.15, 0.4
@@ -128,7 +130,8 @@ def _rows_to_probe(model: Any, input_ids: Tensor, call: Mapping[str, Any], cache
 
 def _can_check_any_token(model: Any, cache: Any) -> bool:
     """Whether the first layer's values depend on their own token alone."""
-    return holds_only_attention(cache) and has_rotary_positions(text_config_of(model))
+    has_only_attention = holds_only_attention(cache) and not keeps_state_in_modules(model)
+    return has_only_attention and has_rotary_positions(text_config_of(model))
 
 
 def state_lacks_the_ids(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:
@@ -194,8 +197,22 @@ def _has_the_cached_key(
 
 
 def _may_probe(model: Any, call: Mapping[str, Any]) -> bool:
-    """An extra pass would put sharded ranks out of step, take draws for dropout, or overwrite a module's state."""
-    return not (call.get("synced_gpus") or model.training or keeps_state_in_modules(model))
+    """An extra pass would put sharded ranks out of step, or take draws for dropout."""
+    return not (call.get("synced_gpus") or model.training)
+
+
+@contextmanager
+def _without_the_modules_state(model: Any) -> Iterator[None]:
+    """RecurrentGemma's pass would go on from that state, and then replace it."""
+    modules = model.modules() if keeps_state_in_modules(model) else ()
+    held = [(part, name, vars(part)[name]) for part in modules for name in _STATES_IN_MODULES if name in vars(part)]
+    try:
+        for part, name, _ in held:
+            setattr(part, name, None)
+        yield
+    finally:
+        for part, name, state in held:
+            setattr(part, name, state)
 
 
 def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor], method: str) -> tuple[Any, ...]:
@@ -217,9 +234,10 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
         name.lstrip("_"): False for name, on in settings if name.lstrip("_").startswith("output_") and on is True
     }
     try:
-        output = model.base_model(
-            **inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
-        )
+        with _without_the_modules_state(model):
+            output = model.base_model(
+                **inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
+            )
     except _StoppedAtFirstWrite as written:
         return written.args
     # Only this model's forward pass can make its cache, so the pass has run to its end.

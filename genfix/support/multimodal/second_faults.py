@@ -37,10 +37,18 @@ def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[st
     """`input_ids` and `model_kwargs` are as generate() has repeated them for the beams."""
     if not placeholder_ids(model) or input_ids.dim() != 2:
         return False
+    if _gives_pictures_the_positions_of_text(model, input_ids, cache_in(model_kwargs)):
+        return True
     if not (cached := cached_length(cache_in(model_kwargs))):
         return mixes_up_the_rows(model, input_ids, model_kwargs, config, 0)
     is_whole = has_whole_prompt(input_ids, model_kwargs, config)
     return has_multimodal_fault_after_cache(model, input_ids, model_kwargs, config, cached if is_whole else 0)
+
+
+def _gives_pictures_the_positions_of_text(model: Any, input_ids: Tensor, cache: Any) -> bool:
+    """Before 4.52, Qwen-VL computes no positions beside the mask that is made for a static cache."""
+    has_the_fault = type(cache).__name__ == "StaticCache" and is_before("4.52")
+    return has_the_fault and owner_of_rope_deltas(model) is not None and bool(is_placeholder(model, input_ids).any())
 
 
 def has_multimodal_fault_after_cache(

@@ -206,3 +206,12 @@ def test_the_error_of_a_dynamic_cache_past_the_window_names_its_cause(attention)
     assert call(eos_token_id=list(range(toys.WORD_COUNT))).shape[1] == len(LONG) + 1
     with pytest.raises(ValueError, match="cannot pass its window of 12 tokens with a DynamicCache"):
         call()
+
+
+@pytest.mark.skipif(not within("4.48.2", "4.56.0"), reason="only these take such a HybridCache")
+@mends(PATCH)
+def test_the_error_of_a_full_cache_names_its_cause():
+    model = model_of("gemma2", sliding_window=30)
+    cache = transformers.HybridCache(config=model.config, max_batch_size=1, max_cache_len=len(LONG) + 1)
+    with pytest.raises(ValueError, match="a HybridCache cannot grow past its 11 tokens"):
+        model.generate(**toys.batch(model, LONG), max_new_tokens=5, cache_implementation=None, **{CACHE: cache})

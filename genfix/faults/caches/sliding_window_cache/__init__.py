@@ -6,7 +6,8 @@ the model writes what it does without a cache.
 Such a turn reads the whole prompt again into your cache, so a `ValueError` asks for it if you passed only the new
 tokens. From 4.50, a turn that lacks the earlier pictures is fed one token at a time. Such chunks are not used.
 On 4.48.0 and 4.48.1, Gemma 2 raises past its window, and stays as it is. From 4.48 to 4.52, these models
-raise past the window with a `DynamicCache`, and the error is then a `ValueError` that says so.
+raise past the window with a `DynamicCache`, and so does a `HybridCache` that is full. Both errors become a `ValueError`
+that says so.
 
 Symptom: Gemma 2 or 3 goes wrong once the text is as long as its window.
 """

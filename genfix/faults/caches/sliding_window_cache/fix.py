@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.caches.sliding_window_cache.refusal import decode_with_an_explained_error, raises_past_the_window
+from genfix.faults.caches.sliding_window_cache.refusal import explaining_the_cache
 from genfix.support.cache import reprefill, token_by_token
 from genfix.support.cache.cache_state import (
     cache_batch_size,
@@ -34,44 +34,50 @@ _after_feeding: ContextVar[Tensor | None] = ContextVar("genfix_sliding_window_ca
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    with explaining_the_cache(self, call):
+        return _decode(stock, self, input_ids, call)
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    with explaining_the_cache(self, call):
+        return stock(self, input_ids, **call)
+
+
+def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     cache, config = cache_in(call), call["generation_config"]
-    if raises_past_the_window(self, cache, config):
-        return decode_with_an_explained_error(stock, self, input_ids, call)
-    if not (size := _window_size(cache)) or not is_decoder_only_main_model(self, config):
-        return stock(self, input_ids, **call)
-    if gemma_2_never_slides() and type(cache).__name__ == "HybridCache" and text_config_of(self).model_type == "gemma2":
-        return stock(self, input_ids, **call)
+    if not (size := _window_size(cache)) or not is_decoder_only_main_model(model, config):
+        return stock(model, input_ids, **call)
+    if (
+        gemma_2_never_slides()
+        and type(cache).__name__ == "HybridCache"
+        and text_config_of(model).model_type == "gemma2"
+    ):
+        return stock(model, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
         if reprefill.has_chunked_prefill(call) and is_miscounted(cache, length):
-            return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them is silently wrong.
+            return stock(model, input_ids, **call)  # Stock raises on the chunks, and without them is silently wrong.
         if reprefill.disable_chunked_prefill(call):
             hit(__name__)
         if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
             hit(__name__)
-            if lacks_media_inputs(self, input_ids, call) and _can_feed_token_by_token(self, input_ids, call, length):
-                return _decode_token_by_token(stock, self, input_ids, call)
+            if lacks_media_inputs(model, input_ids, call) and _can_feed_token_by_token(model, input_ids, call, length):
+                return _decode_token_by_token(stock, model, input_ids, call)
             cause = f"on this release, a {type(cache).__name__} cannot take several tokens past its window of {size}"
-            reprefill.prepare_or_raise(self, input_ids, call, cause)
+            reprefill.prepare_or_raise(model, input_ids, call, cause)
             cache.reset()
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
 
     steps_to_the_edge = size - 1 - length
     if not shifts_early or input_ids.shape[1] + steps_to_the_edge + 1 >= config.max_length:
-        return stock(self, input_ids, **call)  # The call ends before any pass would shift too early.
+        return stock(model, input_ids, **call)  # The call ends before any pass would shift too early.
     hit(__name__)
     cancel_shift = _CancelEarlyShift(cache, input_ids.shape[1] + steps_to_the_edge)
     call["logits_processor"] = type(call["logits_processor"])([*call["logits_processor"], cancel_shift])
     try:
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
     finally:
         cancel_shift.undo_if_unused()
-
-
-def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if raises_past_the_window(self, cache_in(call), call["generation_config"]):
-        return decode_with_an_explained_error(stock, self, input_ids, call)
-    return stock(self, input_ids, **call)
 
 
 def get_initial_cache_position(stock: Stock, self: Any, /, **call: Any) -> Any:

@@ -1,30 +1,36 @@
-"""Explains the error of a model that needs a `HybridCache` past its window, and has a `DynamicCache`."""
+"""Explains the errors of a model that needs a `HybridCache`, and has another cache or one that is too small."""
 
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
-from torch import Tensor
-
-from genfix.support.cache.cache_state import cache_in, is_dynamic
-from genfix.support.hits import hit
+from genfix.support.cache.cache_state import cache_in, is_dynamic, layer_tensors, tokens_in_a_hybrid_cache
+from genfix.support.explained_errors import explaining_errors
 from genfix.support.model_state import needs_a_hybrid_cache, text_config_of
-from genfix.support.ownership import Stock
 from genfix.support.versions import is_within
 
 
-def raises_past_the_window(model: Any, cache: Any, config: Any) -> bool:
-    return is_within("4.48", "4.53") and needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache)
+def explaining_the_cache(model: Any, call: dict[str, Any]) -> AbstractContextManager[None]:
+    """The call may end before it meets the error, and so is not refused at its start."""
+    cache, max_length = cache_in(call), call["generation_config"].max_length or 0
+    if type(cache).__name__ == "HybridCache":
+        return explaining_errors(__name__, partial(_if_it_is_full, cache))
+    if is_within("4.48", "4.53") and needs_a_hybrid_cache(model, max_length) and is_dynamic(cache):
+        return explaining_errors(__name__, partial(_if_it_is_past_the_window, model, cache))
+    return nullcontext()
 
 
-def decode_with_an_explained_error(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
-    """The call may end before the window, so it is not refused at its start."""
-    try:
-        return stock(model, input_ids, **call)
-    except RuntimeError as error:
-        window = text_config_of(model).sliding_window
-        if "must match the" not in str(error) or cache_in(call).get_seq_length() <= window:
-            raise
-        hit(__name__)
-        raise ValueError(
-            f"on this release, a {model.config.model_type} model cannot pass its window of {window} tokens with a "
-            'DynamicCache; use cache_implementation="hybrid", also in a GenerationConfig of your own'
-        ) from error
+def _if_it_is_full(cache: Any) -> str | None:
+    room = max((keys.shape[2] for keys in layer_tensors(cache, "keys") if keys is not None), default=0)
+    if not room or tokens_in_a_hybrid_cache(cache) < room:
+        return None
+    return f"a HybridCache cannot grow past its {room} tokens; make one with a larger max_cache_len"
+
+
+def _if_it_is_past_the_window(model: Any, cache: Any) -> str | None:
+    if cache.get_seq_length() <= (window := text_config_of(model).sliding_window):
+        return None
+    return (
+        f"a {model.config.model_type} model cannot pass its window of {window} tokens with a DynamicCache; "
+        'use cache_implementation="hybrid", also in a GenerationConfig of your own'
+    )

@@ -18,6 +18,7 @@ from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.drafts import assistant_in, loop_has_draft_fault
+from genfix.support.explained_errors import explaining_errors
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -39,6 +40,11 @@ from genfix.support.versions import hooks_take_kwargs, is_before
 _HISTORY = "history"
 _KEEPS_ERRORS = "has_a_second_fault"  # The patch corrects only what stock does not raise on.
 _STANDS_ASIDE = "stands_aside"  # It corrects nothing, as any correction would end an error that must stay.
+_CANNOT_CONTINUE = (
+    "this model cannot continue the cache of a negative prompt, and genfix cannot correct that beside this call's "
+    "other inputs; use no guidance_scale, or no cache of your own"
+)
+_NO_SECOND_ROUND = "a model with a soft prompt or a prefix cannot take a second round of drafts; use no drafts"
 
 
 def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -62,16 +68,18 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    for processor in call["logits_processor"] or ():
-        if not (context := _unused_context(processor)):
-            continue
+    contexts = [context for processor in call["logits_processor"] or () if (context := _unused_context(processor))]
+    for context in contexts:
         if _other_scores_may_raise(self, input_ids, call, context):
             context[_STANDS_ASIDE] = True
         elif loop_has_draft_fault(self, input_ids, call):
             context[_KEEPS_ERRORS] = True
             # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt.
             context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
-    return stock(self, input_ids, **call)
+    if not contexts or not soft_prompt_length(self):
+        return stock(self, input_ids, **call)
+    with explaining_errors(__name__, lambda: _NO_SECOND_ROUND):  # Stock's scores may have ended the call in its first.
+        return stock(self, input_ids, **call)
 
 
 def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any], context: dict[str, Any]) -> bool:
@@ -115,7 +123,8 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     )
     has_a_history = not context["use_cache"] or any(is_usable(self.model, context.get(key)) for key in CACHE_KEYS)
     if context.get(_KEEPS_ERRORS) and is_next_step and not has_a_history:
-        _raise_where_stock_does(stock, self, input_ids)  # Otherwise the history is started over below.
+        with explaining_errors(__name__, lambda: _CANNOT_CONTINUE):
+            stock(self, input_ids)  # It raises where stock would. Otherwise the history is started over below.
         context[_KEEPS_ERRORS] = False
     if (
         history["takes_turns"]
@@ -141,19 +150,6 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
         return stock(self, input_ids)
     with self.model.register_forward_pre_hook(partial(add_positions, context), with_kwargs=True):
         return stock(self, input_ids)
-
-
-def _raise_where_stock_does(stock: Stock, processor: Any, input_ids: Tensor) -> None:
-    """Another patch may have made the call longer than stock's, which never met this error. So it is explained."""
-    try:
-        stock(processor, input_ids)
-    except RuntimeError as error:
-        if isinstance(error, torch.cuda.OutOfMemoryError):
-            raise
-        raise ValueError(
-            "on this release, this model cannot continue the cache of a negative prompt, and genfix cannot correct "
-            f"the other inputs of this call; use no guidance_scale, or no cache of your own: {error}"
-        ) from error
 
 
 def _with_an_explained_error(stock: Stock, processor: Any, input_ids: Tensor) -> Any:

@@ -4,15 +4,15 @@ PaliGemma's prompt (4.x) and Gemma 3's pictures (4.52 and 4.53) then no longer a
 caller's mask to the first pass. Where a model has layers that a static cache cannot serve, it explains stock's error.
 """
 
-import traceback
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from genfix.support.cache.cache_state import cache_in
+from genfix.support.explained_errors import explaining_errors
 from genfix.support.forward_hooks import changing_the_first_pass
 from genfix.support.hits import hit
 from genfix.support.model_state import (
@@ -35,16 +35,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
             hit(__name__)
             changes = _inputs_of_the_mask(self, cache, call)
             hooks.enter_context(changing_the_first_pass(self, cache, lambda _: changes))
-        try:
-            return stock(self, input_ids, **call)
-        except (IndexError, KeyError, RuntimeError) as error:
-            is_static = type(cache).__name__ == "StaticCache"
-            if not (is_static and _comes_from_transformers(error)) or not (
-                layers := _layers_without_support(self, call)
-            ):
-                raise
-            hit(__name__)
-            raise ValueError(f"on this release, a static cache cannot serve {layers}; use the default cache") from error
+        if type(cache).__name__ == "StaticCache":
+            hooks.enter_context(explaining_errors(__name__, partial(_lack_of_support, self, call)))
+        return stock(self, input_ids, **call)
 
 
 def _loses_its_mask(model: Any, cache: Any, call: dict[str, Any]) -> bool:
@@ -67,6 +60,11 @@ def _inputs_of_the_mask(model: Any, cache: Any, call: dict[str, Any]) -> dict[st
     return inputs
 
 
+def _lack_of_support(model: Any, call: dict[str, Any]) -> str | None:
+    layers = _layers_without_support(model, call)
+    return layers and f"a static cache cannot serve {layers}; use the default cache"
+
+
 def _layers_without_support(model: Any, call: dict[str, Any]) -> str | None:
     text = text_config_of(model)
     if cross_attention_layers(model) and is_before("5.18"):
@@ -78,10 +76,3 @@ def _layers_without_support(model: Any, call: dict[str, Any]) -> str | None:
     if window and (lacks_the_window or block_types_in(model, call)) and window < call["generation_config"].max_length:
         return f"a text that is longer than the sliding window of {window}"
     return None
-
-
-def _comes_from_transformers(error: Exception) -> bool:
-    """False for a lack of memory, and for an error of the user's own streamer, processor or hook."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
-    *_, innermost = (module for module in modules if not module.startswith("torch."))
-    return innermost.startswith("transformers.") and not isinstance(error, torch.cuda.OutOfMemoryError)

@@ -8,7 +8,6 @@ import transformers
 
 from genfix import toys
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.model_state import keeps_state_in_modules
 from genfix.support.recurrent_models import is_recurrent
 from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
@@ -57,10 +56,9 @@ def run(program, recorder, foreign):
     rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
-        # A model with a state may need no positions, and the first pass with drafts feeds all the ids. But stock takes
-        # no drafts on one that keeps its state in its modules.
+        # A model with a state may need no positions, and the first pass with drafts feeds all the ids.
         has_drafts = program["options"].keys() & {"assistant_model", "prompt_lookup_num_tokens"}
-        feeds_all = bool(has_drafts) and is_recurrent(base) and not keeps_state_in_modules(base) and within("5.26.0")
+        feeds_all = bool(has_drafts) and is_recurrent(base) and within("5.26.0")
         inputs, cache, read = _with_a_cache(model, base, family, rows, plan, feeds_all_ids=feeds_all)
     shapes = _note_shapes(base)
     written_after = inputs["input_ids"][:, : 0 if program["form"] == "embeds" else None]
