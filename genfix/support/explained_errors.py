@@ -11,21 +11,28 @@ import torch
 
 from genfix.support.hits import hit
 
+ABOUT_LENGTHS = ("must match the", "is out of bounds for dimension")
+
+
+class ExplainedError(ValueError, RuntimeError):
+    """A program that catches stock's `RuntimeError` catches this too."""
+
 
 @contextmanager
-def explaining_errors(fix: str, cause: Callable[[], str | None]) -> Iterator[None]:
-    """`cause` is asked once there is an error. If it has no answer, the error stays as it is."""
+def explaining_errors(fix: str, cause: Callable[[], str | None], words: tuple[str, ...] = ("",)) -> Iterator[None]:
+    """`cause` is asked about an error that has one of the `words`. If it has no answer, the error stays as it is."""
     try:
         yield
     except (IndexError, KeyError, RuntimeError) as error:
-        if not _comes_from_transformers(error) or not (explanation := cause()):
+        is_of_the_kind = any(word in str(error) for word in words) and _comes_from_transformers(error)
+        if not is_of_the_kind or not (explanation := cause()):
             raise
         hit(fix)
-        raise ValueError(f"on this release, {explanation}") from error
+        raise ExplainedError(f"on this release, {explanation}") from error
 
 
 def _comes_from_transformers(error: Exception) -> bool:
-    """False for a lack of memory, and for an error of the user's own streamer, processor or hook."""
+    """False for a full GPU, and for an error of the user's own streamer, processor or hook."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
     *_, innermost = (module for module in modules if not module.startswith("torch."))
     return innermost.startswith("transformers.") and not isinstance(error, torch.cuda.OutOfMemoryError)

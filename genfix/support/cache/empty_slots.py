@@ -3,18 +3,30 @@
 from typing import Any
 
 from genfix.support.model_state import is_compiled, text_config_of
+from genfix.support.ownership import is_transformers_own
 from genfix.support.switched_on import is_on
 
 
 def layer_with_empty_slots(model: Any, cache: Any) -> Any:
     """A layer of full attention, if it lies beside one that can record its past and the model may drop its mask."""
-    if type(cache).__name__ != "StaticCache" or text_config_of(model)._attn_implementation != "sdpa":
+    from transformers import StaticCache
+
+    if not isinstance(cache, StaticCache) or text_config_of(model)._attn_implementation != "sdpa":
         return None
     layers = getattr(cache, "layers", ())
-    if not any(hasattr(layer, "record_past") for layer in layers) or is_compiled(model):  # A graph keeps its mask.
+    if not any(hasattr(layer, "record_past") for layer in layers):
         return None
     return next((layer for layer in layers if hasattr(layer, "max_cache_len") and not layer.is_sliding), None)
 
 
+def decoder_to_mask(model: Any) -> Any:
+    """The module that makes the masks, unless a graph or someone else's code would see a hook's changes to it."""
+    decoder = model.get_decoder()
+    forward = vars(decoder).get("_old_forward", decoder.forward)  # Accelerate's wrapper only moves the arguments.
+    return decoder if is_transformers_own(forward) and not is_compiled(model) else None
+
+
 def drafts_see_empty_slots(model: Any, cache: Any) -> bool:
-    return layer_with_empty_slots(model, cache) is not None and not is_on("static-cache-drafts")
+    if layer_with_empty_slots(model, cache) is None:
+        return False
+    return not is_on("static-cache-drafts") or decoder_to_mask(model) is None

@@ -54,12 +54,14 @@ def begins_with_the_cached_tokens(
     at_each_end: int = _TOKENS_AT_EACH_END,
     row: int | None = None,
 ) -> bool | None:
-    """Whether the prompt and the cache start with the same tokens, by a sample of one row. None if it cannot tell.
+    """Whether the prompt and the cache start with the same tokens, by a sample of them. None if it cannot tell.
 
     Without a `row`, it takes those of `_rows_to_probe`.
     """
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
+        return None
+    if keeps_state_in_modules(model) and mask is not None and not mask.all():  # Its state takes in the padding.
         return None
     if row is None:
         rows = _rows_to_probe(model, input_ids, call, cached)

@@ -1,6 +1,7 @@
 """Fits changes of a forward pass's media to what a foreign `prepare_inputs_for_generation` has returned."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,15 +12,24 @@ from genfix.support.multimodal.inputs import placeholder_ids
 from genfix.support.ownership import is_transformers_own
 
 
-def without_undoing_edits(model: Any, call: Mapping[str, Any], changes: Inputs, inputs: Inputs) -> Inputs:
-    """`inputs` are the pass's arguments. Media that were only copied, cast or moved keep their dtype and device."""
+def without_undoing_edits(model: Any, call: Mapping[str, Any], changes: Inputs) -> Callable[[Inputs], Inputs]:
+    """Returns a function that gives the changes for a pass's arguments."""
     if is_transformers_own(model.prepare_inputs_for_generation):
-        return changes
-    if _has_merged_the_features(model, inputs.get("inputs_embeds")):
+        return lambda _: changes
+    # The subclass may edit them in place.
+    originals = {name: call[name].clone() for name in changes if isinstance(call.get(name), Tensor)}
+    return partial(_fitted, model, originals, changes)
+
+
+def _fitted(model: Any, originals: Inputs, changes: Inputs, inputs: Inputs) -> Inputs:
+    """Media that were only copied, cast or moved keep their dtype and device."""
+    # With the ids, the model finds the placeholders whatever their embeddings are.
+    if inputs.get("input_ids") is None and _has_merged_the_features(model, inputs.get("inputs_embeds")):
         return {name: value for name, value in changes.items() if value is None}
     passed = [name for name in changes if isinstance(changes[name], Tensor) and isinstance(inputs.get(name), Tensor)]
     if all(
-        _is_converted(inputs[name], call.get(name)) or _is_converted(inputs[name], changes[name]) for name in passed
+        _is_converted(inputs[name], originals.get(name)) or _is_converted(inputs[name], changes[name])
+        for name in passed
     ):
         return changes | {name: changes[name].to(inputs[name]) for name in passed}
     # The tensors of a picture describe each other, so one edit leaves them all to the subclass.

@@ -39,7 +39,7 @@ def decode_with_new_media(
         on_change()
         unchunked = dict(call)
         reprefill.disable_chunked_prefill(unchunked)
-        with changing_the_first_pass(model, cache, partial(without_undoing_edits, model, call, changes)):
+        with changing_the_first_pass(model, cache, without_undoing_edits(model, call, changes)):
             return stock(model, input_ids, **unchunked)
 
     def read_again() -> Any:

@@ -4,18 +4,17 @@ Stock's `_forward` and its iterator cannot split those fields among the inputs o
 them back from stock, they travel to `postprocess` under `FIELDS_KEY`, and `add_to_records` puts them in.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
-
-import torch
 
 from genfix.support.beams import uses_beam_scorer
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.pipelines.candidates import STEP_SCORES, InputFields, split_by_input
+from genfix.support.pipelines.group_scores import with_float32_logits
 from genfix.support.pipelines.options import generation_option
-from genfix.support.versions import is_before
 
 FIELDS_KEY = "genfix_fields"
 _NEED_BEAM_INDICES = ("output_logits", "output_attentions", "output_hidden_states")
@@ -52,9 +51,9 @@ class FieldCollector:
             and any(map(option, _NEED_BEAM_INDICES))
             and uses_beam_scorer(self._pipeline.model, option)
         )
-        if borrows_scores and _cannot_store_scores(self._pipeline.model, option):
-            return generate(*args, **options)  # With no `fields`, the records stay stock's.
-        output = generate(*args, **{**options, "output_scores": True} if borrows_scores else options)
+        borrows_from_groups = borrows_scores and (option("num_beam_groups") or 1) > 1
+        with with_float32_logits(self._pipeline.model) if borrows_from_groups else nullcontext():
+            output = generate(*args, **{**options, "output_scores": True} if borrows_scores else options)
         if isinstance(output, Mapping) and "sequences" in output:
             self.fields = {name: value for name, value in output.items() if value is not None}
             if borrows_scores:
@@ -67,14 +66,6 @@ class FieldCollector:
         option = partial(generation_option, self._pipeline, self.options)
         inputs = inputs or len(self.fields["sequences"]) // (option("num_return_sequences") or 1)
         return split_by_input(self.fields, inputs, prompt_length, option("num_beams") or 1, self._step_scores)
-
-
-def _cannot_store_scores(model: Any, option: Callable[[str], Any]) -> bool:
-    """From 4.45, group beam search writes its float32 scores into a tensor of the logits' dtype, and raises."""
-    if (option("num_beam_groups") or 1) == 1 or is_before("4.45"):
-        return False
-    weight = torch.ones(1, 1, dtype=model.dtype, device=model.device)
-    return (weight @ weight).dtype != torch.float32  # A product also shows autocast.
 
 
 def add_to_records(

@@ -226,6 +226,14 @@ def test_recurrent_gemma_whatever_ran_between_the_turns():
     assert_as_in_one_pass(model, LONG * 4 + TURN[:2], **{CACHE: cache})
 
 
+@since("5.18.0")
+@mends(PATCH)
+def test_recurrent_gemma_with_a_history_that_has_changed():
+    model = toy("recurrent_gemma")
+    cache = model.generate(torch.tensor([LONG]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, [*LONG[:-1], 6, *TURN], **{CACHE: cache})
+
+
 @pytest.mark.skipif(not within("4.55.4", "5.3.0"), reason="only these take positions in the cache and a dense Granite")
 def test_a_hybrid_with_no_recurrent_layer_takes_the_new_tokens_alone():
     where = {"attention_mask": torch.ones(1, 8).long(), "cache_position": torch.arange(5, 8)}

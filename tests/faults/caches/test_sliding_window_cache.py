@@ -204,8 +204,9 @@ def test_the_error_of_a_dynamic_cache_past_the_window_names_its_cause(attention)
         return model.generate(**toys.batch(model, LONG, LONG[1:]), max_new_tokens=5, **cache, **options)
 
     assert call(eos_token_id=list(range(toys.WORD_COUNT))).shape[1] == len(LONG) + 1
-    with pytest.raises(ValueError, match="cannot pass its window of 12 tokens with a DynamicCache"):
+    with pytest.raises(ValueError, match="cannot pass its window of 12 tokens with a DynamicCache") as caught:
         call()
+    assert isinstance(caught.value, RuntimeError)
 
 
 @pytest.mark.skipif(not within("4.48.2", "4.56.0"), reason="only these take such a HybridCache")
@@ -215,3 +216,15 @@ def test_the_error_of_a_full_cache_names_its_cause():
     cache = transformers.HybridCache(config=model.config, max_batch_size=1, max_cache_len=len(LONG) + 1)
     with pytest.raises(ValueError, match="a HybridCache cannot grow past its 11 tokens"):
         model.generate(**toys.batch(model, LONG), max_new_tokens=5, cache_implementation=None, **{CACHE: cache})
+
+
+@pytest.mark.skipif(not within("4.48.2", "4.56.0"), reason="only these take such a HybridCache")
+def test_another_error_at_the_last_step_is_not_put_down_to_the_full_cache():
+    def ban_all_at_the_end(ids, scores):
+        return scores - torch.inf if ids.shape[1] == len(LONG) + 2 else scores
+
+    model = model_of("gemma2", sliding_window=30)
+    with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
+        model.generate(
+            **toys.batch(model, LONG), max_new_tokens=3, do_sample=True, logits_processor=[ban_all_at_the_end]
+        )

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 
+import genfix
 from genfix import toys
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass
 from tests.faults.multimodal.talks import Talk
@@ -44,6 +45,27 @@ def test_near_miss_a_padded_prompt_keeps_its_mask():
     assert_stands_aside(lambda: torch.stack(model.generate(ids, **call, **static_cache(model)).scores), PATCH)
 
 
+def test_near_miss_a_subclass_that_makes_its_own_mask_and_positions():
+    model = with_sdpa()
+
+    class Own(type(model)):
+        def forward(self, input_ids, cache, attention_mask=None, position_ids=None, **more):
+            if attention_mask is None:
+                attention_mask = torch.ones(1, int(cache.get_seq_length()) + input_ids.shape[1]).long()
+            positions = (attention_mask.cumsum(1) - 1)[:, -input_ids.shape[1] :]
+            return super().forward(input_ids, attention_mask, positions, cache=cache, **more)
+
+    model.__class__ = Own
+    assert_stands_aside(lambda: scores(model, **LOOKUP, **static_cache(model)), PATCH)
+
+
+def test_near_miss_a_compiled_model_keeps_stocks_error_about_a_drafted_picture():
+    talk = Talk("llava on lfm2")
+    talk.model.forward = torch.compiler.disable(talk.model.forward)
+    with genfix.patched(), pytest.raises(ValueError, match="do not match"):
+        talk.generate([5, -1, 12, 5], **LOOKUP, **STATIC)
+
+
 @pytest.mark.parametrize("name", ["lfm2", pytest.param("qwen3_next", marks=since("5.26.0"))])
 @pytest.mark.parametrize("has_an_assistant", [False, True])
 @pytest.mark.parametrize("prompt", [LONG, LONG[:1]])
@@ -51,6 +73,19 @@ def test_near_miss_a_padded_prompt_keeps_its_mask():
 def test_drafts_change_no_score(name, has_an_assistant, prompt):
     model, drafts = with_sdpa(name), {"assistant_model": toy("llama")} if has_an_assistant else LOOKUP
     assert_as_in_one_pass(model, prompt, **drafts, **static_cache(model))
+
+
+@mends(PATCH)
+def test_subclasses_of_the_cache_and_of_a_model_whose_forward_takes_no_mask():
+    model = with_sdpa()
+
+    class Own(type(model)):
+        def forward(self, input_ids, position_ids=None, cache=None, use_cache=None, return_dict=None):
+            return super().forward(input_ids, position_ids=position_ids, cache=cache, use_cache=use_cache)
+
+    model.__class__, cache = Own, type("OwnCache", (transformers.StaticCache,), {})(model.config, max_cache_len=40)
+    output = model.generate(torch.tensor([LONG]), max_new_tokens=5, **SCORED, **LOOKUP, cache=cache)
+    close(torch.stack(output.scores), scores(with_sdpa()), 1e-3)
 
 
 @mends(PATCH)

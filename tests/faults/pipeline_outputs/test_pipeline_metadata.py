@@ -15,10 +15,10 @@ from tests.support import (
     as_subclass,
     assert_identical,
     assert_same_as_stock,
-    assert_stands_aside,
     close,
     hits_of,
     mends,
+    needs_torch_2,
     since,
     within,
 )
@@ -280,24 +280,24 @@ def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, 
 GROUPS = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "return_dict_in_generate": True}
 
 
-@pytest.mark.skipif(not within("4.52.0", "4.57.0"), reason="only these take a dict, and raise on its scores")
+@needs_torch_2
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @pytest.mark.parametrize("is_autocast", [False, True])
-def test_near_miss_group_beams_in_half_precision_are_not_asked_for_scores(is_autocast):
-    pipe = make_pipeline()
-    pipe.model.to(torch.float32 if is_autocast else torch.bfloat16)
-
-    def text():
-        with torch.autocast(pipe.device.type, torch.bfloat16, enabled=is_autocast):
-            return pipe("yes", **PLAIN, **GROUPS, output_logits=True)[0]["generated_text"]
-
-    assert_stands_aside(text, PATCH)
+@mends(PATCH)
+def test_group_beams_in_half_precision_give_their_logits(is_autocast):
+    (pipe := make_pipeline()).model.to(torch.float32 if is_autocast else torch.bfloat16)
+    pipe.model.forward = torch.autocast(pipe.device.type, torch.bfloat16, enabled=is_autocast)(pipe.model.forward)
+    (record,) = pipe("yes", **PLAIN, **GROUPS, output_logits=True)
+    (plain,) = pipe("yes", **PLAIN, **GROUPS | {"return_dict_in_generate": False})
+    assert record["generated_text"] == plain["generated_text"]
+    ids = pipe.tokenizer(["yes"] * 2, return_tensors="pt").input_ids
+    close(record["logits"][0], pipe.model(ids).logits[0, -1].float(), 0.05)
 
 
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @mends(PATCH)
 def test_scores_that_were_borrowed_for_the_old_scorers_paths_are_not_shown():
-    (pipe := make_pipeline()).model.float()
-    (record,) = pipe("yes", **PLAIN, **GROUPS, output_hidden_states=True)
+    (record,) = make_pipeline()("yes", **PLAIN, **GROUPS, output_hidden_states=True)
     assert list(record) == ["generated_text", "hidden_states"]
     assert record["hidden_states"][0][0].dim() == 2
 

@@ -3,7 +3,7 @@ import torch
 
 import genfix
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SAMPLES, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import assert_same_as_stock, since, within
+from tests.support import assert_same_as_stock, close, since, within
 
 pytestmark = since("4.49.0")
 
@@ -36,6 +36,15 @@ def embeds_its_own_features(model, inputs, _):
         "inputs_embeds": embedded["inputs_embeds"].masked_fill(is_a_picture[..., None], 0.5),
         "pixel_values": None,
     }
+
+
+def steers_the_text(model, inputs, _):
+    return {**inputs, "inputs_embeds": model.get_input_embeddings()(inputs["input_ids"]) + 0.01}
+
+
+def dims_the_pictures_in_place(_, inputs, __):
+    inputs["pixel_values"] /= 2
+    return inputs
 
 
 def copies_each_tensor(_, inputs, __):
@@ -93,3 +102,23 @@ def test_the_new_picture_keeps_the_dtype_that_a_subclass_gave_it():
     talk.model.register_forward_hook(lambda _, __, call, ___: seen.append(call.get("pixel_values")), with_kwargs=True)
     with_override(talk, casts_the_pictures).generate(FIRST + PICTURE_TURN, **cache)
     assert (len(seen[0]), seen[0].dtype) == (1, torch.half)
+
+
+@sees_the_pictures
+@since("4.57.0")
+@pytest.mark.parametrize("options", [{}, {"num_beams": 2}])
+def test_a_subclass_that_passes_embeddings_beside_the_ids_sees_the_new_picture(options):
+    genfix.apply()
+    talk, uncached = (with_override(Talk("qwen2-vl"), steers_the_text) for _ in range(2))
+    seen = talk.generate(FIRST + PICTURE_TURN, **talk.cache_of(FIRST), **options).scores[0]
+    close(seen, uncached.generate(FIRST + PICTURE_TURN, **options).scores[0], 1e-3)
+
+
+@sees_the_pictures
+@since("5.0.0")
+def test_near_miss_an_edit_in_place_keeps_stocks_error():
+    genfix.apply()
+    talk = Talk("llava")
+    cache = talk.cache_of(FIRST)
+    with pytest.raises(ValueError, match="do not match"):
+        with_override(talk, dims_the_pictures_in_place).generate(FIRST + PICTURE_TURN, **cache)

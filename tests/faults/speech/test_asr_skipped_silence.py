@@ -2,6 +2,7 @@ import pytest
 import torch
 from transformers.models.whisper import generation_whisper
 
+import genfix
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, transcribe, whisper
 from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
 from tests.support import assert_stands_aside, hits_of, mends, since
@@ -47,3 +48,11 @@ def test_a_skipped_rows_word_times_are_on_the_device_of_the_others():
     tokens, times = generation_whisper._pad_to_max_length([[], [spoken]], 0, "meta", return_token_timestamps=True)
     assert (tokens.shape, tokens.dtype) == ((2, 2), torch.long)
     assert times.tolist() == [[0, 0], [0.5, 1]]
+
+
+@since("4.48.0")
+def test_near_miss_one_call_for_the_whole_batch_gives_no_row_anothers_result():
+    audio = features(recording(3), recording(3, **ENGLISH))
+    options = {"return_token_timestamps": True, "force_unique_generate_call": True, **ENGLISH_OR_SILENCE}
+    with genfix.patched(), pytest.raises(IndexError):
+        whisper().generate(audio, attention_mask=torch.ones(2, 3000).long(), **options)

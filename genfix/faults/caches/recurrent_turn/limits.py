@@ -10,7 +10,7 @@ from genfix.support.cache.cache_state import (
     counted_length,
     is_passed_but_switched_off,
 )
-from genfix.support.cache.probe import state_lacks_the_ids
+from genfix.support.cache.probe import begins_with_the_cached_tokens, state_lacks_the_ids
 from genfix.support.cache.prompt import (
     gives_only_new_tokens,
     has_whole_prompt,
@@ -49,6 +49,8 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if goes_on_from_the_modules_state(model, input_ids, call):
         return True
+    if keeps_state_in_modules(model) and _is_a_new_turn_taken_as_whole(model, input_ids, call):
+        return True
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
@@ -57,6 +59,14 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return False
     are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
     return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Plain decoding of RecurrentGemma reads any ids that are as many as the cached ones as the whole prompt."""
+    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
+    if not 0 < cached <= prompt_length(input_ids, call) == reprefill.total_length(input_ids, call):
+        return False
+    return begins_with_the_cached_tokens(model, input_ids, call, cached) is False
 
 
 def _is_a_short_new_turn(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

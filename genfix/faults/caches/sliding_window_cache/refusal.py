@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from genfix.support.cache.cache_state import cache_in, is_dynamic, layer_tensors, tokens_in_a_hybrid_cache
-from genfix.support.explained_errors import explaining_errors
+from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
 from genfix.support.model_state import needs_a_hybrid_cache, text_config_of
 from genfix.support.versions import is_within
 
@@ -14,9 +14,9 @@ def explaining_the_cache(model: Any, call: dict[str, Any]) -> AbstractContextMan
     """The call may end before it meets the error, and so is not refused at its start."""
     cache, max_length = cache_in(call), call["generation_config"].max_length or 0
     if type(cache).__name__ == "HybridCache":
-        return explaining_errors(__name__, partial(_if_it_is_full, cache))
+        return explaining_errors(__name__, partial(_if_it_is_full, cache), ABOUT_LENGTHS)
     if is_within("4.48", "4.53") and needs_a_hybrid_cache(model, max_length) and is_dynamic(cache):
-        return explaining_errors(__name__, partial(_if_it_is_past_the_window, model, cache))
+        return explaining_errors(__name__, partial(_if_it_is_past_the_window, model, cache), ABOUT_LENGTHS)
     return nullcontext()
 
 
@@ -32,5 +32,5 @@ def _if_it_is_past_the_window(model: Any, cache: Any) -> str | None:
         return None
     return (
         f"a {model.config.model_type} model cannot pass its window of {window} tokens with a DynamicCache; "
-        'use cache_implementation="hybrid", also in a GenerationConfig of your own'
+        'pass a HybridCache, or no cache and cache_implementation="hybrid"'
     )

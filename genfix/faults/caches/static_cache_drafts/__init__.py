@@ -1,6 +1,6 @@
 """With SDPA, drafts make a hybrid model such as Qwen3.5 or LFM2 attend to the empty slots of a static cache. That
 happens in each round that has no draft, and at each step of a later call with that cache. Patched, the slots are
-masked.
+masked. A model that you have compiled, and a decoder with a `forward` of your own, stay as on stock.
 
 Symptom: Drafts change a hybrid model's text when its cache is static.
 """

@@ -1,8 +1,8 @@
 """`create_causal_mask` drops the mask of a single token, unless the cache `is_compileable`.
 
 It takes that as the sign of a cache with empty slots. But a recurrent layer is no longer compilable once assisted
-decoding has made it record its past, and it stays so after the call. The patch gives such a pass a mask that hides the
-empty slots.
+decoding has made it record its past, and it stays so after the call. A hook gives the decoder of such a pass a mask
+that hides the empty slots.
 """
 
 from functools import partial
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.cache.empty_slots import layer_with_empty_slots
+from genfix.support.cache.empty_slots import decoder_to_mask, layer_with_empty_slots
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
@@ -32,8 +32,10 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 
 def _with_masks(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], layer: Any) -> Any:
+    if (decoder := decoder_to_mask(model)) is None:
+        return stock(model, input_ids, **call)
     cache = cache_in(call)
-    with changing_passes(model, lambda inputs: cache_in(inputs) is cache, partial(_mask_of_a_single_token, layer)):
+    with changing_passes(decoder, lambda inputs: cache_in(inputs) is cache, partial(_mask_of_a_single_token, layer)):
         return stock(model, input_ids, **call)
 
 
@@ -43,7 +45,7 @@ def _mask_of_a_single_token(layer: Any, inputs: Inputs) -> Inputs:
         return {}
     hit(__name__)
     # The layer counts its tokens in a tensor, so a mask of all the slots needs no value from the device. Stock also
-    # drops a mask that shows only the first slot. The second is hidden all the same, as the mask is causal.
+    # drops a mask that shows only the first slot, so the clamp shows the second too. Causality hides that one.
     last_shown = torch.as_tensor(layer.get_seq_length(), device=tokens.device).clamp(min=1)
     is_shown = torch.arange(layer.max_cache_len, device=tokens.device) <= last_shown
     return {"attention_mask": is_shown.long().repeat(len(tokens), 1)}

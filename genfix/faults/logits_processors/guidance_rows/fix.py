@@ -18,7 +18,7 @@ from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.default_processors import rows_per_input
 from genfix.support.drafts import assistant_in, loop_has_draft_fault
-from genfix.support.explained_errors import explaining_errors
+from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
@@ -40,10 +40,7 @@ from genfix.support.versions import hooks_take_kwargs, is_before
 _HISTORY = "history"
 _KEEPS_ERRORS = "has_a_second_fault"  # The patch corrects only what stock does not raise on.
 _STANDS_ASIDE = "stands_aside"  # It corrects nothing, as any correction would end an error that must stay.
-_CANNOT_CONTINUE = (
-    "this model cannot continue the cache of a negative prompt, and genfix cannot correct that beside this call's "
-    "other inputs; use no guidance_scale, or no cache of your own"
-)
+_CANNOT_CONTINUE = "guidance_scale fails on this model from the second token, and cannot be corrected in this call"
 _NO_SECOND_ROUND = "a model with a soft prompt or a prefix cannot take a second round of drafts; use no drafts"
 
 
@@ -78,7 +75,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
     if not contexts or not soft_prompt_length(self):
         return stock(self, input_ids, **call)
-    with explaining_errors(__name__, lambda: _NO_SECOND_ROUND):  # Stock's scores may have ended the call in its first.
+    # Stock's scores may have ended the call in its first round.
+    with explaining_errors(__name__, lambda: _NO_SECOND_ROUND, ABOUT_LENGTHS):
         return stock(self, input_ids, **call)
 
 
@@ -123,7 +121,7 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
     )
     has_a_history = not context["use_cache"] or any(is_usable(self.model, context.get(key)) for key in CACHE_KEYS)
     if context.get(_KEEPS_ERRORS) and is_next_step and not has_a_history:
-        with explaining_errors(__name__, lambda: _CANNOT_CONTINUE):
+        with explaining_errors(__name__, lambda: _CANNOT_CONTINUE, ABOUT_LENGTHS):
             stock(self, input_ids)  # It raises where stock would. Otherwise the history is started over below.
         context[_KEEPS_ERRORS] = False
     if (

@@ -18,7 +18,9 @@ MODEL = model_calls.MODEL
 
 
 def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs: Any) -> Any:
-    if kwargs.get("return_token_timestamps") and any(current_segments) and not all(current_segments):
+    # With `force_unique_generate_call`, stock takes a segment's whole `result`, which an empty one cannot have.
+    joins_times = kwargs.get("return_token_timestamps") and not kwargs.get("force_unique_generate_call")
+    if joins_times and any(current_segments) and not all(current_segments):
         hit(__name__)
         nothing = _emptied(next(segments[0] for segments in current_segments if segments))
         current_segments = [segments or [nothing] for segments in current_segments]
@@ -31,7 +33,7 @@ def pad_to_max_length(stock: Stock, current_segments: Any, *args: Any, **kwargs:
 
 
 def _emptied(segment: dict[str, Any]) -> dict[str, Any]:
-    """A segment with no tokens and no times, on the devices of this one."""
+    """A segment that selects none of this one's tokens and times, and so has their devices."""
     return {**segment, "tokens": segment["tokens"][:0], "idxs": (0, 0)}
 
 

@@ -1,0 +1,26 @@
+"""Lets group beam search store the scores that a `FieldCollector` has asked for, in any precision.
+
+From 4.45 it writes float32 scores into a tensor of the logits' dtype, and raises. It casts the logits to float32 before
+it uses them, so casting them sooner changes no token.
+"""
+
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from genfix.support.versions import hooks_take_kwargs, is_before
+
+
+def with_float32_logits(model: Any) -> AbstractContextManager[Any]:
+    generating = model.get_base_model() if hasattr(model, "get_base_model") else model  # PEFT calls it directly.
+    if is_before("4.45") or not hooks_take_kwargs(generating):
+        return nullcontext()
+    thread = threading.get_ident()
+
+    def cast(_: Any, __: Any, inputs: Any, output: Any = None) -> None:  # It gets no `inputs` while it is removed.
+        # Guidance passes no `return_dict`, and must keep the precision of its negative prompt.
+        if threading.get_ident() == thread and inputs.get("return_dict"):
+            output.logits = output.logits[:, -1:].float()
+
+    handle: AbstractContextManager[Any] = generating.register_forward_hook(cast, with_kwargs=True)
+    return handle
