@@ -75,6 +75,14 @@ def found(releases, model, options, *, row=ROW, **more):
             rows=[[-1, 5, 12], [8, -2, 15]],
             cache=cache(0, filled_by=None, **{"class": "static"}),
         ),
+        found(
+            ("5.26.0",),
+            "zamba",
+            {"assistant_model": "other", "stop_strings": STOP_WORDS},
+            row=ROW[:5],
+            cache=cache(3, "new"),
+        ),
+        found(("4.57.0", "5.0.0"), "llama", TWIN, form="both", cache=cache(1, "new with both")),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

@@ -1,5 +1,6 @@
 """Finds the value that generate() will use for an option in a pipeline's call."""
 
+import copy
 from typing import Any
 
 from genfix.support.generation_config import explicit_defaults, is_default
@@ -33,6 +34,20 @@ def truthy_option(pipeline: Any, options: dict[str, Any], name: str) -> Any:
     if options.get(name) or init_params.get(name) or any(getattr(holder, name, None) for holder in holders):
         return generation_option(pipeline, options, name)
     return None
+
+
+def copy_of_the_pipelines_config(pipeline: Any) -> Any:
+    """For a patch to pass as `generation_config`. Other patches can tell it from one that the caller passed."""
+    config = copy.copy(pipeline.generation_config)
+    config._is_the_pipelines = True
+    return config
+
+
+def pipelines_config_in_use(pipeline: Any, options: dict[str, Any]) -> Any:
+    """The pipeline's config or a patch's copy of it, or None if the caller has passed another."""
+    if "generation_config" not in options:
+        return vars(pipeline).get("generation_config")
+    return options["generation_config"] if hasattr(options["generation_config"], "_is_the_pipelines") else None
 
 
 def _config_passed_by(pipeline: Any) -> Any:

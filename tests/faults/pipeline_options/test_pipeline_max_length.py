@@ -141,3 +141,15 @@ def test_a_prefix_does_not_count():
 def test_the_siblings(task):
     options = {"max_length": 14, "num_beams": 1}
     assert task.answers(options, 1) == task.right(options, 1)
+
+
+@only_where_needed(PATCH)
+@mends(PATCH, helped_by=["pipeline-option-order"])
+def test_beside_a_checkpoints_option_that_the_call_overrides():
+    model = toys.scripted_model("yes no yes")
+    model.generation_config.do_sample = False
+    model.generation_config.num_beams = 2
+    model.config.max_position_embeddings = 400
+    pipe = make("text-generation", model, tokenizer=toys.tokenizer(), num_return_sequences=2)
+    records = pipe("yes", do_sample=True, top_k=1, num_beams=1, max_length=4, return_tensors=True)
+    assert [len(record["generated_token_ids"]) for record in records] == [4, 4]

@@ -22,6 +22,7 @@ PATCH = Patch(
     ),
     effect="outputs",
     added_in="0.1.0",
+    companions=("beam-pad-fill",),
     upstream=(38778,),
     keywords=(
         "a batch gives a different output than a single input; batched results differ; batch size changes the output",

@@ -49,7 +49,7 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
     if goes_on_from_the_modules_state(model, input_ids, call):
         return True
-    if keeps_state_in_modules(model) and _is_a_new_turn_taken_as_whole(model, input_ids, call):
+    if _is_a_new_turn_taken_as_whole(model, input_ids, call):
         return True
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
@@ -62,9 +62,15 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
 
 
 def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Plain decoding of RecurrentGemma reads any ids that are as many as the cached ones as the whole prompt."""
-    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
-    if not 0 < cached <= prompt_length(input_ids, call) == reprefill.total_length(input_ids, call):
+    """Whether plain decoding would end an error of stock, and then read a new turn as the whole prompt."""
+    cached, length = tokens_in_a_recurrent_cache(cache_in(call), input_ids), prompt_length(input_ids, call)
+    if keeps_state_in_modules(model):  # Stock raises on any drafts, and plain decoding probes nothing.
+        is_unchecked = length >= cached
+    else:  # One more id may also follow a prefix that was cached with another adapter, so only an error is kept.
+        is_unchecked = (
+            length == cached + 1 and assistant_in(call) is not None and call["generation_config"].stop_strings
+        )
+    if not cached or not is_unchecked or length != reprefill.total_length(input_ids, call):
         return False
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is False
 

@@ -17,6 +17,8 @@ def update_model_kwargs(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -
     embeds = model_kwargs.get("inputs_embeds")
     if embeds is None or embeds.shape[1] != 1 or self.config.is_encoder_decoder or hasattr(embeds, _WAS_FED):
         return model_kwargs
+    if _has_drafts_after_a_cache(model_kwargs, kwargs.get("num_new_tokens")):
+        return model_kwargs
     hit(__name__)
     return _without_the_prompt(self, model_kwargs)
 
@@ -25,6 +27,12 @@ def prepare_inputs(stock: Stock, self: Any, /, input_ids: Any, **call: Any) -> A
     if hasattr(call.get("inputs_embeds"), _WAS_FED):
         call["inputs_embeds"] = None
     return stock(self, input_ids, **call)
+
+
+def _has_drafts_after_a_cache(model_kwargs: dict[str, Any], num_new_tokens: int | None) -> bool:
+    """Stock misreads such a call anyway, and raises without the embeddings. Only assisted decoding passes a count."""
+    mask = model_kwargs.get("attention_mask")
+    return num_new_tokens is not None and mask is not None and mask.shape[-1] > num_new_tokens + 1
 
 
 def _without_the_prompt(model: Any, model_kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from genfix.support.pipelines.conflicts import (
     task_parameters,
     with_init_minimum,
 )
-from genfix.support.pipelines.options import generation_option
+from genfix.support.pipelines.options import generation_option, pipelines_config_in_use
 from genfix.support.pipelines.params import is_kind, options_in, with_options
 from genfix.support.pipelines.targets import AUDIO, TEXT
 from genfix.support.versions import is_before
@@ -64,8 +64,8 @@ max_new_tokens = property(_read_limit, _assign_limit, lambda config: config.__di
 
 
 def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params: Any) -> Any:
-    options, config = options_in(self, params), vars(self).get("generation_config")
-    if "max_new_tokens" in options or "generation_config" in options or config is None:
+    options = options_in(self, params)
+    if "max_new_tokens" in options or (config := pipelines_config_in_use(self, options)) is None:
         return stock(self, model_inputs, *args, **params)
     length = _given_length(self, config, options)
     if length is not None and _has_the_default_limit(self, config):

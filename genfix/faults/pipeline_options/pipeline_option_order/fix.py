@@ -12,6 +12,7 @@ from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.pipelines import construction
 from genfix.support.pipelines.conflicts import names_in_conflict, task_parameters, with_init_minimum
+from genfix.support.pipelines.options import copy_of_the_pipelines_config
 from genfix.support.pipelines.params import options_in, with_options
 from genfix.support.versions import is_before, pipeline_resolves_generation_config
 
@@ -93,7 +94,7 @@ def forward(stock: Stock, self: Any, /, model_inputs: Any, *args: Any, **params:
         corrected, stocks = changes["do_sample"]
         arguments["do_sample"], in_config["do_sample"] = corrected, stocks
     if None in restored.values() or (in_config and is_validated_alone):
-        arguments["generation_config"] = config = copy.copy(self.generation_config)
+        arguments["generation_config"] = config = copy_of_the_pipelines_config(self)
         vars(config).update(in_config)
     return stock(self, model_inputs, *args, **(with_options(self, params, **arguments) if arguments else params))
 

@@ -117,9 +117,11 @@ def with_a_loading(draw, program):
     """Adds how the model is loaded. float64 meets the clashes of dtypes that half precision does, and can be graded."""
     if program["kind"] != "generate" or program["model"] in _WITH_MEDIA:
         return program
-    loading = {"dtype": "float64"} if draw(_rarely(8)) else {}
-    if program["model"] in (*TEXT, NARROW_HEAD) and draw([False, True, True]):
-        loading["attention"] = "the default"
+    has_the_default = program["model"] in (*TEXT, NARROW_HEAD) and draw([False, True, True])
+    loading = {"attention": "the default"} if has_the_default else {}
+    # In float64, the mask of eager attention overflows in its float32 softmax, and a padded row has only NaN.
+    if len({len(row) for row in program["rows"]}) == 1 and draw(_rarely(6)):
+        loading["dtype"] = "float64"
     return {**program, "loading": loading} if loading else program
 
 
