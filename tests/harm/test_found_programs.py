@@ -83,6 +83,15 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache(3, "new"),
         ),
         found(("4.57.0", "5.0.0"), "llama", TWIN, form="both", cache=cache(1, "new with both")),
+        found(("5.18.0", "5.19.0"), "recurrent_gemma", {}, row=ROW[:4], cache=cache(2, "new")),
+        found(("5.27.0",), "moss_transcribe_diarize with media", {}, cache=cache("half", "new")),
+        found(
+            ("4.44.0", "4.45.0"),
+            "gemma2",
+            LOOKUP | {"max_new_tokens": 3, "encoder_repetition_penalty": 1.5},
+            row=[*ROW, 11, 18, 25, 7, 14],
+            cache=cache("half", "new with a full mask", **{"class": "plain"}),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

@@ -112,9 +112,10 @@ def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[st
     tables = (getattr(module, "rotary_emb", None) for module in model.modules())
     if all(table is None or "Vision" in type(table).__name__ for table in tables):  # A tower has its own positions.
         return False
-    if (positions := call.get("position_ids")) is not None:
-        with suppress(Exception):  # The method may need more arguments.
-            return model.prepare_inputs_for_generation(input_ids, position_ids=positions)["position_ids"] is not None
+    if (positions := call.get("position_ids")) is None:  # The model goes on from its cache, unless it is told a place.
+        return computes_cache_position(model)
+    with suppress(Exception):  # The method may need more arguments.
+        return model.prepare_inputs_for_generation(input_ids, position_ids=positions)["position_ids"] is not None
     return True
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, is_dynamic
+from genfix.support.cache.prompt import one_pass_misreads_the_new_tokens
 from genfix.support.cache.reprefill import total_length
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
@@ -26,6 +27,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     window, mask = self.config.sliding_window, call.get("attention_mask")
     if not window or total_length(input_ids, call) + config.max_length - input_ids.shape[1] <= window:
+        return stock(self, input_ids, **call)
+    # Such a call is wrong anyway, and other tokens could avoid an error of stock.
+    if is_dynamic(cache) and one_pass_misreads_the_new_tokens(input_ids, call, config) and input_ids.shape[1] > 1:
         return stock(self, input_ids, **call)
     if is_dynamic(cache):
         changes = _without_earlier_tokens
