@@ -42,6 +42,12 @@ def given_cache_position(arguments: Mapping[str, Any]) -> Any:
     return None if is_before("4.52") else arguments.get("cache_position")
 
 
+def overwrites_the_callers_positions(arguments: Mapping[str, Any], length: int) -> bool:
+    """Before 4.52, stock takes the ids for the whole prompt even if `cache_position` says that all of them are new."""
+    positions = arguments.get("cache_position")
+    return positions is not None and len(positions) == length and bool(positions[0] > 0)
+
+
 def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
     """Whether `position_ids` say that the ids are only the new tokens. The last position is never padding."""
     positions, mask = arguments.get("position_ids"), arguments.get("attention_mask")

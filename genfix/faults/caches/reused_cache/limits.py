@@ -22,6 +22,7 @@ from genfix.support.cache.prompt import (
     given_cache_position,
     has_whole_prompt,
     mask_length,
+    overwrites_the_callers_positions,
     positions_follow_the_cache,
     positions_start_at,
     prompt_length,
@@ -124,17 +125,11 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
             return False
     else:  # The ids are the whole prompt.
         first_new = cached
-        if _overwrites_the_callers_positions(call, length):
+        if overwrites_the_callers_positions(call, length):
             return False
         if cached >= length or not _feeds_all_new_tokens(model, input_ids, call, cached):
             return False
     return not has_multimodal_fault_after_cache(model, input_ids, call, config, first_new)
-
-
-def _overwrites_the_callers_positions(call: dict[str, Any], length: int) -> bool:
-    """Before 4.52, stock takes the ids for the whole prompt even if `cache_position` says that all of them are new."""
-    positions = call.get("cache_position")
-    return positions is not None and len(positions) == length and bool(positions[0] > 0)
 
 
 def repeats_cached_media(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
