@@ -9,6 +9,7 @@ from transformers import GenerationConfig
 
 import genfix
 from genfix import toys
+from genfix.faults.caches.static_cache_drafts.fix import _mask_of_a_single_token
 from genfix.support.pipelines.stop_matcher import StopMatcher
 from tests.support import DEVICE, assert_identical, needs_torch_2, since, within
 
@@ -205,3 +206,14 @@ def test_moving_on_from_a_prompt_of_one_embedding(check):
         return model._update_model_kwargs_for_generation(outputs, model_kwargs)["attention_mask"]
 
     assert_no_worse_than_stock(check, step, arguments)
+
+
+@since("5.24.0")
+def test_the_mask_of_a_static_caches_empty_slots():
+    def mask_on(device):
+        layer = transformers.StaticLayer(max_cache_len=5)
+        layer.update(*torch.ones(2, 2, 1, 2, 4, device=device))
+        return _mask_of_a_single_token(layer, {"input_ids": torch.ones(2, 1, device=device)})["attention_mask"]
+
+    assert mask_on("meta").is_meta  # Any read of a value would raise.
+    assert mask_on(DEVICE).tolist() == [[1, 1, 1, 0, 0]] * 2

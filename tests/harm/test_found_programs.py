@@ -92,6 +92,19 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[*ROW, 11, 18, 25, 7, 14],
             cache=cache("half", "new with a full mask", **{"class": "plain"}),
         ),
+        found(
+            ("5.18.0", "5.19.0"),
+            "llama",
+            {
+                "do_sample": True,
+                "top_k": 0,
+                "num_beams": 2,
+                "stop_strings": STOP_WORDS,
+                "encoder_repetition_penalty": 1.5,
+            },
+            row=REPEATING * 3,
+            selection=("its subject", 0),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

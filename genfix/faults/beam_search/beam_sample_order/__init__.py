@@ -1,5 +1,6 @@
 """Beam sampling does not rank its candidates, so a finished best one can be dropped. Patched, they are ranked by
-score. The draws are the same. With `guidance_scale`, that needs `guidance-rows` too.
+score. The draws are the same. With `guidance_scale`, that needs `guidance-rows` too, and with
+`encoder_repetition_penalty` it needs `encoder-penalty-rows`.
 
 4.40 ranks them, but draws from duplicate beams and so can miss the best one too: see `beam-sample-start`.
 

@@ -13,6 +13,7 @@ from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.switched_on import is_on
+from genfix.support.versions import is_before
 
 _keeps_stocks_order: ContextVar[bool] = ContextVar("genfix_beam_sample_order", default=False)
 
@@ -21,8 +22,11 @@ def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> A
     config = call["generation_config"]
     # Without `guidance-rows`, guidance is right from the third token on only while no beam changes its row.
     misguides = is_guided(config) and not is_on("guidance-rows") and config.max_length > input_ids.shape[1] + 2
+    # Without `encoder-penalty-rows`, only the first row gets its penalty, and stock's beams may all come from that.
+    has_a_penalty = config.encoder_repetition_penalty not in (None, 1)
+    mispenalizes = has_a_penalty and is_before("5.19") and not is_on("encoder-penalty-rows")
     # An assistant's beams only draft, and other drafts would take other random draws.
-    token = _keeps_stocks_order.set(misguides or getattr(config, "is_assistant", False))
+    token = _keeps_stocks_order.set(misguides or mispenalizes or getattr(config, "is_assistant", False))
     try:
         return stock(self, input_ids, **call)
     finally:
