@@ -3,6 +3,7 @@
 A patch needs that where a corrected call can meet an error which stock's wrong tokens avoided.
 """
 
+import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,8 @@ import torch
 
 from genfix.support.hits import hit
 
-ABOUT_LENGTHS = ("must match the", "is out of bounds for dimension")
+# These are torch's words for a text that outgrows a mask or a cache. A size of 0 is from a pass with no tokens instead.
+ABOUT_LENGTHS = r"\([1-9]\d*\) must match the [a-z ]+ \([1-9]|is out of bounds for dimension \d with size [1-9]"
 
 
 class ExplainedError(ValueError, RuntimeError):
@@ -19,12 +21,12 @@ class ExplainedError(ValueError, RuntimeError):
 
 
 @contextmanager
-def explaining_errors(fix: str, cause: Callable[[], str | None], words: tuple[str, ...] = ("",)) -> Iterator[None]:
-    """`cause` is asked about an error that has one of the `words`. If it has no answer, the error stays as it is."""
+def explaining_errors(fix: str, cause: Callable[[], str | None], pattern: str = "") -> Iterator[None]:
+    """`cause` is asked about an error that matches `pattern`. If it has no answer, the error stays as it is."""
     try:
         yield
     except (IndexError, KeyError, RuntimeError) as error:
-        is_of_the_kind = any(word in str(error) for word in words) and _comes_from_transformers(error)
+        is_of_the_kind = re.search(pattern, str(error)) and _comes_from_transformers(error)
         if not is_of_the_kind or not (explanation := cause()):
             raise
         hit(fix)

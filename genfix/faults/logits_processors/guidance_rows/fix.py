@@ -41,7 +41,7 @@ _HISTORY = "history"
 _KEEPS_ERRORS = "has_a_second_fault"  # The patch corrects only what stock does not raise on.
 _STANDS_ASIDE = "stands_aside"  # It corrects nothing, as any correction would end an error that must stay.
 _CANNOT_CONTINUE = "guidance_scale fails on this model from the second token, and cannot be corrected in this call"
-_NO_SECOND_ROUND = "a model with a soft prompt or a prefix cannot take a second round of drafts; use no drafts"
+_NO_DRAFTS = "a model with a soft prompt or a prefix cannot take drafts; use no assistant and no prompt lookup"
 
 
 def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -75,8 +75,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
     if not contexts or not soft_prompt_length(self):
         return stock(self, input_ids, **call)
-    # Stock's scores may have ended the call in its first round.
-    with explaining_errors(__name__, lambda: _NO_SECOND_ROUND, ABOUT_LENGTHS):
+    # Stock's scores may have ended the call before its error.
+    with explaining_errors(__name__, lambda: _NO_DRAFTS, ABOUT_LENGTHS):
         return stock(self, input_ids, **call)
 
 
