@@ -16,7 +16,7 @@ from genfix.support.cache.embeddings import (
     has_embeddings_beside_a_tuple_cache,
     loses_the_embeddings,
 )
-from genfix.support.cache.empty_slots import drafts_see_empty_slots
+from genfix.support.cache.empty_slots import drafts_misread_a_static_cache
 from genfix.support.cache.probe import state_lacks_the_ids
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
@@ -91,7 +91,7 @@ def has_draft_fault(
         is_corrected = embeds.shape[1] == input_ids.shape[1] and is_on("embeds-drafts")
         if not is_corrected or has_embeddings_beside_a_tuple_cache(model_kwargs):
             return True
-    if drafts_see_empty_slots(model, cache) or loses_the_embeddings(model, input_ids, model_kwargs):
+    if drafts_misread_a_static_cache(model, cache) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
     has_chunks = assistant is not None and getattr(config, "prefill_chunk_size", None)
     if has_chunks and attends_to_the_whole_prompt(model) and is_before("5.0"):

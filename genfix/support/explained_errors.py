@@ -7,6 +7,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -16,8 +17,19 @@ from genfix.support.hits import hit
 ABOUT_LENGTHS = r"\([1-9]\d*\) must match the [a-z ]+ \([1-9]|is out of bounds for dimension \d with size [1-9]"
 
 
-class ExplainedError(ValueError, RuntimeError):
-    """A program that catches stock's `RuntimeError` catches this too."""
+class ExplainedError(ValueError):
+    """Its subclasses are also of the kind of stock's error, so a program that catches that one catches them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ValueError, self.args  # The pickle loads without genfix.
+
+
+class ExplainedRuntimeError(ExplainedError, RuntimeError):
+    pass
+
+
+class ExplainedIndexError(ExplainedError, IndexError):
+    pass
 
 
 @contextmanager
@@ -30,7 +42,8 @@ def explaining_errors(fix: str, cause: Callable[[], str | None], pattern: str = 
         if not is_of_the_kind or not (explanation := cause()):
             raise
         hit(fix)
-        raise ExplainedError(f"on this release, {explanation}") from error
+        kind = ExplainedIndexError if isinstance(error, IndexError) else ExplainedRuntimeError
+        raise kind(f"on this release, {explanation}") from error
 
 
 def _comes_from_transformers(error: Exception) -> bool:

@@ -26,7 +26,10 @@ def decoder_to_mask(model: Any) -> Any:
     return decoder if is_transformers_own(forward) and not is_compiled(model) else None
 
 
-def drafts_see_empty_slots(model: Any, cache: Any) -> bool:
+def drafts_misread_a_static_cache(model: Any, cache: Any) -> bool:
+    layers = getattr(cache, "layers", ()) if type(cache).__name__ == "StaticCache" else ()
+    if any(hasattr(layer, "record_past") and getattr(layer, "is_sliding", False) for layer in layers):
+        return True  # A layer with both a state and a window, as Inkling's, is wrong even without drafts.
     if layer_with_empty_slots(model, cache) is None:
         return False
     return not is_on("static-cache-drafts") or decoder_to_mask(model) is None

@@ -61,13 +61,16 @@ def begins_with_the_cached_tokens(
     cache, mask, length = cache_in(call, any_name=True), call.get("attention_mask"), prompt_length(input_ids, call)
     if not _may_probe(model, call):
         return None
-    if keeps_state_in_modules(model) and mask is not None and not mask.all():  # Its state takes in the padding.
+    # RecurrentGemma reads a longer prompt again anyway, also if its history has changed. So only another first token
+    # counts there, and the same one proves nothing. Its state takes in the padding, which the probe leaves out.
+    has_a_state = keeps_state_in_modules(model)
+    if has_a_state and mask is not None and not mask.all():
         return None
     if row is None:
         rows = _rows_to_probe(model, input_ids, call, cached)
         found = {begins_with_the_cached_tokens(model, input_ids, call, cached, at_each_end, row) for row in rows}
-        return False if False in found else True if True in found else None
-    common = min(cached, length)
+        return False if False in found else True if True in found and not has_a_state else None
+    common = 1 if has_a_state else min(cached, length)
     checked = torch.arange(common) if mask is None else mask[row, :common].nonzero()[:, 0].cpu()
     has_attention = any(values is not None for values in layer_tensors(cache, "values"))
     is_text = torch.ones_like(checked).bool()
@@ -132,8 +135,7 @@ def _rows_to_probe(model: Any, input_ids: Tensor, call: Mapping[str, Any], cache
 
 def _can_check_any_token(model: Any, cache: Any) -> bool:
     """Whether the first layer's values depend on their own token alone."""
-    has_only_attention = holds_only_attention(cache) and not keeps_state_in_modules(model)
-    return has_only_attention and has_rotary_positions(text_config_of(model))
+    return holds_only_attention(cache) and has_rotary_positions(text_config_of(model))
 
 
 def state_lacks_the_ids(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool:

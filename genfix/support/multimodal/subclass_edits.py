@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.forward_hooks import Inputs
-from genfix.support.multimodal.inputs import placeholder_ids
+from genfix.support.multimodal.inputs import is_placeholder, placeholder_ids
 from genfix.support.ownership import is_transformers_own
 
 
@@ -23,8 +23,7 @@ def without_undoing_edits(model: Any, call: Mapping[str, Any], changes: Inputs) 
 
 def _fitted(model: Any, originals: Inputs, changes: Inputs, inputs: Inputs) -> Inputs:
     """Media that were only copied, cast or moved keep their dtype and device."""
-    # With the ids, the model finds the placeholders whatever their embeddings are.
-    if inputs.get("input_ids") is None and _has_merged_the_features(model, inputs.get("inputs_embeds")):
+    if _has_merged_the_features(model, inputs.get("input_ids"), inputs.get("inputs_embeds")):
         return {name: value for name, value in changes.items() if value is None}
     passed = [name for name in changes if isinstance(changes[name], Tensor) and isinstance(inputs.get(name), Tensor)]
     if all(
@@ -40,7 +39,7 @@ def _is_converted(passed: Tensor, original: Any) -> bool:
     return passed is original or (isinstance(original, Tensor) and torch.equal(passed, original.to(passed)))
 
 
-def _has_merged_the_features(model: Any, embeds: Tensor | None) -> bool:
+def _has_merged_the_features(model: Any, input_ids: Tensor | None, embeds: Tensor | None) -> bool:
     """Whether the subclass has embedded the prompt itself, and has left no placeholder for the model to fill."""
     if embeds is None:
         return False
@@ -48,5 +47,9 @@ def _has_merged_the_features(model: Any, embeds: Tensor | None) -> bool:
     tokens = [token for token in placeholder_ids(model).values() if token < getattr(table, "num_embeddings", 0)]
     if not tokens:
         return False
+    if input_ids is not None and input_ids.shape == embeds.shape[:2]:
+        # The model finds the placeholders by their ids then. A steering vector changes them no more than the text.
+        change, marks = (embeds - table(input_ids).to(embeds)).float().norm(dim=-1), is_placeholder(model, input_ids)
+        return bool((change * marks).max() > 2 * (change * ~marks).max())
     placeholders = table(torch.tensor(tokens, device=embeds.device)).to(embeds)
     return not any((embeds == placeholder).all(dim=-1).any() for placeholder in placeholders)

@@ -12,15 +12,17 @@ from genfix.support.versions import hooks_take_kwargs, is_before
 
 
 def with_float32_logits(model: Any) -> AbstractContextManager[Any]:
-    generating = model.get_base_model() if hasattr(model, "get_base_model") else model  # PEFT calls it directly.
+    # The search calls the model beneath the wrappers of `torch.compile` and PEFT.
+    model = getattr(model, "_orig_mod", model)
+    generating = model.get_base_model() if hasattr(model, "get_base_model") else model
     if is_before("4.45") or not hooks_take_kwargs(generating):
         return nullcontext()
     thread = threading.get_ident()
 
     def cast(_: Any, __: Any, inputs: Any, output: Any = None) -> None:  # It gets no `inputs` while it is removed.
-        # Guidance passes no `return_dict`, and must keep the precision of its negative prompt.
-        if threading.get_ident() == thread and inputs.get("return_dict"):
-            output.logits = output.logits[:, -1:].float()
+        # The search passes both of these. Guidance, and a processor that runs the model, must keep their precision.
+        if threading.get_ident() == thread and inputs.get("return_dict") and "use_cache" in inputs:
+            output.logits = output.logits.float()
 
     handle: AbstractContextManager[Any] = generating.register_forward_hook(cast, with_kwargs=True)
     return handle

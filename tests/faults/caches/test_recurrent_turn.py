@@ -227,11 +227,19 @@ def test_recurrent_gemma_whatever_ran_between_the_turns():
 
 
 @since("5.18.0")
+@pytest.mark.parametrize("turn", [[], TURN])
 @mends(PATCH)
-def test_recurrent_gemma_with_a_history_that_has_changed():
+def test_recurrent_gemma_with_a_history_that_has_changed(turn):
     model = toy("recurrent_gemma")
-    cache = model.generate(torch.tensor([LONG]), max_new_tokens=1, **SCORED)[CACHE]
-    assert_as_in_one_pass(model, [*LONG[:-1], 6, *TURN], **{CACHE: cache})
+    cache = model.generate(torch.tensor([LONG[:4]]), max_new_tokens=1, **SCORED)[CACHE]
+    assert_as_in_one_pass(model, [*LONG[:3], 6, *turn], **{CACHE: cache})
+
+
+@since("5.18.0")
+@pytest.mark.parametrize("ids", [LONG[:3], SHORT[:4], SHORT])
+def test_recurrent_gemma_refuses_ids_that_may_be_only_a_new_turn(ids):
+    with genfix.patched(), pytest.raises(ValueError, match="do not match its 4 tokens"):
+        new_tokens_alone(toy("recurrent_gemma"), LONG[:4], ids)[1]()
 
 
 @pytest.mark.skipif(not within("4.55.4", "5.3.0"), reason="only these take positions in the cache and a dense Granite")

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import torch
 import transformers
@@ -207,6 +209,7 @@ def test_the_error_of_a_dynamic_cache_past_the_window_names_its_cause(attention)
     with pytest.raises(ValueError, match="cannot pass its window of 12 tokens with a DynamicCache") as caught:
         call()
     assert isinstance(caught.value, RuntimeError)
+    assert b"genfix" not in pickle.dumps(caught.value)
 
 
 @pytest.mark.skipif(not within("4.48.2", "4.56.0"), reason="only these take such a HybridCache")
@@ -214,8 +217,9 @@ def test_the_error_of_a_dynamic_cache_past_the_window_names_its_cause(attention)
 def test_the_error_of_a_full_cache_names_its_cause():
     model = model_of("gemma2", sliding_window=30)
     cache = transformers.HybridCache(config=model.config, max_batch_size=1, max_cache_len=len(LONG) + 1)
-    with pytest.raises(ValueError, match="a HybridCache cannot grow past its 11 tokens"):
+    with pytest.raises(ValueError, match="a HybridCache cannot grow past its 11 tokens") as caught:
         model.generate(**toys.batch(model, LONG), max_new_tokens=5, cache_implementation=None, **{CACHE: cache})
+    assert isinstance(caught.value, type(caught.value.__cause__))
 
 
 @pytest.mark.skipif(not within("4.48.2", "4.56.0"), reason="only these take such a HybridCache")

@@ -280,6 +280,20 @@ def test_a_subclass_gets_a_record_for_each_input_whatever_stock_can_stack(size, 
 GROUPS = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "return_dict_in_generate": True}
 
 
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
+def test_near_miss_a_processors_own_pass_beside_group_beams_keeps_its_logits():
+    (pipe := make_pipeline()).model.to(torch.bfloat16)
+
+    def run_the_model(ids, scores):
+        logits = pipe.model(ids, return_dict=True).logits
+        assert (logits.shape[:2], logits.dtype) == (ids.shape, pipe.model(ids).logits.dtype)
+        return scores
+
+    with genfix.patched():
+        (record,) = pipe("yes", **PLAIN, **GROUPS, output_logits=True, logits_processor=[run_the_model])
+    assert "logits" in record
+
+
 @needs_torch_2
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 @pytest.mark.parametrize("is_autocast", [False, True])

@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 
+from genfix.support.cache.empty_slots import drafts_misread_a_static_cache
 from genfix.support.drafts import has_draft_fault
 from tests.faults.caches.calls import CACHE, LONG, model_of
 from tests.support import SCORED, since, within
@@ -39,3 +40,11 @@ def test_zamba_2_scores_a_draft_unlike_a_lone_token():
     ids, config = torch.tensor([LONG]), transformers.GenerationConfig()
     assert has_draft_fault(toy("zamba2"), ids, {}, config, None)
     assert not has_draft_fault(toy("bamba"), ids, {}, config, None)
+
+
+@since("5.27.0")
+def test_a_static_layer_with_a_state_and_a_window_is_a_second_fault():
+    model = toy("inkling_text as CAUSAL_LM")
+    model.config._attn_implementation = "eager"
+    assert drafts_misread_a_static_cache(model, transformers.StaticCache(model.config, max_cache_len=20))
+    assert not drafts_misread_a_static_cache(model, transformers.DynamicCache(config=model.config))

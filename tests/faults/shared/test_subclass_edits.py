@@ -42,6 +42,12 @@ def steers_the_text(model, inputs, _):
     return {**inputs, "inputs_embeds": model.get_input_embeddings()(inputs["input_ids"]) + 0.01}
 
 
+def embeds_its_own_features_beside_the_ids(model, inputs, _):
+    is_a_picture = inputs["input_ids"] == model.config.image_token_id
+    embeds = model.get_input_embeddings()(inputs["input_ids"]).masked_fill(is_a_picture[..., None], 0.5)
+    return {**inputs, "inputs_embeds": embeds, "pixel_values": None}
+
+
 def dims_the_pictures_in_place(_, inputs, __):
     inputs["pixel_values"] /= 2
     return inputs
@@ -107,9 +113,10 @@ def test_the_new_picture_keeps_the_dtype_that_a_subclass_gave_it():
 @sees_the_pictures
 @since("4.57.0")
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}])
-def test_a_subclass_that_passes_embeddings_beside_the_ids_sees_the_new_picture(options):
+@pytest.mark.parametrize("edit", [steers_the_text, embeds_its_own_features_beside_the_ids])
+def test_a_subclass_that_passes_embeddings_beside_the_ids_gets_what_it_does_without_a_cache(edit, options):
     genfix.apply()
-    talk, uncached = (with_override(Talk("qwen2-vl"), steers_the_text) for _ in range(2))
+    talk, uncached = (with_override(Talk("qwen2-vl"), edit) for _ in range(2))
     seen = talk.generate(FIRST + PICTURE_TURN, **talk.cache_of(FIRST), **options).scores[0]
     close(seen, uncached.generate(FIRST + PICTURE_TURN, **options).scores[0], 1e-3)
 

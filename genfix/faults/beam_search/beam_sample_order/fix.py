@@ -23,7 +23,7 @@ def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> A
     # Without `guidance-rows`, guidance is right from the third token on only while no beam changes its row.
     misguides = is_guided(config) and not is_on("guidance-rows") and config.max_length > input_ids.shape[1] + 2
     # Without `encoder-penalty-rows`, only the first row gets its penalty, and stock's beams may all come from that.
-    has_a_penalty = config.encoder_repetition_penalty not in (None, 1)
+    has_a_penalty = config.encoder_repetition_penalty not in (None, 1) and input_ids.shape[1] > 0
     mispenalizes = has_a_penalty and is_before("5.19") and not is_on("encoder-penalty-rows")
     # An assistant's beams only draft, and other drafts would take other random draws.
     token = _keeps_stocks_order.set(misguides or mispenalizes or getattr(config, "is_assistant", False))

@@ -165,9 +165,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     if length > id_count:
         raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")
     # A new prefill empties the cache, so it would lose the conversation if the ids were only the new turn.
-    # RecurrentGemma never goes on from its cache here, so a longer prompt is read even if its history has changed.
-    is_probed = counted_length(cache) is not None and not (keeps_state_in_modules(model) and id_count > cached)
-    starts_with_the_cache = begins_with_the_cached_tokens(model, input_ids, call, cached) if is_probed else None
+    starts_with_the_cache = (
+        None if counted_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
+    )
     if (
         (starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached))
         and rows_match

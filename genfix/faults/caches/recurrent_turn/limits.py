@@ -62,15 +62,14 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
 
 
 def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """Whether plain decoding would end an error of stock, and then read a new turn as the whole prompt."""
-    cached, length = tokens_in_a_recurrent_cache(cache_in(call), input_ids), prompt_length(input_ids, call)
-    if keeps_state_in_modules(model):  # Stock raises on any drafts, and plain decoding probes nothing.
-        is_unchecked = length >= cached
-    else:  # One more id may also follow a prefix that was cached with another adapter, so only an error is kept.
-        is_unchecked = (
-            length == cached + 1 and assistant_in(call) is not None and call["generation_config"].stop_strings
-        )
-    if not cached or not is_unchecked or length != reprefill.total_length(input_ids, call):
+    """Plain decoding takes one more id than is cached for the whole prompt, as the cache may be another adapter's.
+
+    So this is asked only where stock has an error to keep, which it has for an assistant with stop strings.
+    """
+    if assistant_in(call) is None or not call["generation_config"].stop_strings:
+        return False
+    cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
+    if not 1 < cached + 1 == prompt_length(input_ids, call) == reprefill.total_length(input_ids, call):
         return False
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is False
 

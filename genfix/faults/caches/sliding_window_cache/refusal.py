@@ -32,5 +32,5 @@ def _if_it_is_past_the_window(model: Any, cache: Any) -> str | None:
         return None
     return (
         f"a {model.config.model_type} model cannot pass its window of {window} tokens with a DynamicCache; "
-        'pass a HybridCache, or no cache and cache_implementation="hybrid"'
+        'use no drafts, and either a HybridCache or cache_implementation="hybrid"'
     )

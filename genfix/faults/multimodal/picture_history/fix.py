@@ -11,7 +11,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_batch_size, cache_in, holds_only_attention
-from genfix.support.cache.empty_slots import drafts_see_empty_slots
+from genfix.support.cache.empty_slots import drafts_misread_a_static_cache
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.default_processors import rows_per_input
 from genfix.support.hits import hit
@@ -93,7 +93,9 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, call: dict[str, Any], con
     """Stock's error stays where the turn would be silently wrong without it."""
     if misreads_the_turn(model, input_ids, call, config, turn.first_new):
         return True
-    if (_has_an_assistant.get() or config.prompt_lookup_num_tokens) and drafts_see_empty_slots(model, cache_in(call)):
+    if (_has_an_assistant.get() or config.prompt_lookup_num_tokens) and drafts_misread_a_static_cache(
+        model, cache_in(call)
+    ):
         return True
     if turn.with_new and rows_per_input(config) > 1 and not is_on("picture-rows"):
         return True

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, cached_length
-from genfix.support.cache.empty_slots import drafts_see_empty_slots
+from genfix.support.cache.empty_slots import drafts_misread_a_static_cache
 from genfix.support.cache.prompt import first_uncached
 from genfix.support.model_state import owner_of_rope_deltas
 from genfix.support.multimodal.inputs import (
@@ -31,7 +31,7 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
     # With cross-attention, a placeholder is a token like any other.
     if not media_in(model_kwargs) or model_kwargs.get("cross_attention_mask") is not None:
         return generator
-    if drafts_see_empty_slots(self, cache_in(model_kwargs)):
+    if drafts_misread_a_static_cache(self, cache_in(model_kwargs)):
         return generator
     first_new = first_uncached(input_ids, model_kwargs, call["generation_config"])
     if first_new is None and cached_length(cache_in(model_kwargs)) > input_ids.shape[1]:
