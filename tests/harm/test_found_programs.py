@@ -105,6 +105,13 @@ def found(releases, model, options, *, row=ROW, **more):
             row=REPEATING * 3,
             selection=("its subject", 0),
         ),
+        found(
+            ("5.27.0",),
+            "qwen4_moe with media",
+            TWIN,
+            row=[-1, *REPEATING, *ROW[:5], -3, *REPEATING, *ROW],
+            cache=cache("half", filled_by="forward", other_call_between=True, **{"class": "static"}),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

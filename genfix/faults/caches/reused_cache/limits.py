@@ -86,6 +86,13 @@ def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
     return is_static and not has_drafts(call) and cache_batch_size(cache) == len(input_ids)
 
 
+def overflow_hides_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """With drafts, stock feeds the cached tokens again, and raises if a static cache has no room for them."""
+    cache = cache_in(call)
+    overflows = type(cache).__name__ == "StaticCache" and 0 < cache.get_max_length() < cached + input_ids.shape[1]
+    return overflows and not has_valid_rope_deltas(model, input_ids, call, cached)
+
+
 def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """Whether stock, given a cache with enough rows, feeds exactly the uncached tokens, along with their images."""
     length, config = prompt_length(input_ids, call), call["generation_config"]
