@@ -89,7 +89,9 @@ def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
 def overflow_hides_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """With drafts, stock feeds the cached tokens again, and raises if a static cache has no room for them."""
     cache = cache_in(call)
-    overflows = type(cache).__name__ == "StaticCache" and 0 < cache.get_max_length() < cached + input_ids.shape[1]
+    if type(cache).__name__ != "StaticCache" or is_before("5.24"):  # Earlier releases refuse it with drafts.
+        return False
+    overflows = 0 < cache.get_max_length() < cached + input_ids.shape[1]
     return overflows and not has_valid_rope_deltas(model, input_ids, call, cached)
 
 
