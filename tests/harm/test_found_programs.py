@@ -112,6 +112,21 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[-1, *REPEATING, *ROW[:5], -3, *REPEATING, *ROW],
             cache=cache("half", filled_by="forward", other_call_between=True, **{"class": "static"}),
         ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "open-llama as CAUSAL_LM",
+            {"max_new_tokens": 3, "do_sample": True, "top_k": 0, "assistant_model": "other"},
+            row=ROW[:2],
+            cache=cache(0),
+        ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "gemma2 wide",
+            TWIN | {"guidance_scale": 2.0, "negative": [[9, 4]]},
+            row=[*ROW, 11, 18, 25, 7, 14, 21, 28, 10],
+            form="both",
+            cache=cache(3, **{"class": "dynamic"}),
+        ),
         found(("4.49.0", "4.50.0"), "gemma2", DECAY, row=ROW[:4], source="config"),
         found(
             ("5.24.0",),

@@ -7,6 +7,7 @@ from genfix.toys.pipelines import make
 from tests.faults import voices
 from tests.faults.pipelines import CAPTIONS, MULTIMODAL_CHATS, SUMMARY, each
 from tests.support import assert_stands_aside, mends, only_where_needed, within
+from tools.search.trial import Trial
 
 PATCH = "pipeline-max-length"
 
@@ -153,3 +154,11 @@ def test_beside_a_checkpoints_option_that_the_call_overrides():
     pipe = make("text-generation", model, tokenizer=toys.tokenizer(), num_return_sequences=2)
     records = pipe("yes", do_sample=True, top_k=1, num_beams=1, max_length=4, return_tensors=True)
     assert [len(record["generated_token_ids"]) for record in records] == [4, 4]
+
+
+@pytest.mark.skipif(not within("4.54.0", "5.20.0"), reason="only these have a default limit and task parameters")
+def test_near_miss_a_limit_in_the_constructors_generate_kwargs_that_equals_the_default():
+    options = {"call": {"do_sample": False}, "constructor": {"max_new_tokens": 10}, "task": {"max_length": 9}}
+    inputs = {"items": [0], "container": "list", "pictures": 1, "batch_size": 1, "padding_side": "left", "more": {}}
+    program = {"kind": "pipeline", "model": "image-text-to-text", **inputs, "options": options, "override": None}
+    assert Trial(program, [PATCH]).calls() == [{"ends": "as stock", "hits": []}]

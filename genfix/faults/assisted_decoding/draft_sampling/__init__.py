@@ -17,7 +17,7 @@ PATCH = Patch(
             CANDIDATE_GENERATORS,
             "AssistedCandidateGenerator.__init__",
             "init_candidate_generator",
-            uses=("generation_config",),
+            uses=("generation_config", "input_ids", "model_kwargs"),
         ),
         Target(CANDIDATE_GENERATORS, "AssistedCandidateGenerator.get_candidates", "get_candidates"),
     ),

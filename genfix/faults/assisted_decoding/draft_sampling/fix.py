@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from genfix.support.cache.cache_state import cache_in, legacy_cached_length
 from genfix.support.default_processors import is_guided
 from genfix.support.hits import hit
 from genfix.support.model_state import mishandles_accepted_drafts
@@ -20,7 +21,14 @@ def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
     if config.do_sample and not self.generation_config.do_sample:
         # Other draws could bring up a fault that stock's own avoid: the assistant's, or guidance after a rejection.
         misguides = is_guided(config) and not is_on("guidance-rows")
-        self._is_judged_by_sampling = not (misguides or mishandles_accepted_drafts(self.assistant_model))
+        is_wrong_anyway = misguides or mishandles_accepted_drafts(self.assistant_model) or _has_no_new_token(call)
+        self._is_judged_by_sampling = not is_wrong_anyway
+
+
+def _has_no_new_token(call: dict[str, Any]) -> bool:
+    """Nothing takes the last token out of a cache of tuples, and other draws could avoid stock's error."""
+    cache = cache_in(call["model_kwargs"])
+    return isinstance(cache, tuple) and legacy_cached_length(cache) >= call["input_ids"].shape[1] > 0
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

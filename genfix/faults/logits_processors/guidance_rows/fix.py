@@ -31,7 +31,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal.inputs import media_in
 from genfix.support.multimodal.second_faults import HAS_RIGHT_POSITIONS
 from genfix.support.ownership import Stock, runs_only_transformers
-from genfix.support.prompt_faults import call_has_a_second_fault
+from genfix.support.prompt_faults import call_has_a_second_fault, has_a_fault_of_its_own
 from genfix.support.proxies import shallow_replace
 from genfix.support.switched_on import is_on
 from genfix.support.versions import hooks_take_kwargs, is_before
@@ -87,7 +87,9 @@ def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any],
         return bool(is_prompt_tuned(model) or is_wrong_after_its_cache or is_before("5.14"))
     if not is_before("4.46") or (assistant := assistant_in(call)) is None:
         return False
-    return mishandles_accepted_drafts(assistant) and call["generation_config"].max_length > input_ids.shape[1] + 2
+    config = call["generation_config"]
+    misreads_embeddings = call.get("inputs_embeds") is not None and has_a_fault_of_its_own(model, call, config)
+    return (misreads_embeddings or mishandles_accepted_drafts(assistant)) and config.max_length > input_ids.shape[1] + 2
 
 
 def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:

@@ -38,7 +38,9 @@ def init_pipeline(stock: Stock, self: Any, /, **call: Any) -> None:
     defaults = {"max_length": _UNSET_LENGTHS[1], "max_new_tokens": _default_limit(self)}
     if is_kind(self, AUDIO):
         defaults["max_length"] = call.get("max_length")
-    if given := [name for name, value in defaults.items() if value is not None and call.get(name) == value]:
+    # The pipelines for pictures also take a limit inside `generate_kwargs`.
+    nested = {"max_new_tokens": (call.get("generate_kwargs") or {}).get("max_new_tokens")}
+    if given := [name for name, value in defaults.items() if value and value in (call.get(name), nested.get(name))]:
         setattr(self, _GIVEN, given)
     if (config := vars(self).get("generation_config")) is not None:
         unmark(config, "max_new_tokens")
