@@ -12,6 +12,7 @@ from tests.support import within
 from tools.search.models.inputs import as_text, family_of
 from tools.search.models.toys import adapted, toy, toy_of
 from tools.search.outcomes import Grade
+from tools.search.programs.generation.beams import keeps_the_best
 from tools.search.programs.generation.running import allowed_tokens
 
 _TOLERANCE, _ROUNDING = 1e-3, 3e-5
@@ -119,6 +120,8 @@ class _Check:
         self._program, self._value, self._options = program, value, value["options"]
         self._logits_along, self._for_negatives = logits_along, for_negatives or logits_along
         self._eos = torch.tensor(self._options.get("eos_token_id", [])).flatten().long().tolist()
+        self._ends = [*self._eos, *map(toys.token, self._options.get("stop_strings", ()))]
+        self._most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
 
     def holds(self):
         value = self._value
@@ -136,12 +139,34 @@ class _Check:
                 row[:n] + row[n + (row[n : n + 1] == self._eos[:1]) :] for row, n in zip(rows, lengths, strict=True)
             ]
         is_as_wide = "num_beams" in self._options or max(lengths) == len(rows[0])
-        return is_as_wide and all(
+        has_right_rows = is_as_wide and all(
             0 < length <= len(row)
             and not any(row[length:])
             and min(row) >= 0
             and self._row_holds(number, number // each, row[:length])
             for number, (row, length) in enumerate(zip(rows, lengths, strict=True))
+        )
+        return has_right_rows and self._beams_hold([row[:length] for row, length in zip(rows, lengths, strict=True)])
+
+    def _beams_hold(self, texts):
+        value, options = self._value, self._options
+        if "scores" not in value:
+            return True
+        if ("beam_indices" in value) != ("num_beams" in options):
+            return False
+        if "num_beams" not in options:
+            return True
+        if bool(value["draws"]) != bool(options.get("do_sample")):
+            return False
+        each = options.get("num_return_sequences", 1)
+        endings = [lambda text: text[-1] in self._ends or len(text) == self._most]
+        if not within("4.50.0"):  # The old scorer leaves out the texts at the limit, if the others end the search.
+            endings.append(lambda text: text[-1] in self._ends)
+        return all(
+            any(
+                keeps_the_best(value, index, texts[index * each :][:each], ending, len(self._eos)) for ending in endings
+            )
+            for index in range(len(value["rows"]))
         )
 
     def agrees_with(self, logits_along):
@@ -151,9 +176,7 @@ class _Check:
         return all(torch.allclose(one.float(), other.float(), atol=_TOLERANCE, rtol=0) for one, other in pairs)
 
     def _length(self, row):
-        most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
-        ends = [*self._eos, *map(toys.token, self._options.get("stop_strings", ()))]
-        return next((place + 1 for place, token in enumerate(row[:most]) if token in ends), most)
+        return next((place + 1 for place, token in enumerate(row[: self._most]) if token in self._ends), self._most)
 
     def _row_holds(self, number, index, written):
         value, options = self._value, self._options

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+from contextlib import contextmanager
+from unittest import mock
 
 import torch
 import transformers
@@ -77,11 +79,14 @@ def run(program, recorder, foreign):
             return {"tokens": [*tokens_read], "cache": [_size_of(cache)]} if "output_scores" in options else {}
 
         def call():
-            output = model.generate(**inputs, **cache, **arguments)
+            with _noting_draws() as draws:
+                output = model.generate(**inputs, **cache, **arguments)
             if plan and plan["asks_for_attributes"] and cache:
                 use_added_attributes(*cache.values())
             fields = {"sequences": output} if isinstance(output, torch.Tensor) else output
             kept = {name: fields[name] for name in ("sequences", "scores", "beam_indices") if name in fields}
+            if "beam_indices" in kept:
+                kept["draws"] = draws[-len(kept["scores"]) :]  # An override may have run the search twice.
             assert not _replaced_methods(base), "the call has left a wrapper on a layer"
             streamer = arguments.get("streamer")
             kept |= {"streamed": streamer and streamer.tokens, "text": streamer and "".join(streamer)}
@@ -262,6 +267,19 @@ def _note_shapes(model):
 
     model.register_forward_hook(note, with_kwargs=True)
     return shapes
+
+
+@contextmanager
+def _noting_draws():
+    """A list that gains the result of each random choice. The oracle cannot tell beam sampling's from its scores."""
+    draws, multinomial = [], torch.multinomial
+
+    def draw(*args, **kwargs):
+        draws.append(multinomial(*args, **kwargs))
+        return draws[-1]
+
+    with mock.patch("torch.multinomial", draw):
+        yield draws
 
 
 def _replaced_methods(model):

@@ -1,0 +1,55 @@
+"""Repeats a beam search over the scores that it returned: did it keep the best beams, and go on for long enough?"""
+
+from itertools import pairwise
+
+_DEAD = -1e8
+
+
+class _Tie(Exception):
+    """Two candidates have the same score, so the order of the beams is not determined."""
+
+
+def keeps_the_best(value, index, returned, is_finished, eos_count):
+    """Whether `returned`, the texts for the prompt at `index`, are the best at a step at which the search may end.
+
+    A text's last token is left out, since the old scorer writes the first EOS in its place.
+    """
+    texts = [text[:-1] for text in returned]
+    try:
+        ends = _possible_ends(value, index, is_finished, eos_count)
+        return any([text[:-1] for _, text in best[: len(texts)]] == texts[: len(best)] for best in ends)
+    except _Tie:
+        return True
+
+
+def _possible_ends(value, index, is_finished, eos_count):
+    """Yields the finished hypotheses, the best first. Releases differ in how long they go on once they may end."""
+    options, may_end = value["options"], False
+    beams, running, finished = options["num_beams"], [(0.0, [])], []
+    for step in range(len(value["scores"])):
+        candidates = _candidates(value, index, step, running, most=max(2, 1 + eos_count) * beams)
+        finished += [(total / len(text), text) for total, text in candidates[:beams] if is_finished(text)]
+        finished = sorted(finished, key=lambda hypothesis: -hypothesis[0])[:beams]
+        running = [(total, text) for total, text in candidates if not is_finished(text)][:beams]
+        may_end |= not running or (
+            len(finished) == beams and (options.get("early_stopping") or running[0][0] / (step + 1) <= finished[-1][0])
+        )
+        if may_end:
+            yield finished
+
+
+def _candidates(value, index, step, running, most):
+    """The continuations that are alive, with their summed scores, the best first."""
+    beams = value["options"]["num_beams"]
+    scores = value["scores"][step][index * beams :][: len(running)].float()
+    totals = (scores + scores.new_tensor([total for total, _ in running])[:, None]).flatten()
+    if value["options"].get("do_sample"):
+        places = {place for place in value["draws"][step][index].tolist() if place < len(totals)}
+    else:
+        places = totals.topk(min(most, len(totals))).indices.tolist()
+    width = scores.shape[1]
+    found = [(totals[place].item(), [*running[place // width][1], place % width]) for place in places]
+    found = sorted((candidate for candidate in found if candidate[0] > _DEAD), reverse=True)
+    if any(one[0] == other[0] for one, other in pairwise(found[: 2 * beams])):
+        raise _Tie
+    return found
