@@ -28,6 +28,19 @@ def found(releases, model, options, *, row=ROW, **more):
 @pytest.mark.parametrize(
     "program",
     [
+        found(
+            ("5.0.0", "5.23.0"),
+            "mllama",
+            CHUNKS,
+            row=[-1, 5, 12],
+            cache=cache(0, filled_by=None) | {"class": "static"},
+        ),
+        found(
+            ("4.44.0", "4.45.0"),
+            "gemma2 wide",
+            TWIN | {"max_new_tokens": 7, "min_new_tokens": 2, "eos_token_id": list(range(2, 24)), "stop_at": 2},
+            row=[*ROW, 11, 18, 25, 7, 14, 21, 28, 10],
+        ),
         found(("4.44.0", "5.0.0"), "dbrx as CAUSAL_LM", PADDED_NEGATIVES, rows=[ROW[:2], ROW[4:6]]),
         found(("4.44.0", "4.45.0"), "gpt_neox as CAUSAL_LM", PADDED_NEGATIVES, rows=[ROW[:2], ROW[4:6]]),
         found(

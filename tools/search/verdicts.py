@@ -42,7 +42,10 @@ def harm_in(kind, program, stock, patched, grade, *, same_start):
     is_costlier = any(sum(patched.costs.get(name, ())) > sum(cost) for name, cost in stock.costs.items())
     # Other tokens take other drafts, and so have a cost of their own.
     is_comparable = is_costlier and same_start and stock.value["sequences"].equal(patched.value["sequences"])
-    return Harm.COSTLIER if is_comparable and grade(stock) is Grade.RIGHT else None
+    is_as_right = (
+        is_comparable and grade(stock) is Grade.RIGHT and not _only_genfix_is_exact(kind, program, stock, patched)
+    )
+    return Harm.COSTLIER if is_as_right else None
 
 
 def _differs_only_by_its_passes(stock, patched):

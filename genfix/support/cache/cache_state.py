@@ -62,6 +62,11 @@ def is_dynamic(cache: Any) -> bool:
     return is_cache_of(cache, ("DynamicCache",), DYNAMIC_LAYERS)
 
 
+def is_static(cache: Any) -> bool:
+    """Whether it is a StaticCache, of any layers. A subclass counts too."""
+    return any(kind.__module__ == CACHES and kind.__name__ == "StaticCache" for kind in type(cache).__mro__)
+
+
 def holds_only_attention(cache: Any) -> bool:
     """Whether it is a dynamic or static cache of transformers, with no recurrent state."""
     return is_cache_of(cache, _ATTENTION_CACHES, _ATTENTION_LAYERS)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from genfix.support.cache.cache_state import is_static
 from genfix.support.model_state import is_compiled, text_config_of
 from genfix.support.ownership import is_transformers_own
 from genfix.support.switched_on import is_on
@@ -9,9 +10,7 @@ from genfix.support.switched_on import is_on
 
 def layer_with_empty_slots(model: Any, cache: Any) -> Any:
     """A layer of full attention, if it lies beside one that can record its past and the model may drop its mask."""
-    from transformers import StaticCache
-
-    if not isinstance(cache, StaticCache) or text_config_of(model)._attn_implementation != "sdpa":
+    if not is_static(cache) or text_config_of(model)._attn_implementation != "sdpa":
         return None
     layers = getattr(cache, "layers", ())
     if not any(hasattr(layer, "record_past") for layer in layers):
@@ -27,7 +26,7 @@ def decoder_to_mask(model: Any) -> Any:
 
 
 def drafts_misread_a_static_cache(model: Any, cache: Any) -> bool:
-    layers = getattr(cache, "layers", ()) if type(cache).__name__ == "StaticCache" else ()
+    layers = getattr(cache, "layers", ()) if is_static(cache) else ()
     if any(hasattr(layer, "record_past") and getattr(layer, "is_sliding", False) for layer in layers):
         return True  # A layer with both a state and a window, as Inkling's, is wrong even without drafts.
     if layer_with_empty_slots(model, cache) is None:

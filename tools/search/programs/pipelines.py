@@ -258,8 +258,8 @@ def _alone(program, index):
         return None
     if options.pop("prompt_lookup_num_tokens", None) and not (is_greedy and program["batch_size"] == 1):
         return None
-    if "streamer" in program["more"] and options.get("num_beams", 1) > 1:
-        return None
+    if "streamer" in program["more"] and max(options.get("num_beams", 1), options.get("num_return_sequences", 1)) > 1:
+        return None  # A streamer takes only one row.
     if _options(program)["call"].get("temperature") and not options.get("do_sample"):  # It may mean to sample.
         return None
     sources = _options(program)

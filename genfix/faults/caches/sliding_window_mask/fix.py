@@ -5,6 +5,7 @@ none is hidden. For the length of the call, a hook on each sliding layer gives i
 """
 
 from contextlib import ExitStack
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -14,34 +15,56 @@ from torch import Tensor
 from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.cache.prompt import one_pass_misreads_the_new_tokens
 from genfix.support.cache.reprefill import total_length
+from genfix.support.drafts import assistant_in
 from genfix.support.forward_hooks import Inputs, changing_passes
 from genfix.support.hits import hit
 from genfix.support.model_state import is_compiled, is_decoder_only_main_model
 from genfix.support.ownership import Stock
 from genfix.support.versions import hooks_take_kwargs, is_before
 
+# Before 4.45, nothing in an assistant's call says that it only drafts. Other drafts would take other random draws.
+_assistant: ContextVar[Any] = ContextVar("genfix_sliding_window_mask", default=None)
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    token = _assistant.set(assistant_in(call))
+    try:
+        return _decode(stock, self, input_ids, call)
+    finally:
+        _assistant.reset(token)
+
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if self is _assistant.get():
+        return stock(self, input_ids, **call)
+    return _decode(stock, self, input_ids, call)
+
+
+def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     cache, config = cache_in(call), call["generation_config"]
-    if self.config.model_type != "gemma2" or not _can_be_hooked(self) or not is_decoder_only_main_model(self, config):
-        return stock(self, input_ids, **call)
-    window, mask = self.config.sliding_window, call.get("attention_mask")
+    if (
+        model.config.model_type != "gemma2"
+        or not _can_be_hooked(model)
+        or not is_decoder_only_main_model(model, config)
+    ):
+        return stock(model, input_ids, **call)
+    window, mask = model.config.sliding_window, call.get("attention_mask")
     if not window or total_length(input_ids, call) + config.max_length - input_ids.shape[1] <= window:
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
     # Such a call is wrong anyway, and other tokens could avoid an error of stock.
     if is_dynamic(cache) and one_pass_misreads_the_new_tokens(input_ids, call, config) and input_ids.shape[1] > 1:
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
     if is_dynamic(cache):
         changes = _without_earlier_tokens
     elif type(cache).__name__ == "HybridCache" and mask is not None and not mask.all():
         changes = _for_the_last_tokens
     else:
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
     hit(__name__)
     with ExitStack() as hooks:
-        for layer in (layer for layer in self.base_model.layers if getattr(layer, "is_sliding", False)):
+        for layer in (layer for layer in model.base_model.layers if getattr(layer, "is_sliding", False)):
             hooks.enter_context(changing_passes(layer, partial(_has_a_mask_for, cache), partial(changes, layer)))
-        return stock(self, input_ids, **call)
+        return stock(model, input_ids, **call)
 
 
 def _can_be_hooked(model: Any) -> bool:

@@ -19,8 +19,8 @@ from genfix.support.ownership import Stock
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    layer = layer_with_empty_slots(self, cache := cache_in(call))
-    if layer is None or cache.is_compileable:
+    cache = cache_in(call)
+    if getattr(cache, "is_compileable", True) or (layer := layer_with_empty_slots(self, cache)) is None:
         return stock(self, input_ids, **call)
     return _with_masks(stock, self, input_ids, call, layer)
 

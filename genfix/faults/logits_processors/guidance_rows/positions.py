@@ -26,7 +26,7 @@ def needs_positions(model: Any, is_padded: bool) -> bool:
 
 
 def _has_older_rotary_settings(config: Any) -> bool:
-    """Those of GPT-J, GPT-NeoX and DBRX."""
+    """Those of GPT-J, GPT-NeoX and DBRX. `has_rotary_positions` leaves them out, since GPT-J's table can run out."""
     settings = getattr(config, "attn_config", config)
     return any(hasattr(settings, name) for name in ("rotary_dim", "rotary_emb_base", "rope_theta"))
 

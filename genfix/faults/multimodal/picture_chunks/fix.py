@@ -9,15 +9,21 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off
+from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off, is_static
 from genfix.support.cache.prompt import (
     first_uncached,
     gives_only_new_tokens,
     one_pass_misreads_the_new_tokens,
     prompt_length,
 )
+from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
 from genfix.support.hits import hit
-from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, owner_of_rope_deltas
+from genfix.support.model_state import (
+    attends_to_the_whole_prompt,
+    cross_attention_layers,
+    is_decoder_only_main_model,
+    owner_of_rope_deltas,
+)
 from genfix.support.multimodal.inputs import (
     block_types_in,
     encoded_media_by_modality,
@@ -51,11 +57,18 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
 def _decode_in_one_pass(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     """One pass gives `prepare_inputs_for_generation` more arguments than chunks do, which an override may not take."""
     try:
-        return stock(model, input_ids, **call)
+        with explaining_errors(__name__, lambda: _fault_of_a_static_cache(model, call), ABOUT_LENGTHS):
+            return stock(model, input_ids, **call)
     except TypeError as error:
         if "prepare_inputs_for_generation() got an unexpected keyword" not in str(error):
             raise
         raise ValueError(f"on this release, chunks lose pictures and sounds, and without chunks {error}") from error
+
+
+def _fault_of_a_static_cache(model: Any, call: dict[str, Any]) -> str | None:
+    if not cross_attention_layers(model) or not is_static(cache_in(call)):
+        return None
+    return "chunks lose the pictures, and without chunks this model cannot keep them in a static cache"
 
 
 def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -253,7 +253,11 @@ def _count_tokens(model):
         states = output if isinstance(output, torch.Tensor) else output[0]
         counts.append(states.shape[:-1].numel())
 
-    (getattr(model, "model", model) if model.base_model is model else model.base_model).register_forward_hook(count)
+    # The hook must lie beneath the head, whose logits may be only those of the last position.
+    owner = (
+        getattr(model, "language_model", model) if model.base_model is model and not hasattr(model, "model") else model
+    )
+    (getattr(owner, "model", owner) if owner.base_model is owner else owner.base_model).register_forward_hook(count)
     return counts
 
 
