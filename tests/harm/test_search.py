@@ -3,8 +3,9 @@
 import pytest
 import torch
 
+from genfix.faults.beam_search.beam_sample_order import fix as beams_fix
 from genfix.faults.stop_strings.stop_strings_no_eos import fix
-from tests.support import since
+from tests.support import since, within
 from tools.search.trial import Trial
 from tools.search.verdicts import Harm
 
@@ -79,3 +80,16 @@ def test_planted_harm(wrapper, options, harm, monkeypatch):
     trial = Trial({**PROGRAM, "options": PROGRAM["options"] | options})
     found = trial.finding()
     assert (found.harm, trial.blame(found)) == (harm, PATCH)
+
+
+@pytest.mark.skipif(not within("4.50.0", "5.24.0"), reason="the patch that carries the harm has another range")
+@pytest.mark.parametrize("options", [{}, {"do_sample": True, "top_k": 0}])
+def test_a_beam_search_that_loses_its_best_candidate(options, monkeypatch):
+    def without_the_best(stock, self, /, **call):
+        fix.hit(beams_fix.__name__)
+        scores, *rest = stock(self, **call)
+        return scores.scatter(1, scores.argmax(dim=1, keepdim=True), -1e9), *rest
+
+    monkeypatch.setattr(beams_fix, "get_top_k_continuations", without_the_best)
+    trial = Trial({**PROGRAM, "options": PROGRAM["options"] | {"num_beams": 2} | options})
+    assert trial.calls()[0]["ends"] == "wrong"

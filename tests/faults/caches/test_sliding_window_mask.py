@@ -44,6 +44,17 @@ def test_near_miss_another_model_with_a_window():
 
 
 @has_the_fault
+@since("4.44.0")
+def test_near_miss_an_assistant_with_a_window():
+    def sample():
+        assistant = model_of("gemma2")
+        assistant.generation_config.cache_implementation = None
+        return generate(model_of("llama"), assistant_model=assistant, do_sample=True)[1].sequences
+
+    assert_stands_aside(sample, PATCH)
+
+
+@has_the_fault
 def test_near_miss_a_call_that_ends_before_the_window():
     model, ends = model_of("gemma2", sliding_window=len(LONG) + 2), {"eos_token_id": list(range(toys.WORD_COUNT))}
     assert_same_as_stock(lambda: generate(model, "padded", **ends)[1].scores, PATCH)
