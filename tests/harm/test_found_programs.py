@@ -126,6 +126,13 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache("half", filled_by="forward", other_call_between=True, **{"class": "static"}),
         ),
         found(
+            ("5.27.0",),
+            "qwen4_moe with media",
+            TWIN,
+            row=[-1, *REPEATING, *ROW[:5], -3, *REPEATING, *ROW],
+            cache=cache("half", filled_by="forward", other_call_between=True, is_a_subclass=True) | {"class": "static"},
+        ),
+        found(
             ("4.44.0", "4.45.0"),
             "open-llama as CAUSAL_LM",
             {"max_new_tokens": 3, "do_sample": True, "top_k": 0, "assistant_model": "other"},

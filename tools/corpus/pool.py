@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from tools.search.models.architectures import ARCHITECTURES
 from tools.search.models.media_architectures import SHRUNK, is_runnable
 from tools.search.outcomes import NotRunnable
-from tools.search.programs.generation.drawing import with_a_loading
+from tools.search.programs.generation.drawing import widened
 from tools.search.trial import KINDS, run_as_switched
 
 # Continuous batching is left out, as what it does depends on when its thread sees each request.
@@ -67,7 +67,7 @@ def drawn_runs(decisions, chance, seconds):
         draw = _Choices(chance, given)
         kind = draw(_KINDS)
         program = {"kind": kind, **KINDS[kind].drawn(draw, architectures), "selection": ("all", 0)}
-        program = json.loads(json.dumps(with_a_loading(draw, program)))
+        program = json.loads(json.dumps(widened(draw, program)))
         if (program["override"] or [None])[0] in _NEED_STOCK:
             program["override"] = None
         with suppress(NotRunnable):

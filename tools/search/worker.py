@@ -23,7 +23,7 @@ from tools.search.models.architectures import ARCHITECTURES
 from tools.search.models.media_architectures import SHRUNK, is_runnable
 from tools.search.models.toys import toy
 from tools.search.outcomes import NotRunnable
-from tools.search.programs.generation.drawing import MODELS, drawn_on, neighbours, with_a_loading
+from tools.search.programs.generation.drawing import MODELS, drawn_on, neighbours, widened
 from tools.search.trial import KINDS, Trial, run_together
 
 _SHARES = {"generate": 25, "pipeline": 12, "speech": 2, "audio": 1, "batching": 1}  # The slow kinds are rare.
@@ -98,7 +98,7 @@ class Search:
             def run(choices):
                 # Plain choices take a tenth of the time of nested strategies, and Hypothesis makes no near copies.
                 draw = choices.choice
-                program = with_a_loading(draw, drawn_by(draw))
+                program = widened(draw, drawn_by(draw))
                 test({**program, "selection": (draw(_SELECTIONS), draw([0, 1, 2]))})
 
             run()

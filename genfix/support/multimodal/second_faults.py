@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic
+from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic, is_static
 from genfix.support.cache.probe import positions_match_cached_keys
 from genfix.support.cache.prompt import gives_only_new_tokens, has_whole_prompt
 from genfix.support.default_processors import rows_per_input
@@ -47,7 +47,7 @@ def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[st
 
 def _gives_pictures_the_positions_of_text(model: Any, input_ids: Tensor, cache: Any) -> bool:
     """Before 4.52, Qwen-VL computes no positions beside the mask that is made for a static cache."""
-    has_the_fault = type(cache).__name__ == "StaticCache" and is_before("4.52")
+    has_the_fault = is_static(cache) and is_before("4.52")
     return has_the_fault and owner_of_rope_deltas(model) is not None and bool(is_placeholder(model, input_ids).any())
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from genfix.support.forward_hooks import Inputs
+from genfix.support.model_state import text_config_of
 from genfix.support.multimodal.inputs import is_placeholder, placeholder_ids
 from genfix.support.ownership import is_transformers_own
 
@@ -49,7 +50,10 @@ def _has_merged_the_features(model: Any, input_ids: Tensor | None, embeds: Tenso
         return False
     if input_ids is not None and input_ids.shape == embeds.shape[:2]:
         # The model finds the placeholders by their ids then. A steering vector changes them no more than the text.
-        change, marks = (embeds - table(input_ids).to(embeds)).float().norm(dim=-1), is_placeholder(model, input_ids)
-        return bool((change * marks).max() > 2 * (change * ~marks).max())
+        # A subclass may also embed token 0 or the pad token in their place, as transformers' own models do.
+        marks, stand_ins = is_placeholder(model, input_ids), {0, getattr(text_config_of(model), "pad_token_id", 0) or 0}
+        readings = [input_ids, *(input_ids.masked_fill(marks, token) for token in stand_ins if token >= 0)]
+        changes = ((embeds - table(ids).to(embeds)).float().norm(dim=-1) for ids in readings)
+        return all((change * marks).max() > 2 * (change * ~marks).max() for change in changes)
     placeholders = table(torch.tensor(tokens, device=embeds.device)).to(embeds)
     return not any((embeds == placeholder).all(dim=-1).any() for placeholder in placeholders)

@@ -60,6 +60,18 @@ def helpers():
     return {"prompt_lookup_num_tokens": 5}, {"assistant_model": toys.scripted_model(LOOP)}
 
 
+def test_near_miss_the_block_in_which_the_time_runs_out_is_kept():
+    model = toys.scripted_model(LOOP)
+    inputs = toys.batch(model, toys.tokens(LOOP))
+
+    def generate():
+        output = model.generate(**inputs, prompt_lookup_num_tokens=3, max_new_tokens=8, max_time=0.0)
+        assert output.shape[1] > inputs["input_ids"].shape[1] + 1
+        return output
+
+    assert_same_as_stock(generate, PATCH)
+
+
 @pytest.mark.parametrize("do_sample", [False, True])
 def test_near_miss_drafts_and_random_draws_are_as_stock(do_sample):
     model = toys.random_model(pad=3)

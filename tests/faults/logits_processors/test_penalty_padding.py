@@ -49,6 +49,17 @@ def test_near_miss_a_batch_without_padding_keeps_its_bits():
     assert_same_as_stock(lambda: scores(model, toys.batch(model, [5, EOS, 6], [EOS, 7, 7]), **options))
 
 
+@pytest.mark.skipif(not within("4.56.0", "5.23.0"), reason="no custom loop, or stock hides the padding by row too")
+def test_near_miss_a_custom_loop_that_fills_its_rows_from_the_unpadded_input():
+    def one_step(model, input_ids, logits_processor, **_):
+        rows = input_ids[-1:].repeat(2, 1)
+        return logits_processor(rows, model(rows).logits[:, -1])
+
+    model = toys.random_model()
+    options = {"repetition_penalty": 3.0, "no_repeat_ngram_size": 2, "max_new_tokens": 1, "custom_generate": one_step}
+    assert_same_as_stock(lambda: model.generate(**toys.batch(model, [9], [7, 5, 6, 7]), **options), PATCH)
+
+
 @since("4.43.0")
 def test_near_miss_an_assistant_applies_each_processor_once():
     model = toys.random_model("llama", eos=None)

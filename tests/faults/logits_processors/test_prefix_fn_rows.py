@@ -2,12 +2,12 @@ import pytest
 import torch
 
 from genfix import toys
-from tests.support import assert_stands_aside, embedded, mends, only_where_needed, within
+from tests.support import assert_same_as_stock, assert_stands_aside, embedded, mends, only_where_needed, within
 
 PATCH = "prefix-fn-rows"
 
 
-def kwargs_for_first_tokens(kind, as_embeddings=False, **options):
+def first_tokens(kind, as_embeddings=False, **options):
     model = toys.random_model(kind)
     inputs = toys.batch(model, [5, 6], [7, 8], [9, 5])
     inputs = embedded(model, inputs) if as_embeddings else inputs
@@ -17,13 +17,27 @@ def kwargs_for_first_tokens(kind, as_embeddings=False, **options):
 
 @pytest.mark.parametrize("mode", [{}, {"do_sample": True}, {"num_beams": 2, "num_return_sequences": 2}])
 def test_near_miss_other_modes_are_as_stock(mode):
-    assert_stands_aside(lambda: kwargs_for_first_tokens("gpt2", **mode), [PATCH])
+    assert_stands_aside(lambda: first_tokens("gpt2", **mode), [PATCH])
+
+
+@pytest.mark.skipif(not within("4.43.0", "4.56.0"), reason="the release has no DoLa")
+def test_near_miss_dola_which_has_one_row_for_each_input():
+    def batch_ids():
+        model, seen = toys.random_model("llama"), []
+        options = {"dola_layers": [0], "do_sample": True, "num_return_sequences": 2, "max_new_tokens": 1}
+        allowed = list(range(toys.WORD_COUNT))
+        model.generate(
+            torch.tensor([[5], [6]]), prefix_allowed_tokens_fn=lambda n, _: seen.append(n) or allowed, **options
+        )
+        return seen
+
+    assert_same_as_stock(batch_ids, PATCH)
 
 
 @pytest.mark.parametrize(("kind", "as_embeddings"), [("gpt2", False), ("t5", False), ("gpt2", True)])
 @mends(PATCH)
 def test_samples_get_their_inputs_number(kind, as_embeddings):
-    assert kwargs_for_first_tokens(kind, as_embeddings, do_sample=True, num_return_sequences=2) == [
+    assert first_tokens(kind, as_embeddings, do_sample=True, num_return_sequences=2) == [
         10,
         10,
         11,
@@ -60,4 +74,4 @@ def test_the_function_sees_each_samples_own_sequence():
 @pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
 def test_near_miss_groups_of_one_beam():
     mode = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "num_return_sequences": 2}
-    assert_stands_aside(lambda: kwargs_for_first_tokens("gpt2", **mode), PATCH)
+    assert_stands_aside(lambda: first_tokens("gpt2", **mode), PATCH)

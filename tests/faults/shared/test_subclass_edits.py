@@ -42,6 +42,11 @@ def steers_the_text(model, inputs, _):
     return {**inputs, "inputs_embeds": model.get_input_embeddings()(inputs["input_ids"]) + 0.01}
 
 
+def embeds_token_zero_for_the_placeholders(model, inputs, _):
+    ids = inputs["input_ids"]
+    return {**inputs, "inputs_embeds": model.get_input_embeddings()(ids * (ids != model.config.image_token_id))}
+
+
 def embeds_its_own_features_beside_the_ids(model, inputs, _):
     is_a_picture = inputs["input_ids"] == model.config.image_token_id
     embeds = model.get_input_embeddings()(inputs["input_ids"]).masked_fill(is_a_picture[..., None], 0.5)
@@ -113,7 +118,9 @@ def test_the_new_picture_keeps_the_dtype_that_a_subclass_gave_it():
 @sees_the_pictures
 @since("4.57.0")
 @pytest.mark.parametrize("options", [{}, {"num_beams": 2}])
-@pytest.mark.parametrize("edit", [steers_the_text, embeds_its_own_features_beside_the_ids])
+@pytest.mark.parametrize(
+    "edit", [steers_the_text, embeds_token_zero_for_the_placeholders, embeds_its_own_features_beside_the_ids]
+)
 def test_a_subclass_that_passes_embeddings_beside_the_ids_gets_what_it_does_without_a_cache(edit, options):
     genfix.apply()
     talk, uncached = (with_override(Talk("qwen2-vl"), edit) for _ in range(2))

@@ -81,7 +81,7 @@ def _stops_inside(criteria: Any, input_ids: Tensor, start: int, scores: Any) -> 
             stops = stops | criterion(input_ids[0, start:-1, None], None)
         elif kind == "MaxLengthCriteria":
             stops = stops | (torch.arange(start + 1, end, device=input_ids.device) >= criterion.max_length)
-        else:
+        elif kind != "MaxTimeCriteria":  # Once the time is up, it would stop at any token. They all came at once.
             token_by_token.append(criterion)
     if token_by_token:
         answers = [

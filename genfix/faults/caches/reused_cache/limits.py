@@ -15,6 +15,7 @@ from genfix.support.cache.cache_state import (
     has_dropped_tokens,
     is_cache_of,
     is_dynamic,
+    is_static,
     layer_tensors,
 )
 from genfix.support.cache.embeddings import loses_the_embeddings
@@ -82,14 +83,14 @@ def rewrites_a_static_cache(model: Any, input_ids: Tensor, call: dict[str, Any],
 def _is_a_plain_static_call(input_ids: Tensor, call: dict[str, Any]) -> bool:
     """The call has no drafts, and a static cache with no window and with a row for each of its own."""
     cache = cache_in(call)
-    is_static = is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
-    return is_static and not has_drafts(call) and cache_batch_size(cache) == len(input_ids)
+    is_plain = is_cache_of(cache, ("StaticCache",), ("StaticLayer",))
+    return is_plain and not has_drafts(call) and cache_batch_size(cache) == len(input_ids)
 
 
 def overflow_hides_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """With drafts, stock feeds the cached tokens again, and raises if a static cache has no room for them."""
     cache = cache_in(call)
-    if type(cache).__name__ != "StaticCache" or is_before("5.24"):  # Earlier releases refuse it with drafts.
+    if not is_static(cache) or is_before("5.24"):  # Earlier releases refuse it with drafts.
         return False
     overflows = 0 < cache.get_max_length() < cached + input_ids.shape[1]
     return overflows and not has_valid_rope_deltas(model, input_ids, call, cached)

@@ -47,7 +47,7 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
                 processor.prompt_ignore_length = None  # This patch replaces upstream's fix.
             if (mask := mask_over(prompt_key, call.get("input_ids_seq_length"))) is not None:
                 hit(__name__)
-                note_padding(processor, PromptPadding.of(mask))
+                note_padding(processor, PromptPadding.of(mask), _padding_token(self, call, mask))
                 if (
                     kind == "NoRepeatNGramLogitsProcessor"
                     and (eos := call["generation_config"].eos_token_id) is not None
@@ -112,6 +112,14 @@ def _mask_if_padded(mask: Any, inputs: int, expansion: int, width: int | None) -
         return None
     is_text = mask[:: len(mask) // inputs, -width:] != 0
     return None if is_text.all() else is_text
+
+
+def _padding_token(model: Any, call: dict[str, Any], is_text: Tensor) -> int | None:
+    """The pad token, if the prompts are ids and have it at each padded position."""
+    prompts, token = call["encoder_input_ids"], call["generation_config"].pad_token_id
+    if model.config.is_encoder_decoder or prompts.shape != is_text.shape or not isinstance(token, int):
+        return None
+    return token if (is_text | (prompts == token)).all() else None
 
 
 def _unpad_penalized_source(processor: Any, sources: Tensor, mask: Tensor) -> None:

@@ -43,8 +43,10 @@ class PromptPadding(NamedTuple):
         return torch.cat([prompt, ids[..., self.width :]], dim=2).flatten(0, 1)
 
 
-def note_padding(processor: Any, padding: PromptPadding) -> None:
+def note_padding(processor: Any, padding: PromptPadding, token: int | None) -> None:
+    """`token` is the id at each padded position, if that is known."""
     processor._prompt_padding = tuple(padding)  # A plain tuple unpickles without genfix.
+    processor._padding_token = token
 
 
 def padding_of(processor: Any, input_ids: Tensor) -> PromptPadding | None:
@@ -56,4 +58,9 @@ def padding_of(processor: Any, input_ids: Tensor) -> PromptPadding | None:
     # An assistant may have a tokenizer of its own, and a custom loop rows of its own.
     if input_ids.shape[1] < is_padding.shape[2] or input_ids.shape[0] % is_padding.shape[0]:
         return None
-    return PromptPadding(is_padding.to(input_ids.device), None if order is None else order.to(input_ids.device))
+    padding = PromptPadding(is_padding.to(input_ids.device), None if order is None else order.to(input_ids.device))
+    if (token := getattr(processor, "_padding_token", None)) is None:
+        return padding
+    # A custom loop may have as many rows as inputs, and fill them all from one input. Another token is no padding.
+    has_the_token = padding.left_padded(input_ids)[..., : padding.width] == token
+    return PromptPadding(padding.is_padding & has_the_token, padding.order)

@@ -16,11 +16,9 @@ PATCH = Patch(
             GENERATION,
             "GenerationMixin._get_logits_processor",
             "get_logits_processor",
-            uses=("generation_config", "input_ids_seq_length", "logits_processor"),
+            uses=("generation_config", "input_ids_seq_length", "encoder_input_ids", "logits_processor"),
         ),
-        Target(
-            PROCESSORS, "PrefixConstrainedLogitsProcessor.__call__", "constrain", releases=Releases("4.40.0", "4.50.0")
-        ),
+        Target(PROCESSORS, "PrefixConstrainedLogitsProcessor.__call__", "constrain"),
     ),
     effect="outputs",
     added_in="0.1.0",

@@ -12,16 +12,20 @@ from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.proxies import PicklableWrapper
+from genfix.support.versions import is_before
 
 
 class AllowedTokensByInput(PicklableWrapper):
     """Calls the user's `prefix_allowed_tokens_fn` with the number of the row's input."""
 
+    inputs: int | None
     samples: int
+    has_repeated_rows = True
     has_no_context = False
 
     def __call__(self, row: int, sequence: Tensor) -> Any:
-        return self.function(row // self.samples, sequence[:0] if self.has_no_context else sequence)
+        batch_id = row // self.samples if self.has_repeated_rows else row
+        return self.function(batch_id, sequence[:0] if self.has_no_context else sequence)
 
 
 def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -38,13 +42,18 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
                 processor._prefix_allowed_tokens_fn = by_input = AllowedTokensByInput(
                     processor._prefix_allowed_tokens_fn
                 )
-                by_input.samples = samples
+                sources = call.get("encoder_input_ids")
+                by_input.inputs, by_input.samples = None if sources is None else len(sources), samples
     return processors
 
 
 def constrain(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
     by_input = self._prefix_allowed_tokens_fn
-    if input_ids.shape[-1] or not isinstance(by_input, AllowedTokensByInput):
+    if not isinstance(by_input, AllowedTokensByInput):
+        return stock(self, input_ids, scores)
+    # DoLa ignores `num_return_sequences`, and so may a custom loop. Each row is an input then.
+    by_input.has_repeated_rows = len(input_ids) != by_input.inputs
+    if input_ids.shape[-1] or not is_before("4.50"):
         return stock(self, input_ids, scores)
     by_input.has_no_context = True  # Stock gets one column, which the user's function does not see.
     try:

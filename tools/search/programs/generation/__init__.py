@@ -3,8 +3,8 @@
 import torch
 
 from tools.search.programs.generation.drawing import MODULES, drawn
-from tools.search.programs.generation.oracle import grade, is_exact
-from tools.search.programs.generation.running import run, tokenizer
+from tools.search.programs.generation.oracle import MODES_WITH_NO_ORACLE, grade, is_exact
+from tools.search.programs.generation.running import allowed_tokens, run, tokenizer
 
 __all__ = ["MODULES", "drawn", "edit", "grade", "is_determined", "is_exact", "obeyed", "respelled", "run", "text_in"]
 _MARK = 4
@@ -29,10 +29,22 @@ def obeyed(program, value):
     if value["text"] is not None:
         is_whole = value["text"] == tokenizer().decode(value["streamed"], clean_up_tokenization_spaces=True)
         return {"streamer"} if is_whole else set()
+    if "allowed" in value["options"] and value["options"].keys() & MODES_WITH_NO_ORACLE and not program["override"]:
+        return {"allowed"} if _has_only_allowed_tokens(value) else set()
     is_edited = (program["override"] or [None])[0] == "edits"
     # A few marks with no prompt before them may be what the model wrote.
     is_proof = value["written_after"].numel() or value["sequences"].shape[1] > 3
     return {"edit"} if is_edited and is_proof and (value["sequences"] == _MARK).all() else set()
+
+
+def _has_only_allowed_tokens(value):
+    """Some modes ignore `num_return_sequences`, and some close a text with an EOS of their own."""
+    options, written = value["options"], value["sequences"][:, value["written_after"].shape[1] :].tolist()
+    each, ends = len(written) // len(value["rows"]), torch.tensor(options.get("eos_token_id", [])).flatten().tolist()
+    return all(
+        set(row) <= {0, *ends, *allowed_tokens(options["allowed"], number // each)}
+        for number, row in enumerate(written)
+    )
 
 
 def is_determined(program):

@@ -25,6 +25,14 @@ _MODES = [
     {"assistant_model": "twin"},
     {**_SAMPLING, "assistant_model": "other"},
 ]
+_OLDER_MODES = [
+    {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0},
+    {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0, "num_return_sequences": 2},
+    {"num_beams": 2, "force_words_ids": [[9]]},
+    {"penalty_alpha": 0.5, "top_k": 3},
+    {"dola_layers": [0]},
+    {**_SAMPLING, "dola_layers": [0], "num_return_sequences": 2},
+]
 _EXTRAS = [
     {"eos_token_id": list(range(2, 14))},
     {"stop_at": 2},
@@ -113,9 +121,24 @@ def drawn_on(draw, model):
     }
 
 
-def with_a_loading(draw, program):
+def widened(draw, program):
+    """Adds the axes whose results may differ between releases, and which `nox -s agree` so leaves out."""
+    if program["kind"] != "generate":
+        return program
+    options, cache = program["options"], program["cache"]
+    if not within("4.56.0") and "streamer" not in options and draw(_rarely(12)):
+        others = {name: value for name, value in options.items() if not any(name in mode for mode in _MODES)}
+        options = others | draw(_OLDER_MODES)
+    if draw(_rarely(30)):
+        options = options | {"max_time": 0.0}  # The time is up after the first pass.
+    if cache and cache["class"] in ("dynamic", "plain", "static") and draw(_rarely(8)):
+        cache = cache | {"is_a_subclass": True}
+    return _with_a_loading(draw, {**program, "options": options, "cache": cache})
+
+
+def _with_a_loading(draw, program):
     """Adds how the model is loaded. float64 meets the clashes of dtypes that half precision does, and can be graded."""
-    if program["kind"] != "generate" or program["model"] in _WITH_MEDIA:
+    if program["model"] in _WITH_MEDIA:
         return program
     has_the_default = program["model"] in (*TEXT, NARROW_HEAD) and draw([False, True, True])
     loading = {"attention": "the default"} if has_the_default else {}

@@ -16,9 +16,12 @@ from tools.search.programs.generation.beams import keeps_the_best
 from tools.search.programs.generation.running import allowed_tokens
 
 _TOLERANCE, _ROUNDING = 1e-3, 3e-5
+MODES_WITH_NO_ORACLE = {"num_beam_groups", "force_words_ids", "penalty_alpha", "dola_layers"}
 
 
 def grade(program, value):
+    if value["options"].keys() & MODES_WITH_NO_ORACLE:
+        return None
     has_embeddings = program["form"] == "both" or hasattr(_model(program), "qformer")  # BLIP makes them.
     if has_embeddings and "encoder_repetition_penalty" in value["options"]:
         # Beside embeddings, the ids may be penalised or not.
@@ -122,6 +125,10 @@ class _Check:
         self._eos = torch.tensor(self._options.get("eos_token_id", [])).flatten().long().tolist()
         self._ends = [*self._eos, *map(toys.token, self._options.get("stop_strings", ()))]
         self._most = min(self._options["max_new_tokens"], self._options.get("stop_at", math.inf))
+        if "max_time" in self._options:  # The first pass is the last, and keeps the drafts that it has accepted.
+            has_drafts = self._options.keys() & {"assistant_model", "prompt_lookup_num_tokens"}
+            written = value["sequences"].shape[1] - value["written_after"].shape[1]
+            self._most = min(self._most, written if has_drafts else 1)
 
     def holds(self):
         value = self._value

@@ -120,6 +120,8 @@ def _with_a_cache(model, base, family, rows, plan, *, feeds_all_ids):
     name, cache = "cache_params" if takes_params else CACHE, _empty_cache(base, plan["class"], len(rows), width)
     if cache is not None:
         model.generation_config.cache_implementation = None
+    if cache is not None and plan.get("is_a_subclass"):
+        cache.__class__ = type(f"Own{type(cache).__name__}", (type(cache),), {})
     if plan["filled_by"] == "forward" and model is base:
         cache = _filled_by_forward(base, encoded(family, start), name, cache)
     elif plan["filled_by"]:
@@ -127,7 +129,7 @@ def _with_a_cache(model, base, family, rows, plan, *, feeds_all_ids):
         # The limit leaves room in a cache of fixed size, and the criterion ends the call at once.
         ends = {"max_new_tokens": _ROOM - cached, "stopping_criteria": transformers.StoppingCriteriaList([StopAt(0)])}
         cache = model.generate(**encoded(family, start), **given, **ends, return_dict_in_generate=True).get(CACHE)
-    is_unused = type(cache).__name__ == "StaticCache" and not cache.get_seq_length()
+    is_unused = type(cache).__name__.endswith("StaticCache") and not cache.get_seq_length()
     # Some models keep their past elsewhere.
     if cache is None or (plan["filled_by"] and (is_unused or not _size_of(cache))):
         return encoded(family, rows), {}, rows
