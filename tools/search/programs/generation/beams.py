@@ -42,13 +42,18 @@ def _candidates(value, index, step, running, most):
     """The continuations that are alive, with their summed scores, the best first."""
     beams = value["options"]["num_beams"]
     scores = value["scores"][step][index * beams :][: len(running)].float()
-    totals = (scores + scores.new_tensor([total for total, _ in running])[:, None]).flatten()
+    totals = scores + scores.new_tensor([total for total, _ in running])[:, None]
     if value["options"].get("do_sample"):
-        places = {place for place in value["draws"][step][index].tolist() if place < len(totals)}
+        columns, drawn = value["draws"][step]  # The draws may be from more columns than the scores have.
+        places = {divmod(place, columns // beams) for place in drawn[index].tolist()}
     else:
-        places = totals.topk(min(most, len(totals))).indices.tolist()
-    width = scores.shape[1]
-    found = [(totals[place].item(), [*running[place // width][1], place % width]) for place in places]
+        best = totals.flatten().topk(min(most, totals.numel())).indices
+        places = {divmod(place, totals.shape[1]) for place in best.tolist()}
+    found = [
+        (totals[beam, token].item(), [*running[beam][1], token])
+        for beam, token in places
+        if beam < len(running) and token < totals.shape[1]
+    ]
     found = sorted((candidate for candidate in found if candidate[0] > _DEAD), reverse=True)
     if any(one[0] == other[0] for one, other in pairwise(found[: 2 * beams])):
         raise _Tie

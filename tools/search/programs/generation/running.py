@@ -277,12 +277,13 @@ def _note_shapes(model):
 
 @contextmanager
 def _noting_draws():
-    """A list that gains the result of each random choice. The oracle cannot tell beam sampling's from its scores."""
+    """A list that gains the width and the result of each random choice, which beam sampling's scores do not show."""
     draws, multinomial = [], torch.multinomial
 
-    def draw(*args, **kwargs):
-        draws.append(multinomial(*args, **kwargs))
-        return draws[-1]
+    def draw(weights, *args, **kwargs):
+        drawn = multinomial(weights, *args, **kwargs)
+        draws.append((weights.shape[-1], drawn))
+        return drawn
 
     with mock.patch("torch.multinomial", draw):
         yield draws
