@@ -20,6 +20,10 @@ def cache(lacks, given="whole", **more):
     return {"class": "the model's", "filled_by": "generate", "lacks": lacks, "given": given, **plain, **more}
 
 
+def own_cache(kind, lacks, **more):
+    return cache(lacks, is_a_subclass=True, **more) | {"class": kind}
+
+
 def found(releases, model, options, *, row=ROW, **more):
     program = {**PROGRAM, "model": model, "rows": [row], "options": {"max_new_tokens": 4, **SCORED, **options}, **more}
     return pytest.param(program, id=model, marks=pytest.mark.skipif(not within(*releases), reason="other releases"))
@@ -28,6 +32,20 @@ def found(releases, model, options, *, row=ROW, **more):
 @pytest.mark.parametrize(
     "program",
     [
+        found(("5.26.0",), "jamba", LOOKUP, form="embeds", cache=cache(1, "new with a full mask")),
+        *(
+            found(("5.5.0",), "llama", {"stop_at": 1}, row=ROW[:1], cache=own_cache(kind, 0))
+            for kind in ("dynamic", "static")
+        ),
+        found(("5.5.0", "5.14.0"), "llama", LOOKUP, cache=own_cache("dynamic", 0)),
+        found(("5.5.0",), "qwen2.5-vl", {}, row=[-1, 5, 12], cache=own_cache("static", 1, filled_by="forward")),
+        found(
+            ("5.5.0",),
+            "paligemma",
+            {},
+            row=[-1, *ROW],
+            cache=own_cache("static", 0, filled_by=None, old_pictures=True, next_turn="with a picture"),
+        ),
         found(
             ("5.0.0", "5.23.0"),
             "mllama",
@@ -130,7 +148,7 @@ def found(releases, model, options, *, row=ROW, **more):
             "qwen4_moe with media",
             TWIN,
             row=[-1, *REPEATING, *ROW[:5], -3, *REPEATING, *ROW],
-            cache=cache("half", filled_by="forward", other_call_between=True, is_a_subclass=True) | {"class": "static"},
+            cache=own_cache("static", "half", filled_by="forward", other_call_between=True),
         ),
         found(
             ("4.44.0", "4.45.0"),

@@ -57,9 +57,9 @@ def chunked_prefill_overwrites(model: Any, cache: Any) -> bool:
     return computes_cache_position(model) and not is_dynamic(cache)
 
 
-def is_dynamic(cache: Any) -> bool:
+def is_dynamic(cache: Any, *, or_a_subclass: bool = False) -> bool:
     """Whether it is transformers' own DynamicCache, with keys and values and no other state."""
-    return is_cache_of(cache, ("DynamicCache",), DYNAMIC_LAYERS)
+    return is_cache_of(cache, ("DynamicCache",), DYNAMIC_LAYERS, or_a_subclass=or_a_subclass)
 
 
 def is_static(cache: Any) -> bool:
@@ -67,13 +67,22 @@ def is_static(cache: Any) -> bool:
     return any(kind.__module__ == CACHES and kind.__name__ == "StaticCache" for kind in type(cache).__mro__)
 
 
+def stock_class_of(cache: Any) -> type:
+    """The cache's class, or for a subclass of the user's, the class of transformers or of a model that it extends."""
+    return next((kind for kind in type(cache).__mro__ if kind.__module__.startswith("transformers")), type(cache))
+
+
 def holds_only_attention(cache: Any) -> bool:
     """Whether it is a dynamic or static cache of transformers, with no recurrent state."""
     return is_cache_of(cache, _ATTENTION_CACHES, _ATTENTION_LAYERS)
 
 
-def is_cache_of(cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...]) -> bool:
-    is_known = type(cache).__module__ == CACHES and type(cache).__name__ in kinds
+def is_cache_of(
+    cache: Any, kinds: tuple[str, ...], layer_kinds: tuple[str, ...], *, or_a_subclass: bool = False
+) -> bool:
+    """A subclass may keep more than its layers, so it must not count where a patch would cut or repeat the cache."""
+    kind = stock_class_of(cache) if or_a_subclass else type(cache)
+    is_known = kind.__module__ == CACHES and kind.__name__ in kinds
     return is_known and all(type(layer).__name__ in layer_kinds for layer in getattr(cache, "layers", ()))
 
 

@@ -20,6 +20,7 @@ from genfix.support.cache.cache_state import (
     empty_dynamic_cache,
     holds_only_attention,
     layer_tensors,
+    stock_class_of,
 )
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.model_state import (
@@ -250,7 +251,7 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
 
 def _empty_cache(model: Any, like: Any, tokens: Tensor) -> Any:
     """An empty cache with the layers of `like`, or None if only the model's forward pass can create one."""
-    if type(like).__module__ == CACHES:
+    if stock_class_of(like).__module__ == CACHES and stock_class_of(like).__name__ != "Cache":
         return empty_dynamic_cache(model)
     ones = torch.ones(tokens.shape[:2], dtype=torch.long, device=tokens.device)
     first_step = {"attention_mask": ones, "cache_position": ones[0].cumsum(dim=0) - 1, "use_cache": True}

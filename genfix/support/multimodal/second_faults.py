@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cached_length, is_dynamic, is_static
+from genfix.support.cache.cache_state import cache_in, cached_length, holds_only_attention, is_dynamic, is_static
 from genfix.support.cache.probe import positions_match_cached_keys
 from genfix.support.cache.prompt import gives_only_new_tokens, has_whole_prompt
 from genfix.support.default_processors import rows_per_input
@@ -23,7 +23,7 @@ from genfix.support.multimodal.inputs import (
     placeholder_ids,
 )
 from genfix.support.multimodal.rows import regrouped
-from genfix.support.multimodal.turns import refuses_the_sounds, turn_of
+from genfix.support.multimodal.turns import must_read_again, refuses_the_sounds, turn_of
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, misplaces_a_picture_after_the_cache
 
@@ -69,7 +69,8 @@ def misreads_the_turn(
     if attends_to_the_whole_prompt(model):  # The cached tokens have not seen the new ones.
         if 0 < first_new == input_ids.shape[1] or CROPPED_CACHE.get() is cache_in(model_kwargs):  # None is new.
             return False
-        return not (has_new_media and is_on("picture-after-cache"))  # That patch reads the prompt again.
+        can_be_read_again = is_on("picture-after-cache") and holds_only_attention(cache_in(model_kwargs))
+        return not (has_new_media and can_be_read_again)
     if has_new_media:
         return not _sees_new_media(model, input_ids, model_kwargs, config, first_new)
     return not has_valid_rope_deltas(model, input_ids, model_kwargs, first_new)
@@ -133,7 +134,8 @@ def _sees_new_media(
         model_kwargs.get("pixel_attention_mask") is not None and has_earlier and not old_ones_are_removed
     )
     has_block_types = block_types_in(model, model_kwargs) is not None
-    return not reuses_old_pictures and (are_passed_again or not has_block_types)
+    stays_unread = must_read_again(model, model_kwargs) and not holds_only_attention(cache_in(model_kwargs))
+    return not reuses_old_pictures and ((are_passed_again and not stays_unread) or not has_block_types)
 
 
 def _has_3d_positions(model_kwargs: Mapping[str, Any]) -> bool:

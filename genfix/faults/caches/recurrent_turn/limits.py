@@ -54,7 +54,10 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
-    # From 5.3, it raises on new tokens that have a mask of their own.
+    # From 5.3, it counts the new embeddings as if they were the whole prompt, and so finds none in a lone one.
+    if call.get("inputs_embeds") is not None and prompt_length(input_ids, call) == 1 < (cached or 0):
+        return True
+    # It also raises on new tokens that have a mask of their own.
     if not cached or not has_whole_prompt(input_ids, call, config):
         return False
     are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state

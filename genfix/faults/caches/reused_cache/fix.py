@@ -102,7 +102,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return stock(self, input_ids, **call)
     # On 5.3 to 5.13, the mask hides the cached tokens beyond the prompt, and the first round crops them. Stock is then
     # right if that round has no draft, which is not known yet.
-    if cached > length and _first_round_crops_to_the_prompt(self, cache_in(call)):
+    stays_too_long = cached > length or (cached == length and not is_dynamic(cache_in(call)))
+    if stays_too_long and _first_round_crops_to_the_prompt(self, cache_in(call)):
         return stock(self, input_ids, **call)
     if limits.overflow_hides_a_fault(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
@@ -181,7 +182,8 @@ def _cached_length(model: Any, call: dict[str, Any]) -> int:
 
 
 def _first_round_crops_to_the_prompt(model: Any, cache: Any) -> bool:
-    return passes_next_sequence_length(model) and is_dynamic(cache) and not cache_can_record_past(cache)
+    is_cropped = is_dynamic(cache, or_a_subclass=True) and not cache_can_record_past(cache)
+    return is_cropped and passes_next_sequence_length(model)
 
 
 def _has_a_seq_length(model: Any, cache: Any) -> bool:

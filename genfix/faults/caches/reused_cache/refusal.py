@@ -132,7 +132,8 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     # With a cache of twice the prompt's length, stock feeds no id at all.
     if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
-    can_be_put_back = is_dynamic(cache) or _has_free_slots(cache, _fed_count(model, input_ids, call, cached) + cached)
+    length_after = cached + _fed_count(model, input_ids, call, cached)
+    can_be_put_back = is_dynamic(cache, or_a_subclass=True) or _has_free_slots(cache, length_after)
     matches = (begins_with_the_cached_tokens(model, input_ids, call, cached, row=row) for row in range(len(input_ids)))
     return can_be_put_back and all(matches)
 
@@ -143,7 +144,7 @@ def _has_attention_sinks(model: Any) -> bool:
 
 def _has_free_slots(cache: Any, length: int) -> bool:
     """Whether a static cache takes this many tokens without moving any."""
-    if not is_cache_of(cache, ("StaticCache",), ("StaticLayer", "StaticSlidingWindowLayer")):
+    if not is_cache_of(cache, ("StaticCache",), ("StaticLayer", "StaticSlidingWindowLayer"), or_a_subclass=True):
         return False
     return all(length <= layer.max_cache_len for layer in cache.layers if layer.is_sliding)
 

@@ -129,8 +129,8 @@ def widened(draw, program):
     if not within("4.56.0") and "streamer" not in options and draw(_rarely(12)):
         others = {name: value for name, value in options.items() if not any(name in mode for mode in _MODES)}
         options = others | draw(_OLDER_MODES)
-    if draw(_rarely(30)):
-        options = options | {"max_time": 0.0}  # The time is up after the first pass.
+    if any(name in options for drafts in _DRAFTS for name in drafts) and draw(_rarely(10)):
+        options = options | {"max_time": 0.0}  # The time is up within the first block of tokens.
     if cache and cache["class"] in ("dynamic", "plain", "static") and draw(_rarely(8)):
         cache = cache | {"is_a_subclass": True}
     return _with_a_loading(draw, {**program, "options": options, "cache": cache})
