@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder
 from genfix.support.versions import checks_drafts_for_a_stop
@@ -29,6 +30,8 @@ class StopTracker:
         self._may_stop_at_the_prompt = may_stop_at_the_prompt
         self._check_count = 0
         self._stops: list[Tensor] = []
+        self._last_block: BlockStops | None = None
+        self._draft_stop: Tensor | None = None
 
     def wrap(self, criteria: Any) -> Any:
         """Returns a list of the same criteria, whose calls go through `check`."""
@@ -38,58 +41,39 @@ class StopTracker:
 
     def check(self, criteria: Any, input_ids: Tensor, scores: Any, **options: Any) -> Any:
         self._check_count += 1
+        draft_stop, self._draft_stop = self._draft_stop, None
         # Stock's criteria raise on empty ids. If they did not, the loop would go on with an empty attention mask.
         if input_ids.shape[1] == 0:
             raise ValueError("prompt lookup cannot be used with inputs_embeds alone on this transformers release")
         # The draft is empty, and the prompt's own last token must not count as a stop.
         if input_ids.shape[1] <= self._prompt_length and not self._may_stop_at_the_prompt:
             return input_ids.new_zeros(1, dtype=torch.bool)
-        is_draft = checks_drafts_for_a_stop() and self._check_count % 2
-        if is_draft or input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):
+        if checks_drafts_for_a_stop() and self._check_count % 2:
+            self._draft_stop = criteria(input_ids, scores, **options)
+            return self._draft_stop
+        if input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):
             return criteria(input_ids, scores, **options)
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]
         self._cache.after_block()
-        inside = _stops_inside(criteria, input_ids, start, scores)
+        self._last_block = block = BlockStops(criteria, input_ids, start, scores, draft_stop)
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
-            self._stream.release(_tokens_through_first_stop(inside))
-        self._stops.append(torch.cat([inside, criteria(input_ids, scores, **options)]))
+            self._stream.release(_tokens_through_first_stop(block.in_the_text))
+        self._stops.append(torch.cat([block.as_answered, criteria(input_ids, scores, **options).flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()
         return self._stops[-1].any(dim=0, keepdim=True)
 
     def stopped_length(self) -> int | None:
         """The length at which plain decoding would have ended, or None if the criteria were never called."""
-        return self._prompt_length + _tokens_through_first_stop(torch.cat(self._stops)[:-1]) if self._stops else None
+        if self._last_block is None:
+            return None
+        stops = torch.cat([*self._stops[:-1], self._last_block.in_the_text])
+        return self._prompt_length + _tokens_through_first_stop(stops)
 
     def _has_stopped(self) -> bool:
         return bool(self._stops and self._stops[-1].any())
-
-
-def _stops_inside(criteria: Any, input_ids: Tensor, start: int, scores: Any) -> Tensor:
-    """For each token of the block except the last, whether the criteria stop at it."""
-    end = input_ids.shape[1]
-    stops = input_ids.new_zeros(end - start - 1, dtype=torch.bool)
-    if end - start == 1:
-        return stops
-    token_by_token = type(criteria)()
-    for criterion in criteria:
-        # Nearly every call has these two criteria, so they are evaluated for the whole block at once.
-        kind = type(criterion).__name__ if type(criterion).__module__.startswith("transformers.") else None
-        if kind == "EosTokenCriteria":
-            stops = stops | criterion(input_ids[0, start:-1, None], None)
-        elif kind == "MaxLengthCriteria":
-            stops = stops | (torch.arange(start + 1, end, device=input_ids.device) >= criterion.max_length)
-        elif kind != "MaxTimeCriteria":  # Once the time is up, it would stop at any token. They all came at once.
-            token_by_token.append(criterion)
-    if token_by_token:
-        answers = [
-            token_by_token(input_ids[:, :length], scores and scores[: len(scores) - (end - length)])
-            for length in range(start + 1, end)
-        ]
-        stops = stops | torch.cat(answers)
-    return stops
 
 
 def _tokens_through_first_stop(stops_before_last: Tensor) -> int:

@@ -1,6 +1,9 @@
 """When sampling several sequences, `prefix_allowed_tokens_fn` gets the row's number as `batch_id`. Patched, it gets
 the input's number, and it also works with `inputs_embeds`, which fails before 4.50.
 
+If your function already divides `batch_id` by the number of samples, or keeps a state for each `batch_id`, skip this
+patch. It cannot tell, and such a function fails in the same way on 5.24.
+
 Symptom: `prefix_allowed_tokens_fn` gets a `batch_id` beyond the batch.
 """
 

@@ -28,11 +28,12 @@ _DEFAULTS = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
 
 
 class StopAt(transformers.StoppingCriteria):
-    def __init__(self, length):
-        self._length = length
+    def __init__(self, length, *, remembers=False):
+        self._length, self._remembers, self._has_stopped = length, remembers, False
 
     def __call__(self, input_ids, scores, **_):
-        return torch.full((len(input_ids),), input_ids.shape[1] >= self._length)
+        self._has_stopped = input_ids.shape[1] >= self._length or (self._remembers and self._has_stopped)
+        return torch.full((len(input_ids),), self._has_stopped)
 
 
 class Streamer(transformers.TextIteratorStreamer):
@@ -212,7 +213,7 @@ def _arguments(program, model, options, prompt_length):
     if options.pop("inputs_embeds", ...) is None and program["form"] == "ids":
         arguments["inputs_embeds"] = None
     if "stop_at" in options:
-        stop = StopAt(prompt_length + options.pop("stop_at"))
+        stop = StopAt(prompt_length + options.pop("stop_at"), remembers=options.pop("stop_remembers", False))
         arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])
     if "stop_strings" in options:
         arguments["tokenizer"] = tokenizer()
