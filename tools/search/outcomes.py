@@ -38,8 +38,12 @@ class Outcome:
         return (_bits(self.value), self.random_state) == (_bits(other.value), other.random_state)
 
     def is_an_error_of_stocks_own(self):
-        places = [frame.filename for frame in traceback.extract_tb(self.error.__traceback__)] if self.error else []
+        places = [frame.filename for frame in self._frames()] if self.error else []
         return bool(places) and not any(folder in places[-1] for folder in _OUR_FOLDERS)
+
+    def _frames(self):
+        """Without the search's stand-in for a function of torch."""
+        return [frame for frame in traceback.extract_tb(self.error.__traceback__) if frame.name != "noted_multinomial"]
 
     def fingerprint(self):
         """Small, and within one process equal for outcomes that are the same. The hits come first."""
@@ -55,7 +59,7 @@ class Outcome:
     def __str__(self):
         if not self.error:
             return f"{self.value!r:.300}".replace("\n", " ")
-        place = [frame for frame in traceback.extract_tb(self.error.__traceback__) if "/torch/" not in frame.filename]
+        place = [frame for frame in self._frames() if "/torch/" not in frame.filename]
         return f"{self.error!r:.200} in {place[-1].name}"
 
 

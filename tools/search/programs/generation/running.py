@@ -196,12 +196,9 @@ def _filled_by_forward(model, inputs, name, cache):
     # Before 5.0, models like RoBERTa take their positions from the pad token, in generate() too.
     counts_by_itself = hasattr(getattr(model.base_model, "embeddings", None), "padding_idx") and not within("5.0.0")
     counts_by_itself |= model.config.model_type == "kosmos-2.5"
-    if (
-        "position_ids" in takes
-        and not inputs.keys() & {"image_grid_thw", "video_grid_thw"}
-        and not counts_by_itself
-        and not inputs["attention_mask"].all()
-    ):
+    has_a_grid = inputs.keys() & {"image_grid_thw", "video_grid_thw"}
+    has_3d_positions = has_a_grid and any(hasattr(part, "get_rope_index") for part in model.modules())
+    if "position_ids" in takes and not has_3d_positions and not counts_by_itself and not inputs["attention_mask"].all():
         inputs["position_ids"] = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
         inputs["position_ids"] += model.config.model_type == "paligemma"  # Its generate() counts from 1.
     return model(**inputs, **{name: cache}, use_cache=True).get(name, cache)
@@ -281,12 +278,12 @@ def _noting_draws():
     """A list that gains the width and the result of each random choice, which beam sampling's scores do not show."""
     draws, multinomial = [], torch.multinomial
 
-    def draw(weights, *args, **kwargs):
+    def noted_multinomial(weights, *args, **kwargs):
         drawn = multinomial(weights, *args, **kwargs)
         draws.append((weights.shape[-1], drawn))
         return drawn
 
-    with mock.patch("torch.multinomial", draw):
+    with mock.patch("torch.multinomial", noted_multinomial):
         yield draws
 
 
