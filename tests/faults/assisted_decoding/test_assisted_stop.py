@@ -99,7 +99,9 @@ def after_the_loop(criterion, **options):
 @pytest.mark.parametrize("is_streamed", [False, True])
 def test_near_miss_a_criterion_that_reads_a_flag_keeps_the_block(is_streamed):
     def generate():
-        return after_the_loop(lambda *_, **__: True, streamer=Collector() if is_streamed else None)
+        passes = []
+        with torch.nn.modules.module.register_module_forward_hook(lambda *_: passes.append(1)):
+            return after_the_loop(lambda *_: bool(passes), streamer=Collector() if is_streamed else None)
 
     assert len(generate().split()) > 1
     assert_same_as_stock(generate, PATCH)
@@ -109,6 +111,41 @@ def test_near_miss_a_criterion_that_reads_a_flag_keeps_the_block(is_streamed):
 @mends(PATCH, faulty=within("5.18.0"))
 def test_a_criterion_that_remembers_a_stop_at_the_end_of_the_draft(is_streamed):
     assert after_the_loop(Remembering("three"), streamer=Collector() if is_streamed else None) == "two STOP three"
+
+
+@pytest.mark.skipif(within("5.18.0"), reason="stock shows the criteria no draft, and runs past the stop")
+def test_near_miss_sampling_with_a_criterion_that_remembers_a_stop_in_the_draft():
+    assert_same_as_stock(lambda: after_the_loop(Remembering("three"), do_sample=True, top_k=1), PATCH)
+
+
+@mends(PATCH)
+def test_a_criterion_sees_each_token_once_as_in_plain_decoding():
+    lengths = []
+    text = after_the_loop(lambda input_ids, _: lengths.append(input_ids.shape[1] - len(LOOP.split())) or False)
+    assert lengths[: len(text.split())] == list(range(1, len(text.split()) + 1))
+
+
+@pytest.mark.parametrize("empty", [set, dict, lambda: torch.zeros(1, dtype=torch.bool)])
+@mends(PATCH)
+def test_a_criterion_that_remembers_its_stop_in_place(empty):
+    class InPlace(StoppingCriteria):
+        def __init__(self):
+            self.done = empty()
+
+        def __call__(self, input_ids, scores):
+            if input_ids[0, -1] == toys.token("two"):
+                self.done |= True if torch.is_tensor(self.done) else type(self.done)({0: True})
+            return bool(self.done)
+
+    assert after_the_loop(InPlace()) == "two"
+
+
+def test_near_miss_a_criterion_that_raises_on_the_first_token_of_a_block():
+    def generate():
+        return after_the_loop(lambda input_ids, _: bool(input_ids[0, len(LOOP.split()) + 1] == toys.token("STOP")))
+
+    with genfix.patched(PATCH):
+        assert generate().startswith("two STOP three")
 
 
 @pytest.mark.parametrize("text", ["two", "two STOP"])

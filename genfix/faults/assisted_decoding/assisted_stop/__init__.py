@@ -2,8 +2,9 @@
 lookup also passes `max_new_tokens` (to 5.13) and yields nothing after a prompt that ends in EOS (to 5.17). An
 assistant model raises with `stop_strings` and, on some releases, with a minimum length or the `encoder_` penalties.
 Patched, the sequences, scores, cache and stream end where plain decoding ends them. Drafts and random draws stay
-as stock has them. A criterion that stops at any text keeps the whole last block, as on stock. That is `max_time`, one
-that reads a flag, or up to 5.17 one that remembers a stop in the draft, as lm-eval's does.
+as stock has them. With `max_time`, or a criterion that reads a flag, the whole last block stays. Up to 5.17, stock
+also asks your criteria about each draft. Patched, it does so only with sampling, where a criterion with a memory then
+ends the text as on stock. Without sampling, a flag that is raised before the last pass can keep one token more.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).

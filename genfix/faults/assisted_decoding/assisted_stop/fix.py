@@ -50,6 +50,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         input_ids.shape[1],
         stream,
         cache,
+        is_sampled=bool(call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)),
         is_synced=bool(call.get("synced_gpus")),
         may_stop_at_the_prompt=_later_rounds_may_raise(self, input_ids, call),
     )

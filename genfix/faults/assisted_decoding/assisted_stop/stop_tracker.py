@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
+from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops, attributes_of, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder
 from genfix.support.versions import checks_drafts_for_a_stop
@@ -19,19 +19,20 @@ class StopTracker:
         stream: BufferedStreamer | None,
         cache: CacheRewinder,
         *,
+        is_sampled: bool,
         is_synced: bool,
         may_stop_at_the_prompt: bool,
     ) -> None:
         self.accepted_length = self._prompt_length = prompt_length
         self._stream = stream
         self._cache = cache
-        self._is_synced = is_synced
+        self._is_sampled, self._is_synced = is_sampled, is_synced
         # Stock yields nothing for a prompt that ends in a stop. That stays where going on would only meet an error.
         self._may_stop_at_the_prompt = may_stop_at_the_prompt
         self._check_count = 0
         self._stops: list[Tensor] = []
         self._last_block: BlockStops | None = None
-        self._draft_stop: Tensor | None = None
+        self._changed_by_a_draft: set[int] = set()
 
     def wrap(self, criteria: Any) -> Any:
         """Returns a list of the same criteria, whose calls go through `check`."""
@@ -41,7 +42,6 @@ class StopTracker:
 
     def check(self, criteria: Any, input_ids: Tensor, scores: Any, **options: Any) -> Any:
         self._check_count += 1
-        draft_stop, self._draft_stop = self._draft_stop, None
         # Stock's criteria raise on empty ids. If they did not, the loop would go on with an empty attention mask.
         if input_ids.shape[1] == 0:
             raise ValueError("prompt lookup cannot be used with inputs_embeds alone on this transformers release")
@@ -49,14 +49,14 @@ class StopTracker:
         if input_ids.shape[1] <= self._prompt_length and not self._may_stop_at_the_prompt:
             return input_ids.new_zeros(1, dtype=torch.bool)
         if checks_drafts_for_a_stop() and self._check_count % 2:
-            self._draft_stop = criteria(input_ids, scores, **options)
-            return self._draft_stop
+            return self._check_draft(criteria, input_ids, scores, options)
         if input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):
             return criteria(input_ids, scores, **options)
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]
         self._cache.after_block()
-        self._last_block = block = BlockStops(criteria, input_ids, start, scores, draft_stop)
+        unchanged = type(criteria)(one for one in criteria if id(one) not in self._changed_by_a_draft)
+        self._last_block = block = BlockStops(unchanged, input_ids, start, scores)
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
             self._stream.release(_tokens_through_first_stop(block.in_the_text))
@@ -71,6 +71,19 @@ class StopTracker:
             return None
         stops = torch.cat([*self._stops[:-1], self._last_block.in_the_text])
         return self._prompt_length + _tokens_through_first_stop(stops)
+
+    def _check_draft(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any]) -> Any:
+        """A criterion with a memory cannot go back from the end of a draft to its first token.
+
+        The answer only saves the token after the draft, which the patch can cut off. So the user's criteria are left
+        out, and see each token once, as in plain decoding. With sampling, that token would take another random draw.
+        """
+        if not self._is_sampled and input_ids.shape[1] > self._prompt_length:
+            return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
+        before = [(one, attributes_of(one)) for one in criteria if not is_stocks_criterion(one)]
+        answer = criteria(input_ids, scores, **options)
+        self._changed_by_a_draft.update(id(one) for one, attributes in before if attributes_of(one) != attributes)
+        return answer
 
     def _has_stopped(self) -> bool:
         return bool(self._stops and self._stops[-1].any())
