@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import (
+    cache_batch_size,
     cache_in,
     is_dynamic,
     is_miscounted,
@@ -99,6 +100,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     is_hybrid = type(cache).__name__ == "HybridCache"
     cached = tokens_in_a_hybrid_cache(cache) if is_hybrid and is_before("4.45") else legacy_cached_length(cache)
     length = prompt_length(prompts, model_kwargs)
+    if not cached and hasattr(cache, "linear_cache") and cache_batch_size(cache):
+        return True  # MiniMax counts its tokens in its first layer, and so takes this filled cache for an empty one.
     if not cached:
         takes_a_step = config.use_cache is not False and (config.max_length or 0) > length + 1
         return takes_a_step and misplaces_its_first_steps(model, length)

@@ -32,6 +32,8 @@ def found(releases, model, options, *, row=ROW, **more):
 @pytest.mark.parametrize(
     "program",
     [
+        found(("4.57.0", "5.0.0"), "minimax linear first", DECAY | {"do_sample": True}, row=ROW[:2], cache=cache(3)),
+        found(("4.49.0",), "llama", TWIN | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": True}),
         found(("5.26.0",), "jamba", LOOKUP, form="embeds", cache=cache(1, "new with a full mask")),
         *(
             found(("5.5.0",), "llama", {"stop_at": 1}, row=ROW[:1], cache=own_cache(kind, 0))

@@ -125,6 +125,13 @@ def test_a_criterion_sees_each_token_once_as_in_plain_decoding():
     assert lengths[: len(text.split())] == list(range(1, len(text.split()) + 1))
 
 
+@mends(PATCH)
+def test_a_criterion_sees_no_token_after_its_stop():
+    seen = []
+    after_the_loop(lambda input_ids, _: seen.append(toys.spell(input_ids[0, -1:])) or seen[-1] == "STOP")
+    assert seen == ["two", "STOP"]
+
+
 @pytest.mark.parametrize("empty", [set, dict, lambda: torch.zeros(1, dtype=torch.bool)])
 @mends(PATCH)
 def test_a_criterion_that_remembers_its_stop_in_place(empty):

@@ -60,7 +60,9 @@ class StopTracker:
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
             self._stream.release(_tokens_through_first_stop(block.in_the_text))
-        self._stops.append(torch.cat([block.as_answered, criteria(input_ids, scores, **options).flatten()]))
+        is_over = block.has_a_known_stop
+        last = input_ids.new_ones(1, dtype=torch.bool) if is_over else criteria(input_ids, scores, **options)
+        self._stops.append(torch.cat([block.as_answered, last.flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()
         return self._stops[-1].any(dim=0, keepdim=True)
