@@ -36,7 +36,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     assistant = _assistant.get()
-    if assistant is not None and any(part is self for part in assistant.modules()):  # PEFT may have wrapped it.
+    if isinstance(assistant, torch.nn.Module) and self in assistant.modules():  # PEFT may have wrapped it.
         return stock(self, input_ids, **call)
     return _decode(stock, self, input_ids, call)
 
