@@ -34,6 +34,19 @@ def found(releases, model, options, *, row=ROW, **more):
     [
         found(("4.57.0", "5.0.0"), "minimax linear first", DECAY | {"do_sample": True}, row=ROW[:2], cache=cache(3)),
         found(("4.49.0",), "llama", TWIN | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": True}),
+        found(
+            ("4.57.0", "5.14.0"),
+            "mistral",
+            {"do_sample": True, "assistant_model": "other", "stop_at": 3, "stop_remembers": True},
+            row=REPEATING,
+        ),
+        found(
+            ("5.5.0", "5.7.0"),
+            "qwen3_5 with media",
+            {"max_new_tokens": 3, "allowed": 3},
+            row=[5, -1, 12],
+            cache=own_cache("plain", "all but one", other_call_between=True, next_turn="with a picture"),
+        ),
         found(("5.26.0",), "jamba", LOOKUP, form="embeds", cache=cache(1, "new with a full mask")),
         *(
             found(("5.5.0",), "llama", {"stop_at": 1}, row=ROW[:1], cache=own_cache(kind, 0))

@@ -118,6 +118,12 @@ def test_near_miss_sampling_with_a_criterion_that_remembers_a_stop_in_the_draft(
     assert_same_as_stock(lambda: after_the_loop(Remembering("three"), do_sample=True, top_k=1), PATCH)
 
 
+@pytest.mark.parametrize("text", ["two", "two STOP"])
+@mends(PATCH)
+def test_sampling_with_a_criterion_that_remembers_its_stop(text):
+    assert after_the_loop(Remembering(text.split()[-1]), do_sample=True, top_k=1) == text
+
+
 @mends(PATCH)
 def test_a_criterion_sees_each_token_once_as_in_plain_decoding():
     lengths = []

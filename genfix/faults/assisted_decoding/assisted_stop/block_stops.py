@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from genfix.faults.assisted_decoding.assisted_stop.criteria import attributes_of, is_stocks_criterion
 
 
 @dataclass
@@ -81,20 +82,3 @@ class BlockStops:
     def _ask(self, criterion: Any, length: int) -> Any:
         scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]
         return criterion(self._ids[:, :length], scores)
-
-
-def is_stocks_criterion(criterion: Any) -> bool:
-    return type(criterion).__module__.startswith("transformers.")
-
-
-def attributes_of(criterion: Any) -> list[Any]:
-    """Enough to see a flag or a counter change, also in a container with an entry for each row. There is one row."""
-    return [_mark_of(value) for value in getattr(criterion, "__dict__", {}).values()]
-
-
-def _mark_of(value: Any) -> Any:
-    if isinstance(value, list | set | dict):
-        return len(value), *map(id, islice(value.values() if isinstance(value, dict) else value, 1))
-    if isinstance(value, Tensor) and not value.is_inference():
-        return id(value), value._version
-    return id(value)

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops, attributes_of, is_stocks_criterion
+from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
+from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion, with_its_own_memory
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder
 from genfix.support.versions import checks_drafts_for_a_stop
 
@@ -32,7 +33,6 @@ class StopTracker:
         self._check_count = 0
         self._stops: list[Tensor] = []
         self._last_block: BlockStops | None = None
-        self._changed_by_a_draft: set[int] = set()
 
     def wrap(self, criteria: Any) -> Any:
         """Returns a list of the same criteria, whose calls go through `check`."""
@@ -55,8 +55,7 @@ class StopTracker:
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]
         self._cache.after_block()
-        unchanged = type(criteria)(one for one in criteria if id(one) not in self._changed_by_a_draft)
-        self._last_block = block = BlockStops(unchanged, input_ids, start, scores)
+        self._last_block = block = BlockStops(criteria, input_ids, start, scores)
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
             self._stream.release(_tokens_through_first_stop(block.in_the_text))
@@ -78,14 +77,12 @@ class StopTracker:
         """A criterion with a memory cannot go back from the end of a draft to its first token.
 
         The answer only saves the token after the draft, which the patch can cut off. So the user's criteria are left
-        out, and see each token once, as in plain decoding. With sampling, that token would take another random draw.
+        out, and see each token once, as in plain decoding. With sampling, that token would take another random draw,
+        so copies of them answer.
         """
         if not self._is_sampled and input_ids.shape[1] > self._prompt_length:
             return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
-        before = [(one, attributes_of(one)) for one in criteria if not is_stocks_criterion(one)]
-        answer = criteria(input_ids, scores, **options)
-        self._changed_by_a_draft.update(id(one) for one, attributes in before if attributes_of(one) != attributes)
-        return answer
+        return type(criteria)(map(with_its_own_memory, criteria))(input_ids, scores, **options)
 
     def _has_stopped(self) -> bool:
         return bool(self._stops and self._stops[-1].any())

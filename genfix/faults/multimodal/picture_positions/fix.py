@@ -133,7 +133,8 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
     """Sets the conversation's `rope_deltas`. Returns `position_ids` where generate() must be given them."""
     model, owner = state.model, owner_of_rope_deltas(state.model)
     earlier, found = owner.rope_deltas, None
-    with suppress(IndexError, RuntimeError, TypeError, ValueError):  # Stock reports inputs that do not match.
+    # Stock reports inputs that do not match.
+    with suppress(IndexError, RuntimeError, StopIteration, TypeError, ValueError):
         found = conversation.continued(model, input_ids, call, earlier, is_whole=state.whole_prompt is not None)
     # Assigning stock's own tensor again makes it this call's, whatever other threads assign.
     owner.rope_deltas = earlier
