@@ -47,6 +47,13 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[5, -1, 12],
             cache=own_cache("plain", "all but one", other_call_between=True, next_turn="with a picture"),
         ),
+        found(
+            ("5.5.0", "5.14.0"),
+            "qwen2-vl",
+            {"max_new_tokens": 3, "assistant_model": "other", "stop_at": 2, "stop_remembers": True},
+            row=[5, -3, -1, 12],
+            cache=cache(3, "new with both"),
+        ),
         found(("5.26.0",), "jamba", LOOKUP, form="embeds", cache=cache(1, "new with a full mask")),
         *(
             found(("5.5.0",), "llama", {"stop_at": 1}, row=ROW[:1], cache=own_cache(kind, 0))

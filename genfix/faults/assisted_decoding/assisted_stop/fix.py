@@ -15,12 +15,13 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
+from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
-from genfix.support.drafts import has_draft_fault
+from genfix.support.drafts import has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     learned_position_count,
@@ -31,6 +32,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal.second_faults import CROPPED_CACHE
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
+from genfix.support.versions import checks_drafts_for_a_stop
 
 _rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
 _is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
@@ -53,6 +55,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         is_sampled=bool(call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)),
         is_synced=bool(call.get("synced_gpus")),
         may_stop_at_the_prompt=_later_rounds_may_raise(self, input_ids, call),
+        may_stop_at_a_draft=_has_a_fault_behind_a_users_stop(self, input_ids, call),
     )
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:
@@ -87,6 +90,11 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     if has_embeddings_beside_a_tuple_cache(call):
         return legacy_cached_length(cache_in(call)) >= length
     return cached_length(cache_in(call)) > length
+
+
+def _has_a_fault_behind_a_users_stop(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    sees_drafts = checks_drafts_for_a_stop() and not all(map(is_stocks_criterion, call["stopping_criteria"]))
+    return sees_drafts and "generation_config" in call and loop_has_draft_fault(model, input_ids, call)
 
 
 def _is_wholly_cached(input_ids: Tensor, cache: Any) -> bool:

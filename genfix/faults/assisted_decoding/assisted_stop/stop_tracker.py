@@ -23,6 +23,7 @@ class StopTracker:
         is_sampled: bool,
         is_synced: bool,
         may_stop_at_the_prompt: bool,
+        may_stop_at_a_draft: bool,
     ) -> None:
         self.accepted_length = self._prompt_length = prompt_length
         self._stream = stream
@@ -30,6 +31,8 @@ class StopTracker:
         self._is_sampled, self._is_synced = is_sampled, is_synced
         # Stock yields nothing for a prompt that ends in a stop. That stays where going on would only meet an error.
         self._may_stop_at_the_prompt = may_stop_at_the_prompt
+        # So does the stop of a criterion that remembers a rejected draft.
+        self._may_stop_at_a_draft = may_stop_at_a_draft
         self._check_count = 0
         self._stops: list[Tensor] = []
         self._last_block: BlockStops | None = None
@@ -80,7 +83,9 @@ class StopTracker:
         out, and see each token once, as in plain decoding. With sampling, that token would take another random draw,
         so copies of them answer.
         """
-        if not self._is_sampled and input_ids.shape[1] > self._prompt_length:
+        if self._may_stop_at_the_prompt or self._may_stop_at_a_draft:
+            return criteria(input_ids, scores, **options)
+        if not self._is_sampled:
             return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
         return type(criteria)(map(with_its_own_memory, criteria))(input_ids, scores, **options)
 
