@@ -11,7 +11,7 @@ from genfix.support.ownership import Stock
 T = TypeVar("T")
 
 
-def shallow_replace(original: T, **changes: Any) -> T:
+def shallow_replace(original: T, /, **changes: Any) -> T:
     """A shallow copy with some attributes changed. Only for a call that `runs_only_transformers`."""
     view = object.__new__(type(original))
     view.__dict__.update(original.__dict__)

@@ -45,7 +45,8 @@ def test_files(name):
         own = {path for patch in PATCHES for path in test_files(patch)}
         return sorted({*ROOT.glob("tests/laws/test_*.py"), *ROOT.glob("tests/faults/**/test_*.py")} - own)
     *_, subject, folder = PATCHES[name].home.split(".")
-    return [ROOT / "tests" / "faults" / subject / f"test_{folder}.py"]
+    tests = ROOT / "tests" / "faults" / subject
+    return [tests / f"test_{folder}.py", *sorted(tests.glob(f"test_{folder}_beside_*.py"))]
 
 
 def _reaches(path, release, name, stored):

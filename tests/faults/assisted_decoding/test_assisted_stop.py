@@ -37,18 +37,6 @@ class AfterThree(StoppingCriteria):
         return input_ids[:, -1] == toys.token("three")
 
 
-class Remembering(StoppingCriteria):
-    """Once it has seen its word, it stops at any text."""
-
-    def __init__(self, word):
-        self.word, self.done, self.calls = toys.token(word), [False], 0
-
-    def __call__(self, input_ids, scores, **_):
-        self.calls += 1
-        self.done[0] |= bool(input_ids[0, -1] == self.word)
-        return self.done[0]
-
-
 def cached_length(output):
     cache = output.get("past_key_values", output.get("cache"))
     return cache.get_seq_length() if hasattr(cache, "get_seq_length") else cache[0][0].shape[2]
@@ -82,97 +70,6 @@ def test_near_miss_the_block_in_which_the_time_runs_out_is_kept():
         return output
 
     assert_same_as_stock(generate, PATCH)
-
-
-def after_the_loop(criterion, **options):
-    """Prompt lookup drafts `two STOP three`, and the model accepts that and adds `four`."""
-    model = toys.scripted_model(LOOP)
-    inputs = toys.batch(model, toys.tokens(LOOP))
-    options |= {"prompt_lookup_num_tokens": 3, "max_new_tokens": 8}
-    criteria = StoppingCriteriaList([criterion])
-    output = model.generate(**inputs, **options, stopping_criteria=criteria)[0]
-    if options.get("streamer"):
-        assert options["streamer"].ids == output.tolist()
-    return toys.spell(output[inputs["input_ids"].shape[1] :])
-
-
-@pytest.mark.parametrize("is_streamed", [False, True])
-def test_near_miss_a_criterion_that_reads_a_flag_keeps_the_block(is_streamed):
-    def generate():
-        passes = []
-        with torch.nn.modules.module.register_module_forward_hook(lambda *_: passes.append(1)):
-            return after_the_loop(lambda *_: bool(passes), streamer=Collector() if is_streamed else None)
-
-    assert len(generate().split()) > 1
-    assert_same_as_stock(generate, PATCH)
-
-
-@pytest.mark.parametrize("is_streamed", [False, True])
-@mends(PATCH, faulty=within("5.18.0"))
-def test_a_criterion_that_remembers_a_stop_at_the_end_of_the_draft(is_streamed):
-    assert after_the_loop(Remembering("three"), streamer=Collector() if is_streamed else None) == "two STOP three"
-
-
-@pytest.mark.skipif(within("5.18.0"), reason="stock shows the criteria no draft, and runs past the stop")
-def test_near_miss_sampling_with_a_criterion_that_remembers_a_stop_in_the_draft():
-    assert_same_as_stock(lambda: after_the_loop(Remembering("three"), do_sample=True, top_k=1), PATCH)
-
-
-@pytest.mark.parametrize("text", ["two", "two STOP"])
-@mends(PATCH)
-def test_sampling_with_a_criterion_that_remembers_its_stop(text):
-    assert after_the_loop(Remembering(text.split()[-1]), do_sample=True, top_k=1) == text
-
-
-@mends(PATCH)
-def test_a_criterion_sees_each_token_once_as_in_plain_decoding():
-    lengths = []
-    text = after_the_loop(lambda input_ids, _: lengths.append(input_ids.shape[1] - len(LOOP.split())) or False)
-    assert lengths[: len(text.split())] == list(range(1, len(text.split()) + 1))
-
-
-@mends(PATCH)
-def test_a_criterion_sees_no_token_after_its_stop():
-    seen = []
-    after_the_loop(lambda input_ids, _: seen.append(toys.spell(input_ids[0, -1:])) or seen[-1] == "STOP")
-    assert seen == ["two", "STOP"]
-
-
-@pytest.mark.parametrize("empty", [set, dict, lambda: torch.zeros(1, dtype=torch.bool)])
-@mends(PATCH)
-def test_a_criterion_that_remembers_its_stop_in_place(empty):
-    class InPlace(StoppingCriteria):
-        def __init__(self):
-            self.done = empty()
-
-        def __call__(self, input_ids, scores):
-            if input_ids[0, -1] == toys.token("two"):
-                self.done |= True if torch.is_tensor(self.done) else type(self.done)({0: True})
-            return bool(self.done)
-
-    assert after_the_loop(InPlace()) == "two"
-
-
-def test_near_miss_a_criterion_that_raises_on_the_first_token_of_a_block():
-    def generate():
-        return after_the_loop(lambda input_ids, _: bool(input_ids[0, len(LOOP.split()) + 1] == toys.token("STOP")))
-
-    with genfix.patched(PATCH):
-        assert generate().startswith("two STOP three")
-
-
-@pytest.mark.parametrize("text", ["two", "two STOP"])
-@mends(PATCH)
-def test_a_criterion_that_remembers_a_stop_inside_the_block(text):
-    assert after_the_loop(Remembering(text.split()[-1])) == text
-
-
-@mends(PATCH)
-def test_a_criterion_that_needs_a_new_token_and_answers_in_a_column():
-    def is_two(input_ids, _):
-        return input_ids[:, len(LOOP.split()) :][:, [-1]] == toys.token("two")
-
-    assert after_the_loop(is_two) == "two"
 
 
 @pytest.mark.parametrize("do_sample", [False, True])

@@ -2,10 +2,12 @@
 lookup also passes `max_new_tokens` (to 5.13) and yields nothing after a prompt that ends in EOS (to 5.17). An
 assistant model raises with `stop_strings` and, on some releases, with a minimum length or the `encoder_` penalties.
 Patched, the sequences, scores, cache and stream end where plain decoding ends them. Drafts and random draws stay
-as stock has them. With `max_time`, or a criterion that reads a flag, the whole last block stays. Up to 5.17, stock
-also asks your criteria about each draft. Patched, it does so only with sampling, and asks shallow copies, so that a
-rejected draft does not stay in their memory. Without sampling, a flag that is raised before the last pass can keep one
-token more.
+as stock has them. With `max_time`, or a criterion that reads a flag and notes nothing, the last block stays.
+
+Up to 5.17, stock also asks your criteria about each draft. Patched, they see only accepted tokens, so a flag that is
+raised during the last pass can end the text one token sooner. With an assistant that samples or has the `heuristic`
+schedule, a copy of the criterion is asked about the draft. One that holds more than plain values, tensors and a
+tokenizer is asked itself. If that changes it, it gets only stock's questions, and the text can run past its stop.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).

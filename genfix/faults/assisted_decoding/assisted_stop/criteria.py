@@ -1,20 +1,34 @@
 """Looks at the memory of a user's stopping criterion. With drafts there is one row, so a tracker has one entry."""
 
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from types import FunctionType, MethodType
 from typing import Any
 
 from torch import Tensor
 
 from genfix.support.proxies import shallow_replace
 
+_CONSTANTS = (type(None), bool, int, float, str, bytes, re.Pattern)
+
 
 def is_stocks_criterion(criterion: Any) -> bool:
     return type(criterion).__module__.startswith("transformers.")
 
 
-def attributes_of(criterion: Any) -> list[Any]:
+def memory_of(criterion: Any) -> list[Any]:
     """Enough to see a flag or a counter change, also in a container with an entry for each row."""
-    return [_mark_of(value) for value in getattr(criterion, "__dict__", {}).values()]
+    return [_mark_of(value) for value in _values_kept_by(criterion)]
+
+
+def _values_kept_by(criterion: Any) -> Iterator[Any]:
+    owner = criterion.__self__ if isinstance(criterion, MethodType) else criterion
+    yield from list(getattr(owner, "__dict__", {}).values())
+    for cell in (criterion.__closure__ or ()) if isinstance(criterion, FunctionType) else ():
+        with suppress(ValueError):  # The variable has no value yet.
+            yield cell.cell_contents
 
 
 def _mark_of(value: Any) -> Any:
@@ -25,14 +39,30 @@ def _mark_of(value: Any) -> Any:
     return id(value)
 
 
-def with_its_own_memory(criterion: Any) -> Any:
-    """A copy that may be shown a draft, or the criterion itself if it needs no copy or cannot have one."""
+def independent_copy(criterion: Any) -> Any:
+    """A copy that may be shown a draft, or None if it might share something that changes, such as a queue."""
     from transformers import StoppingCriteria
 
-    is_plain = isinstance(criterion, StoppingCriteria) and not getattr(criterion, "__slots__", ())
-    if is_stocks_criterion(criterion) or not is_plain or hasattr(criterion, "__del__"):
-        return criterion
+    if not isinstance(criterion, StoppingCriteria) or hasattr(criterion, "__del__"):
+        return None
+    has_hidden_state = type(criterion).__basicsize__ != StoppingCriteria.__basicsize__  # Slots, or a base such as list.
+    if has_hidden_state or not all(map(_can_be_copied, vars(criterion).values())):
+        return None
     return shallow_replace(criterion, **{name: _copy_of(value) for name, value in vars(criterion).items()})
+
+
+def _can_be_copied(value: Any) -> bool:
+    if type(value) in (list, set, dict):
+        return all(map(_is_only_read, list(value.values() if isinstance(value, dict) else value)))
+    return _is_only_read(value)
+
+
+def _is_only_read(value: Any) -> bool:
+    from transformers import PreTrainedTokenizerBase
+
+    if type(value) in (tuple, frozenset):
+        return all(map(_is_only_read, value))
+    return isinstance(value, (*_CONSTANTS, Tensor, PreTrainedTokenizerBase))
 
 
 def _copy_of(value: Any) -> Any:

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
+from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, can_hide_drafts
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
@@ -48,14 +49,16 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     hit(__name__)
     cache = CacheRewinder(cache_in(call))
     stream = None if call.get("streamer") is None else BufferedStreamer(call["streamer"])
+    may_stop_at_the_prompt = _later_rounds_may_raise(self, input_ids, call)
+    # Stock stops early for a criterion that remembers a rejected draft. That stays where going on would be wrong.
+    asks_as_stock = may_stop_at_the_prompt or _has_a_fault_behind_a_users_stop(self, input_ids, call)
     tracker = StopTracker(
         input_ids.shape[1],
         stream,
         cache,
-        is_sampled=bool(call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)),
+        DraftStops(hides_drafts=can_hide_drafts(self, call), asks_as_stock=asks_as_stock),
         is_synced=bool(call.get("synced_gpus")),
-        may_stop_at_the_prompt=_later_rounds_may_raise(self, input_ids, call),
-        may_stop_at_a_draft=_has_a_fault_behind_a_users_stop(self, input_ids, call),
+        may_stop_at_the_prompt=may_stop_at_the_prompt,
     )
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:

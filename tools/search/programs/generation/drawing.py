@@ -132,7 +132,7 @@ def widened(draw, program):
     if any(name in options for drafts in _DRAFTS for name in drafts) and draw(_rarely(10)):
         options = options | {"max_time": 0.0}  # The time is up within the first block of tokens.
     if "stop_at" in options and draw(_rarely(4)):
-        options = options | {"stop_at": draw([2, 3]), "stop_remembers": True}
+        options = options | {"stop_at": draw([2, 3]), "stop_remembers": draw([True, "in a closure", "in a queue"])}
     if cache and cache["class"] in ("dynamic", "plain", "static") and draw(_rarely(8)):
         cache = cache | {"is_a_subclass": True}
     return _with_a_loading(draw, {**program, "options": options, "cache": cache})

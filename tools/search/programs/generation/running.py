@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import deque
 from contextlib import contextmanager
 from unittest import mock
 
@@ -34,6 +35,37 @@ class StopAt(transformers.StoppingCriteria):
     def __call__(self, input_ids, scores, **_):
         self._has_stopped = input_ids.shape[1] >= self._length or (self._remembers and self._has_stopped)
         return torch.full((len(input_ids),), self._has_stopped)
+
+
+class StopAtWithAQueue(transformers.StoppingCriteria):
+    """A copy of it would share its memory."""
+
+    def __init__(self, length):
+        self._length, self._stops = length, deque()
+
+    def __call__(self, input_ids, scores, **_):
+        if input_ids.shape[1] >= self._length:
+            self._stops.append(input_ids.shape[1])
+        return torch.full((len(input_ids),), bool(self._stops))
+
+
+def stop_in_a_closure(length):
+    has_stopped = False
+
+    def stop(input_ids, scores, **_):
+        nonlocal has_stopped
+        has_stopped = has_stopped or input_ids.shape[1] >= length
+        return torch.full((len(input_ids),), has_stopped)
+
+    return stop
+
+
+_STOPS = {
+    False: StopAt,
+    True: functools.partial(StopAt, remembers=True),
+    "in a closure": stop_in_a_closure,
+    "in a queue": StopAtWithAQueue,
+}
 
 
 class Streamer(transformers.TextIteratorStreamer):
@@ -210,7 +242,7 @@ def _arguments(program, model, options, prompt_length):
     if options.pop("inputs_embeds", ...) is None and program["form"] == "ids":
         arguments["inputs_embeds"] = None
     if "stop_at" in options:
-        stop = StopAt(prompt_length + options.pop("stop_at"), remembers=options.pop("stop_remembers", False))
+        stop = _STOPS[options.pop("stop_remembers", False)](prompt_length + options.pop("stop_at"))
         arguments["stopping_criteria"] = transformers.StoppingCriteriaList([stop])
     if "stop_strings" in options:
         arguments["tokenizer"] = tokenizer()

@@ -1,0 +1,65 @@
+"""Answers the question that stock asks before each pass, up to 5.17: whether the draft ends at a stop.
+
+A criterion with a memory cannot go back from the end of a draft to its first token. The answer only saves the token
+after the draft, which the patch can cut off. So the user's criteria are left out where that token changes nothing else,
+and see each token once, as in plain decoding. Elsewhere a copy answers, or the criterion itself as on stock.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion, memory_of
+
+
+def can_hide_drafts(model: Any, call: dict[str, Any]) -> bool:
+    """After an assistant's draft, one more token takes a random draw, or lengthens the drafts of later calls."""
+    if (assistant := _assistant_in(model, call)) is None:
+        return True
+    schedule = getattr(getattr(assistant, "generation_config", None), "num_assistant_tokens_schedule", None)
+    is_sampled = call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)
+    return not is_sampled and schedule != "heuristic"
+
+
+def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
+    """None for prompt lookup. From 4.57, the loop makes its generator itself, by these options and in this order."""
+    if (generator := call.get("candidate_generator")) is not None:
+        is_lookup = type(generator).__name__ == "PromptLookupCandidateGenerator"
+        return None if is_lookup else getattr(generator, "assistant_model", model)
+    config = call["generation_config"]
+    if config.assistant_early_exit is not None:
+        return model
+    if config.prompt_lookup_num_tokens is not None:
+        return None
+    return model if call.get("assistant_model") is None else call["assistant_model"]
+
+
+class DraftStops:
+    def __init__(self, *, hides_drafts: bool, asks_as_stock: bool) -> None:
+        self._hides_drafts, self._asks_as_stock = hides_drafts, asks_as_stock
+        self.hidden_length: int | None = None
+        self._remembering: set[int] = set()
+
+    def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any]) -> Any:
+        if self._asks_as_stock:
+            return criteria(input_ids, scores, **options)
+        if self._hides_drafts:
+            self.hidden_length = input_ids.shape[1]
+            return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
+        askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
+        return type(criteria)(askers)(input_ids, scores, **options)
+
+    def that_can_go_back(self, criteria: Any) -> list[Any]:
+        return [criterion for criterion in criteria if id(criterion) not in self._remembering]
+
+    def _ask_a_users(self, criterion: Any, /, *args: Any, **options: Any) -> Any:
+        if (copy := independent_copy(criterion)) is not None:
+            with suppress(Exception):  # It may look itself up somewhere. If the error is its own, it comes again.
+                return copy(*args, **options)
+        before = memory_of(criterion)
+        answer = criterion(*args, **options)
+        if memory_of(criterion) != before:
+            self._remembering.add(id(criterion))
+        return answer

@@ -1,0 +1,243 @@
+"""`assisted-stop` beside a user's stopping criteria that remember, read a flag, pass their tokens on or raise."""
+
+import threading
+from collections import deque
+
+import pytest
+import torch
+from transformers import StoppingCriteria, StoppingCriteriaList
+
+import genfix
+from genfix import toys
+from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
+from tests.support import assert_same_as_stock, mends, within
+
+PROMPT_LENGTH = len(LOOP.split())
+asks_about_drafts = pytest.mark.skipif(within("5.18.0"), reason="stock shows the criteria no draft, and runs on")
+
+
+class Remembering(StoppingCriteria):
+    """Once it has seen its word, it stops at any text."""
+
+    def __init__(self, word):
+        self.word, self.done, self.calls = toys.token(word), [False], 0
+
+    def __call__(self, input_ids, scores, **_):
+        self.calls += 1
+        self.done[0] |= bool(input_ids[0, -1] == self.word)
+        return self.done[0]
+
+
+def after_the_loop(criterion, **options):
+    """Prompt lookup or an assistant drafts `two STOP three`, and the model accepts that and adds `four`."""
+    model = toys.scripted_model(LOOP)
+    inputs = toys.batch(model, toys.tokens(LOOP))
+    options = {"max_new_tokens": 8, "prompt_lookup_num_tokens": None if "assistant_model" in options else 3, **options}
+    output = model.generate(**inputs, **options, stopping_criteria=StoppingCriteriaList([criterion]))[0]
+    if options.get("streamer"):
+        assert options["streamer"].ids == output.tolist()
+    return toys.spell(output[PROMPT_LENGTH:])
+
+
+def assistant(schedule="constant"):
+    model = toys.scripted_model(LOOP)
+    model.generation_config.update(num_assistant_tokens=3, num_assistant_tokens_schedule=schedule)
+    return model
+
+
+def sampled(criterion):
+    return after_the_loop(criterion, assistant_model=assistant(), do_sample=True, top_k=1)
+
+
+def last_word(input_ids):
+    return toys.spell(input_ids[0, -1:])
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_near_miss_a_criterion_that_reads_a_flag_keeps_the_block(is_streamed):
+    def generate():
+        return after_the_loop(lambda *_: True, streamer=Collector() if is_streamed else None)
+
+    assert len(generate().split()) > 1
+    assert_same_as_stock(generate, PATCH)
+
+
+def test_near_miss_sampling_keeps_the_block_in_whose_pass_a_flag_is_raised():
+    def generate():
+        flag, model = threading.Event(), assistant()
+        model.register_forward_hook(lambda *_: flag.set())
+        return after_the_loop(lambda *_: flag.is_set(), assistant_model=model, do_sample=True, top_k=1)
+
+    assert len(generate().split()) > 1
+    assert_same_as_stock(generate, PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_a_stop_at_a_draft_of_one_token_that_is_remembered_out_of_sight():
+    def generate():
+        found = threading.Event()
+        return after_the_loop(
+            lambda ids, _: (last_word(ids) == "two" and found.set()) or found.is_set(), prompt_lookup_num_tokens=1
+        )
+
+    assert generate() == "two"
+    assert_same_as_stock(generate, PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_a_criterion_that_answers_with_a_tensor_sees_no_token_after_a_drafts_stop():
+    seen = []
+
+    def is_three(input_ids, _):
+        seen.append(last_word(input_ids))
+        return input_ids[:, -1] == toys.token("three")
+
+    assert_same_as_stock(lambda: (after_the_loop(is_three), seen[-1]), PATCH)
+
+
+class Passing(StoppingCriteria):
+    """It passes on the tokens that are new since its last call."""
+
+    def __init__(self):
+        self.position, self.queue = PROMPT_LENGTH, deque()
+
+    def __call__(self, input_ids, scores, **_):
+        self.queue += input_ids[0, self.position :].tolist()
+        self.position = input_ids.shape[1]
+        return False
+
+
+@pytest.mark.parametrize("form", ["object", "method", "closure"])
+def test_near_miss_sampling_with_a_criterion_that_passes_its_tokens_on(form):
+    def generate():
+        passing, calls = Passing(), []
+        forms = {"object": passing, "method": passing.__call__, "closure": lambda *a: calls.append(1) or passing(*a)}
+        assert sampled(forms[form]) == toys.spell(passing.queue)
+        return list(passing.queue)
+
+    assert_same_as_stock(generate, PATCH)
+
+
+@pytest.mark.parametrize("base", [list, threading.local, object])
+def test_near_miss_sampling_with_a_criterion_whose_copy_could_not_answer(base):
+    limits = {}
+
+    class Registered(StoppingCriteria, *[base] * (base is not object)):
+        __hash__ = object.__hash__
+
+        def __call__(self, input_ids, scores, **_):
+            return input_ids.shape[1] >= limits[self]
+
+    criterion = Registered()
+    criterion.original, limits[criterion] = None, 99
+    assert_same_as_stock(lambda: sampled(criterion), PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_a_stop_at_the_end_of_a_draft_shortens_later_drafts():
+    def generate():
+        model = assistant("heuristic")
+        text = after_the_loop(lambda ids, _: last_word(ids) == "three", assistant_model=model)
+        return text, float(model.generation_config.num_assistant_tokens)
+
+    assert_same_as_stock(generate, PATCH)
+
+
+def test_near_miss_a_criterion_that_cancels_the_call_by_raising_once():
+    def generate():
+        streamer = Collector()
+        cancellations = [InterruptedError()]
+
+        def cancel(input_ids, scores):
+            if scores is not None and cancellations:
+                raise cancellations.pop()
+            return False
+
+        with pytest.raises(InterruptedError):
+            after_the_loop(cancel, streamer=streamer, output_scores=True, return_dict_in_generate=True)
+        return streamer.ids
+
+    assert_same_as_stock(generate, PATCH)
+
+
+def test_near_miss_a_criterion_that_compares_more_tokens_than_a_block_begins_with():
+    stop = torch.tensor(toys.tokens("four four four"))
+    assert_same_as_stock(lambda: after_the_loop(lambda ids, _: (ids[0, PROMPT_LENGTH:][-3:] == stop).all()), PATCH)
+
+
+@mends(PATCH)
+def test_an_error_after_the_stop_is_not_raised():
+    def is_two(input_ids, _):
+        if last_word(input_ids) == "STOP":
+            raise ValueError("a banned word")
+        return input_ids[:, -1] == toys.token("two")
+
+    assert after_the_loop(is_two) == "two"
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@mends(PATCH, faulty=within("5.18.0"))
+def test_a_criterion_that_remembers_a_stop_at_the_end_of_the_draft(is_streamed):
+    assert after_the_loop(Remembering("three"), streamer=Collector() if is_streamed else None) == "two STOP three"
+
+
+@asks_about_drafts
+def test_near_miss_sampling_with_a_criterion_that_remembers_a_stop_in_the_draft():
+    assert_same_as_stock(lambda: sampled(Remembering("three")), PATCH)
+
+
+@pytest.mark.parametrize("text", ["two", "two STOP"])
+@mends(PATCH)
+def test_sampling_with_a_criterion_that_remembers_its_stop(text):
+    assert sampled(Remembering(text.split()[-1])) == text
+
+
+@mends(PATCH)
+def test_a_criterion_sees_each_token_once_as_in_plain_decoding():
+    lengths = []
+    text = after_the_loop(lambda input_ids, _: lengths.append(input_ids.shape[1] - PROMPT_LENGTH) or False)
+    assert lengths[: len(text.split())] == list(range(1, len(text.split()) + 1))
+
+
+@mends(PATCH)
+def test_a_criterion_sees_no_token_after_its_stop():
+    seen = []
+    after_the_loop(lambda input_ids, _: seen.append(toys.spell(input_ids[0, -1:])) or seen[-1] == "STOP")
+    assert seen == ["two", "STOP"]
+
+
+@pytest.mark.parametrize("empty", [set, dict, lambda: torch.zeros(1, dtype=torch.bool)])
+@mends(PATCH)
+def test_a_criterion_that_remembers_its_stop_in_place(empty):
+    class InPlace(StoppingCriteria):
+        def __init__(self):
+            self.done = empty()
+
+        def __call__(self, input_ids, scores):
+            if input_ids[0, -1] == toys.token("two"):
+                self.done |= True if torch.is_tensor(self.done) else type(self.done)({0: True})
+            return bool(self.done)
+
+    assert after_the_loop(InPlace()) == "two"
+
+
+def test_near_miss_a_criterion_that_raises_on_the_first_token_of_a_block():
+    def generate():
+        return after_the_loop(lambda input_ids, _: bool(input_ids[0, PROMPT_LENGTH + 1] == toys.token("STOP")))
+
+    with genfix.patched(PATCH):
+        assert generate().startswith("two STOP three")
+
+
+@pytest.mark.parametrize("text", ["two", "two STOP"])
+@mends(PATCH)
+def test_a_criterion_that_remembers_a_stop_inside_the_block(text):
+    assert after_the_loop(Remembering(text.split()[-1])) == text
+
+
+@mends(PATCH)
+def test_a_criterion_that_needs_a_new_token_and_answers_in_a_column():
+    def is_two(input_ids, _):
+        return input_ids[:, PROMPT_LENGTH:][:, [-1]] == toys.token("two")
+
+    assert after_the_loop(is_two) == "two"
