@@ -171,6 +171,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
         "kosmos-2.5": is_guided(config),  # The negative prompt gets wrong positions.
+        "mamba2": has_rows and is_before("4.45"),  # Each step of a batch is multiplied by the whole mask.
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.

@@ -33,7 +33,17 @@ def found(releases, model, options, *, row=ROW, **more):
     "program",
     [
         found(("4.57.0", "5.0.0"), "minimax linear first", DECAY | {"do_sample": True}, row=ROW[:2], cache=cache(3)),
-        found(("4.49.0",), "llama", TWIN | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": True}),
+        *(
+            found(("4.49.0",), "llama", TWIN | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": memory})
+            for memory in (True, "in a closure", "in a queue")
+        ),
+        found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"max_time": 0.0}, row=ROW[:4], form="embeds", cache=cache(1, "new")),
+        *(
+            found(
+                ("4.44.0", "4.45.0"), "mamba2", {"max_new_tokens": 3, "allowed": 3} | rows, row=ROW[:2], form="embeds"
+            )
+            for rows in ({"num_beams": 2}, SAMPLES)
+        ),
         found(
             ("4.57.0", "5.14.0"),
             "mistral",

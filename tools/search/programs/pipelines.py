@@ -304,7 +304,8 @@ def obeyed(program, value):
             "max_new_tokens": max(lengths) <= call.get("max_new_tokens", math.inf),
             "num_return_sequences": {len(candidates) for candidates in words} == {call.get("num_return_sequences")},
         }
-        if _TASKS[program["model"]] is tasks.TEXT and program["batch_size"] == 1:  # A batch counts its padding.
+        # A batch counts its padding, and `min_new_tokens` replaces `min_length`.
+        if _TASKS[program["model"]] is tasks.TEXT and program["batch_size"] == 1 and "min_new_tokens" not in call:
             prompt = min(len(tasks.TEXT.item(index).split()) for index in _indices(program))
             holds["min_length"] = can_end_early or prompt + min(lengths) >= call.get("min_length", 0)
         found |= {name for name in call if holds.get(name)}

@@ -46,7 +46,7 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
-    is_lone, continues_its_state = input_ids.shape[1] == 1, not ignores_cached_state(model)
+    is_lone, continues_its_state = prompt_length(input_ids, call) == 1, not ignores_cached_state(model)
     if goes_on_from_the_modules_state(model, input_ids, call):
         return True
     if _is_a_new_turn_taken_as_whole(model, input_ids, call):

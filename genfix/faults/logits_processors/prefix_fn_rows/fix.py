@@ -37,7 +37,9 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             # independent.
             counts_rows = processor._num_beams == 1 and (config.num_beams or 1) == 1
             samples = (config.num_return_sequences or 1) if counts_rows else 1
-            if samples > 1 or (call.get("input_ids_seq_length") == 0 and not call_has_a_second_fault(self, call)):
+            stock_raises = call.get("input_ids_seq_length") == 0 and is_before("4.50")
+            can_correct = (not call_has_a_second_fault(self, call)) if stock_raises else samples > 1
+            if can_correct:
                 hit(__name__)
                 processor._prefix_allowed_tokens_fn = by_input = AllowedTokensByInput(
                     processor._prefix_allowed_tokens_fn
