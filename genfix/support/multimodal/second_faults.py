@@ -109,9 +109,7 @@ def _sees_new_media(
     4.x passes them only beside an empty cache. Up to 5.22, they also get the wrong positions or attention mask.
     """
     turn = turn_of(model, input_ids, model_kwargs, config)
-    are_passed_again, old_ones_are_removed = (
-        turn is not None and is_on(patch) for patch in ("picture-after-cache", "picture-history")
-    )
+    are_passed_again = turn is not None and is_on("picture-after-cache")
     are_dropped = drops_media_after_a_cache(model) and (
         turn is None or not are_passed_again or refuses_the_sounds(model, input_ids, model_kwargs, turn)
     )
@@ -130,6 +128,7 @@ def _sees_new_media(
         return are_in_place or block_types_in(model, model_kwargs) is None
     # Idefics 3 takes the earlier pictures for the new ones, where other models raise.
     has_earlier = is_placeholder(model, input_ids[:, :first_new]).any()
+    old_ones_are_removed = turn is not None and is_on("picture-history")
     reuses_old_pictures = (
         model_kwargs.get("pixel_attention_mask") is not None and has_earlier and not old_ones_are_removed
     )
