@@ -35,7 +35,17 @@ def found(releases, model, options, *, row=ROW, **more):
         found(("4.57.0", "5.0.0"), "minimax linear first", DECAY | {"do_sample": True}, row=ROW[:2], cache=cache(3)),
         *(
             found(("4.49.0",), "llama", TWIN | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": memory})
-            for memory in (True, "in a closure", "in a queue")
+            for memory in (True, "in a closure", "in a queue", "in a helper", "in a list")
+        ),
+        *(found(("5.5.0",), "lfm2", LOOKUP, cache=own_cache("dynamic", lacks)) for lacks in (0, -2)),
+        found(("4.57.0", "5.0.0"), "lfm2", TWIN, row=ROW[:1], form="embeds"),
+        found(("5.5.0",), "jamba attention first", {"use_cache": False}, row=ROW[:2], cache=cache(-2)),
+        found(
+            ("4.57.0", "5.0.0"),
+            "qwen2-audio",
+            {"use_cache": False, "stop_strings": ["sky"]},
+            row=[5, -1, 12],
+            cache=cache(3),
         ),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"max_time": 0.0}, row=ROW[:4], form="embeds", cache=cache(1, "new")),
         *(

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, cache_key_in, empty_dynamic_cache
+from genfix.support.cache.cache_state import cache_in, cache_key_in, empty_dynamic_cache, stock_class_of
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import mask_length, prompt_length
 from genfix.support.model_state import owner_of_rope_deltas
@@ -13,7 +13,7 @@ from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs,
 from genfix.support.multimodal.second_faults import mixes_up_the_rows
 from genfix.support.ownership import Stock
 from genfix.support.targets import CACHES
-from genfix.support.versions import is_before
+from genfix.support.versions import has_drafts, is_before
 
 ASK_FOR_THE_WHOLE_PROMPT = "pass the whole prompt, with the cached tokens, so that it can be read again"
 _ASK_FOR_THE_MEDIA = "pass the prompt's pictures or sounds again, so that it can be read again"
@@ -90,6 +90,8 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
 
     # Only the model can create a cache of its own class. Its contents are then copied into the caller's.
     del call[key]
+    if has_drafts(call) and stock_class_of(cache) is DynamicCache:  # From 5.18, that loop requires a cache.
+        call[key] = empty_dynamic_cache(model)
     if not config.return_dict_in_generate:
         call["generation_config"] = copy.copy(config)
         vars(call["generation_config"]).update(dict.fromkeys(_OUTPUTS, False), return_dict_in_generate=True)

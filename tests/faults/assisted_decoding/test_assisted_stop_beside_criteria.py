@@ -1,13 +1,15 @@
 """`assisted-stop` beside a user's stopping criteria that remember, read a flag, pass their tokens on or raise."""
 
+import io
 import threading
 from collections import deque
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 from transformers import StoppingCriteria, StoppingCriteriaList
 
-import genfix
 from genfix import toys
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.support import assert_same_as_stock, mends, within
@@ -118,6 +120,109 @@ def test_near_miss_sampling_with_a_criterion_that_passes_its_tokens_on(form):
     assert_same_as_stock(generate, PATCH)
 
 
+class Slotted:
+    __slots__ = ("count",)
+
+    def __init__(self):
+        self.count = 0
+
+
+def _count_in_an_attribute(helper):
+    helper.count += 1
+    return helper.count
+
+
+_COUNTERS = {
+    "helper": lambda: (SimpleNamespace(usage=SimpleNamespace(count=0)), lambda one: _count_in_an_attribute(one.usage)),
+    "slots": lambda: (Slotted(), _count_in_an_attribute),
+    "tensor": lambda: (torch.zeros(4), lambda counts: int(counts.add_(1)[0])),
+    "tensor in a list": lambda: ([torch.zeros(4)], lambda counts: int(counts[0].add_(1)[0])),
+    "deque": lambda: (deque(), lambda seen: seen.append(None) or len(seen)),
+    "text": lambda: (io.StringIO(), lambda text: text.write(".") and text.tell()),
+    "large": lambda: (SimpleNamespace(count=0, prompt=[0] * 1000), _count_in_an_attribute),
+}
+
+
+@asks_about_drafts
+@pytest.mark.parametrize("is_partial", [False, True])
+@pytest.mark.parametrize("place", _COUNTERS)
+def test_near_miss_sampling_within_a_budget_of_calls(place, is_partial):
+    """Plain decoding asks eight times. A criterion that saw the drafts and then each token again would stop sooner."""
+
+    class Budget(StoppingCriteria):
+        def __init__(self, counter):
+            self.counter = counter
+
+        def __call__(self, input_ids, scores):
+            return count(self.counter) > 7
+
+    _, count = _COUNTERS[place]()
+
+    def generate():
+        budget = Budget(_COUNTERS[place]()[0])
+        return sampled(partial(Budget.__call__, budget) if is_partial else budget)
+
+    assert len(generate().split()) == 8
+    assert_same_as_stock(generate, PATCH)
+
+
+@asks_about_drafts
+@pytest.mark.parametrize("drafts", [1, 2])
+def test_near_miss_a_criterion_that_writes_its_text_to_a_request(drafts):
+    def generate():
+        request = SimpleNamespace(text="")
+
+        def record(input_ids, _):
+            request.text = toys.spell(input_ids[0, PROMPT_LENGTH:])
+            return len(request.text.split()) >= drafts
+
+        assert after_the_loop(record, prompt_lookup_num_tokens=drafts) == request.text
+        return request.text
+
+    assert_same_as_stock(generate, PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_a_list_of_criteria_within_the_list():
+    assert_same_as_stock(lambda: after_the_loop(StoppingCriteriaList([Remembering("three")])), PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_a_criterion_that_can_only_compare_the_whole_draft():
+    stop = torch.tensor(toys.tokens("two STOP three"))
+    assert_same_as_stock(lambda: after_the_loop(lambda ids, _: (ids[0, PROMPT_LENGTH:][-3:] == stop).all()), PATCH)
+
+
+@asks_about_drafts
+def test_near_miss_an_assistant_that_tunes_its_confidence_gets_stocks_answer_about_a_draft(monkeypatch):
+    monkeypatch.setattr("transformers.utils.is_sklearn_available", lambda: True)
+
+    def generate():
+        model, lengths = assistant(), []
+        model.generation_config.assistant_confidence_threshold = 0.01
+        after_the_loop(lambda ids, _: lengths.append(ids.shape[1]) or last_word(ids) == "three", assistant_model=model)
+        return lengths
+
+    assert_same_as_stock(generate, PATCH)
+
+
+@mends(PATCH)
+def test_sampling_with_a_criterion_whose_helper_does_not_change():
+    request = SimpleNamespace(words={"stop": ("STOP",)}, cancelled=threading.Event(), tokenizer=toys.tokenizer())
+    assert sampled(lambda ids, _: request.cancelled.is_set() or last_word(ids) in request.words["stop"]) == "two STOP"
+
+
+@mends(PATCH)
+def test_a_request_keeps_the_text_of_a_stop_at_the_first_token():
+    request = SimpleNamespace(text="")
+
+    def record(input_ids, _):
+        request.text = toys.spell(input_ids[0, PROMPT_LENGTH:])
+        return request.text == "two"
+
+    assert after_the_loop(record) == request.text == "two"
+
+
 @pytest.mark.parametrize("base", [list, threading.local, object])
 def test_near_miss_sampling_with_a_criterion_whose_copy_could_not_answer(base):
     limits = {}
@@ -221,12 +326,9 @@ def test_a_criterion_that_remembers_its_stop_in_place(empty):
     assert after_the_loop(InPlace()) == "two"
 
 
-def test_near_miss_a_criterion_that_raises_on_the_first_token_of_a_block():
-    def generate():
-        return after_the_loop(lambda input_ids, _: bool(input_ids[0, PROMPT_LENGTH + 1] == toys.token("STOP")))
-
-    with genfix.patched(PATCH):
-        assert generate().startswith("two STOP three")
+@mends(PATCH)
+def test_a_criterion_that_raises_on_the_first_token_of_a_block_is_asked_about_the_second():
+    assert after_the_loop(lambda ids, _: bool(ids[0, PROMPT_LENGTH + 1] == toys.token("STOP"))) == "two STOP"
 
 
 @pytest.mark.parametrize("text", ["two", "two STOP"])

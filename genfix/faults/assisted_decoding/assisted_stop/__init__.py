@@ -5,9 +5,9 @@ Patched, the sequences, scores, cache and stream end where plain decoding ends t
 as stock has them. With `max_time`, or a criterion that reads a flag and notes nothing, the last block stays.
 
 Up to 5.17, stock also asks your criteria about each draft. Patched, they see only accepted tokens, so a flag that is
-raised during the last pass can end the text one token sooner. With an assistant that samples or has the `heuristic`
-schedule, a copy of the criterion is asked about the draft. One that holds more than plain values, tensors and a
-tokenizer is asked itself. If that changes it, it gets only stock's questions, and the text can run past its stop.
+raised during the last pass can end the text one token sooner. With an assistant that samples or tunes its drafts,
+a copy of the criterion is asked about the draft. One that holds more than plain values, tensors and a tokenizer is
+asked itself. If that may have changed it, it gets only stock's questions, and the text ends where stock's does.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion, memory_of
+from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
+from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 
 
 @dataclass
@@ -63,8 +64,8 @@ class BlockStops:
     def _ask_all(self, place: int) -> bool:
         """Whether one is known to stop at this token."""
         stopping = []
-        for asked in [*self._asked]:
-            before = None if place else memory_of(asked.criterion)
+        for asked in self._asked:
+            memory = None if place or is_stocks_criterion(asked.criterion) else Memory(asked.criterion)
             try:
                 answer = self._ask(asked.criterion, self._start + place + 1)
                 asked.stops[place : place + 1] |= (
@@ -75,9 +76,8 @@ class BlockStops:
                     return True
                 if not _may_need_more_tokens(error):
                     raise
-                self._asked = [other for other in self._asked if other is not asked]
                 continue
-            asked.has_changed |= before is not None and before != memory_of(asked.criterion)
+            asked.has_changed |= memory is not None and memory.has_changed()
             if self._is_known_to_stop(asked.criterion, answer, place):
                 stopping.append(asked)
         return bool(stopping) and (place == self._drafts_end or not all(map(self._had_stopped, stopping)))
@@ -92,7 +92,8 @@ class BlockStops:
         """One that reads a clock or a flag stops at any text. One that has changed has found its stop just now."""
         if asked.had_stopped is None:
             asked.had_stopped = False
-            if not (is_stocks_criterion(asked.criterion) or asked.has_changed) and asked.stops[0]:
+            is_settled = is_stocks_criterion(asked.criterion) or asked.has_changed or self._drafts_end == 0
+            if not is_settled and asked.stops[0]:
                 with suppress(Exception):  # If it needs a new token, it reads the text.
                     asked.had_stopped = bool(self._ask(asked.criterion, self._start))
         return asked.had_stopped
@@ -103,5 +104,5 @@ class BlockStops:
 
 
 def _may_need_more_tokens(error: Exception) -> bool:
-    """Stock's own question follows, and may find enough. Any other error is the criterion's way to end the call."""
+    """A later question may find enough. Any other error is the criterion's way to end the call."""
     return isinstance(error, IndexError) or (type(error) is RuntimeError and "size" in str(error))

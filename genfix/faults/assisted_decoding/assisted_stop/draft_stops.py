@@ -11,16 +11,25 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion, memory_of
+from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
+from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 
 
 def can_hide_drafts(model: Any, call: dict[str, Any]) -> bool:
-    """After an assistant's draft, one more token takes a random draw, or lengthens the drafts of later calls."""
+    """After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls."""
     if (assistant := _assistant_in(model, call)) is None:
         return True
-    schedule = getattr(getattr(assistant, "generation_config", None), "num_assistant_tokens_schedule", None)
     is_sampled = call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)
-    return not is_sampled and schedule != "heuristic"
+    return not is_sampled and not _learns_from_the_call(getattr(assistant, "generation_config", None))
+
+
+def _learns_from_the_call(assistants_config: Any) -> bool:
+    """Stock tunes the length of the drafts, and with scikit-learn the confidence at which they end."""
+    from transformers.utils import is_sklearn_available
+
+    if getattr(assistants_config, "num_assistant_tokens_schedule", None) == "heuristic":
+        return True
+    return bool(getattr(assistants_config, "assistant_confidence_threshold", None) and is_sklearn_available())
 
 
 def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
@@ -58,8 +67,8 @@ class DraftStops:
         if (copy := independent_copy(criterion)) is not None:
             with suppress(Exception):  # It may look itself up somewhere. If the error is its own, it comes again.
                 return copy(*args, **options)
-        before = memory_of(criterion)
+        memory = Memory(criterion)
         answer = criterion(*args, **options)
-        if memory_of(criterion) != before:
+        if memory.has_changed():
             self._remembering.add(id(criterion))
         return answer

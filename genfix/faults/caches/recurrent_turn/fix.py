@@ -102,7 +102,8 @@ def _stock_may_raise_without_use_cache(input_ids: Tensor, call: dict[str, Any]) 
     """Its error then stays, as each later step would add the whole text to the cache."""
     has_later_steps = call["generation_config"].max_length != input_ids.shape[1] + 1
     has_media = has_later_steps and bool(media_in(call))
-    return has_media or _lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)
+    is_longer = has_later_steps and (counted_length(cache_in(call)) or 0) > prompt_length(input_ids, call)
+    return has_media or is_longer or _lacks_rows(input_ids, call) or reprefill.has_chunked_prefill(call)
 
 
 def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:

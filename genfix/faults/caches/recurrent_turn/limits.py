@@ -42,11 +42,14 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
         return True
+    length = prompt_length(input_ids, call)
+    if not cached and misplaces_its_first_steps(model, length) and config.max_length > input_ids.shape[1] + 1:
+        return True
     if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
         return True
     if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
-    is_lone, continues_its_state = prompt_length(input_ids, call) == 1, not ignores_cached_state(model)
+    is_lone, continues_its_state = length == 1, not ignores_cached_state(model)
     if goes_on_from_the_modules_state(model, input_ids, call):
         return True
     if _is_a_new_turn_taken_as_whole(model, input_ids, call):
@@ -55,7 +58,7 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
     # From 5.3, it counts the new embeddings as if they were the whole prompt, and so finds none in a lone one.
-    if call.get("inputs_embeds") is not None and prompt_length(input_ids, call) == 1 < (cached or 0):
+    if call.get("inputs_embeds") is not None and length == 1 < (cached or 0):
         return True
     # It also raises on new tokens that have a mask of their own.
     if not cached or not has_whole_prompt(input_ids, call, config):

@@ -6,15 +6,25 @@ T5, BART and other models without `**kwargs` then raise a `TypeError`.
 import inspect
 from typing import Any
 
+from torch import Tensor
+
+from genfix.support.cache.cache_state import cache_in, is_passed_but_switched_off
 from genfix.support.hits import hit
+from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, is_transformers_own
 
 
-def decode(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if "tokenizer" in kwargs and not _may_use_it(self):
+def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    if "tokenizer" in call and not _may_use_it(self) and not _would_lose_its_media(self, input_ids, call):
         hit(__name__)
-        del kwargs["tokenizer"]  # The stopping criteria have been built by now.
-    return stock(self, *args, **kwargs)
+        del call["tokenizer"]  # The stopping criteria have been built by now.
+    return stock(self, input_ids, **call)
+
+
+def _would_lose_its_media(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """No patch brings them back beside a cache that `use_cache=False` has switched off."""
+    is_switched_off = is_passed_but_switched_off(cache_in(call), call.get("use_cache"))
+    return is_switched_off and has_multimodal_fault(model, input_ids, call, call["generation_config"])
 
 
 def _may_use_it(model: Any) -> bool:

@@ -13,6 +13,7 @@ _COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2
 _WITH_MEDIA = {*FAMILIES, *SHRUNK}
 MODELS = [*TEXT, NARROW_HEAD, *ENCODER_DECODERS, *FAMILIES, *SHRUNK, *ARCHITECTURES]
 _SAMPLING = {"do_sample": True, "top_k": 0}
+_MEMORIES = [True, "in a closure", "in a queue", "in a helper", "in a list"]
 _DRAFTS = [{"prompt_lookup_num_tokens": 3}, {"assistant_model": "twin"}, {"assistant_model": "other"}]
 _MODES = [
     *[{}] * 5,
@@ -132,7 +133,7 @@ def widened(draw, program):
     if any(name in options for drafts in _DRAFTS for name in drafts) and draw(_rarely(10)):
         options = options | {"max_time": 0.0}  # The time is up within the first block of tokens.
     if "stop_at" in options and draw(_rarely(4)):
-        options = options | {"stop_at": draw([2, 3]), "stop_remembers": draw([True, "in a closure", "in a queue"])}
+        options = options | {"stop_at": draw([2, 3]), "stop_remembers": draw(_MEMORIES)}
     if cache and cache["class"] in ("dynamic", "plain", "static") and draw(_rarely(8)):
         cache = cache | {"is_a_subclass": True}
     return _with_a_loading(draw, {**program, "options": options, "cache": cache})

@@ -38,8 +38,6 @@ class StopAt(transformers.StoppingCriteria):
 
 
 class StopAtWithAQueue(transformers.StoppingCriteria):
-    """A copy of it would share its memory."""
-
     def __init__(self, length):
         self._length, self._stops = length, deque()
 
@@ -47,6 +45,16 @@ class StopAtWithAQueue(transformers.StoppingCriteria):
         if input_ids.shape[1] >= self._length:
             self._stops.append(input_ids.shape[1])
         return torch.full((len(input_ids),), bool(self._stops))
+
+
+class StopAtWithAHelper(transformers.StoppingCriteria):
+    """A copy of it would share its memory."""
+
+    def __init__(self, length):
+        self._helper = StopAt(length, remembers=True)
+
+    def __call__(self, input_ids, scores, **_):
+        return self._helper(input_ids, scores)
 
 
 def stop_in_a_closure(length):
@@ -65,6 +73,8 @@ _STOPS = {
     True: functools.partial(StopAt, remembers=True),
     "in a closure": stop_in_a_closure,
     "in a queue": StopAtWithAQueue,
+    "in a helper": StopAtWithAHelper,
+    "in a list": lambda length: transformers.StoppingCriteriaList([StopAt(length, remembers=True)]),
 }
 
 
