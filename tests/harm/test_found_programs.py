@@ -39,6 +39,13 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         *(found(("5.5.0",), "lfm2", LOOKUP, cache=own_cache("dynamic", lacks)) for lacks in (0, -2)),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN, row=ROW[:1], form="embeds"),
+        found(
+            ("5.5.0", "5.18.0"),
+            "llava_onevision with media",
+            {"num_beams": 2},
+            rows=[[5, 12, -1, -3, 19, 26], [-2, 8, 15]],
+            cache=cache(3, old_pictures=True),
+        ),
         found(("5.5.0",), "jamba attention first", {"use_cache": False}, row=ROW[:2], cache=cache(-2)),
         found(
             ("4.57.0", "5.0.0"),

@@ -10,6 +10,7 @@ from torch import Tensor
 from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import cache_in, is_dynamic
 from genfix.support.forward_hooks import Inputs, changing_the_first_pass
+from genfix.support.multimodal.second_faults import mixes_up_the_rows
 from genfix.support.multimodal.subclass_edits import without_undoing_edits
 from genfix.support.multimodal.turns import Given, Turn
 from genfix.support.ownership import Stock
@@ -50,7 +51,7 @@ def decode_with_new_media(
     is_unknown = Given.UNKNOWN in turn.given.values()
     if turn.without_cached:
         readings.insert(is_unknown, partial(decode, restored | turn.without_cached))
-    if is_unknown and is_dynamic(cache):
+    if is_unknown and is_dynamic(cache) and not mixes_up_the_rows(model, input_ids, call, call["generation_config"], 0):
         readings.append(read_again)
     # A second try would put sharded ranks out of step, and would repeat a round of drafts.
     is_repeatable = not (call.get("synced_gpus") or has_drafts(call))
