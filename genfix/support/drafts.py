@@ -78,9 +78,11 @@ def has_draft_fault(
         return True
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
-    if cached and misplaces_its_first_steps(model, cached) and prompt_length(input_ids, model_kwargs) <= cached + 1:
-        return True
     length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")
+    if cached and misplaces_its_first_steps(model, cached) and length <= cached + 1:
+        return True
+    if not cached and misplaces_its_first_steps(model, length) and (config.max_length or 0) > input_ids.shape[1] + 1:
+        return True
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     may_be_cropped = crop_is_pending or is_before("4.57")
     if cached > length or (

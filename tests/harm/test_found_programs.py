@@ -39,6 +39,7 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         *(found(("5.5.0",), "lfm2", LOOKUP, cache=own_cache("dynamic", lacks)) for lacks in (0, -2)),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN, row=ROW[:1], form="embeds"),
+        found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"stop_strings": ["STOP"]}, row=ROW[:1]),
         found(
             ("5.5.0", "5.18.0"),
             "llava_onevision with media",

@@ -1,15 +1,21 @@
 """`assisted-stop` beside a user's stopping criteria that remember, read a flag, pass their tokens on or raise."""
 
+import datetime
 import io
+import queue
 import threading
+import uuid
+import weakref
 from collections import deque
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from transformers import StoppingCriteria, StoppingCriteriaList
 
+import genfix
 from genfix import toys
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.support import assert_same_as_stock, mends, within
@@ -74,6 +80,54 @@ def test_near_miss_sampling_keeps_the_block_in_whose_pass_a_flag_is_raised():
     assert_same_as_stock(generate, PATCH)
 
 
+class Lazy:
+    """Like a web framework's user, it loads itself at any question."""
+
+    @property
+    def __class__(self):
+        raise ConnectionError
+
+    def __getattr__(self, name):
+        raise ConnectionError
+
+
+def _closed_text():
+    with io.StringIO() as text:
+        return text
+
+
+_BAGGAGE = {
+    "id": uuid.uuid4,
+    "time": datetime.datetime.now,
+    "array": lambda: np.zeros(1000),
+    "queue": queue.SimpleQueue,
+    "inference tensor": torch.inference_mode()(lambda: torch.zeros(2)),
+    "long prompt": lambda: [[token] for token in range(600)],
+    "lazy proxy": Lazy,
+    "dead proxy": lambda: weakref.proxy(Lazy()),
+    "closed text": _closed_text,
+}
+
+
+class Carrying(StoppingCriteria):
+    def __init__(self, baggage, stops):
+        self.baggage, self.stops = _BAGGAGE[baggage](), stops
+
+    def __call__(self, input_ids, scores, **_):
+        return self.stops(input_ids)
+
+
+@pytest.mark.parametrize("baggage", _BAGGAGE)
+def test_near_miss_a_flag_keeps_the_block_whatever_else_it_holds(baggage):
+    assert_same_as_stock(lambda: after_the_loop(Carrying(baggage, lambda _: True)), PATCH)
+
+
+@pytest.mark.parametrize("baggage", _BAGGAGE)
+@mends(PATCH)
+def test_sampling_with_a_criterion_that_holds_what_cannot_be_read(baggage):
+    assert sampled(Carrying(baggage, lambda ids: last_word(ids) == "STOP")) == "two STOP"
+
+
 @asks_about_drafts
 def test_near_miss_a_stop_at_a_draft_of_one_token_that_is_remembered_out_of_sight():
     def generate():
@@ -120,6 +174,68 @@ def test_near_miss_sampling_with_a_criterion_that_passes_its_tokens_on(form):
     assert_same_as_stock(generate, PATCH)
 
 
+_SINK = []
+
+
+class PassingToAGlobal(StoppingCriteria):
+    position = PROMPT_LENGTH
+
+    def __call__(self, input_ids, scores, **_):
+        _SINK.extend(input_ids[0, self.position :].tolist())
+        self.position = input_ids.shape[1]
+        return False
+
+
+class PassingToItsClass(StoppingCriteria):
+    position, sink = PROMPT_LENGTH, _SINK
+
+    def __call__(self, input_ids, scores, **_):
+        self.sink.extend(input_ids[0, self.position :].tolist())
+        self.position = input_ids.shape[1]
+        return False
+
+
+class PassingModule(torch.nn.Module):
+    position = PROMPT_LENGTH
+
+    def stop(self, input_ids, scores):
+        return PassingToAGlobal.__call__(self, input_ids, scores)
+
+
+@pytest.mark.parametrize("make", [PassingToAGlobal, PassingToItsClass, lambda: PassingModule().stop])
+def test_near_miss_sampling_with_a_criterion_that_passes_its_tokens_to_a_shared_list(make):
+    def generate():
+        _SINK.clear()
+        assert sampled(make()) == toys.spell(_SINK)
+        return list(_SINK)
+
+    assert_same_as_stock(generate, PATCH)
+
+
+def test_near_miss_a_criterion_with_a_large_table_is_not_copied():
+    class Table(StoppingCriteria):
+        def __init__(self):
+            self.table = torch.zeros(100_000)
+            self.address = self.table.data_ptr()
+
+        def __call__(self, input_ids, scores):
+            return self.table.data_ptr() != self.address
+
+    assert_same_as_stock(lambda: sampled(Table()), PATCH)
+
+
+def test_a_call_ends_although_only_the_copy_of_a_criterion_stops():
+    class UntilReplaced(StoppingCriteria):
+        def __init__(self):
+            self.active = id(self)
+
+        def __call__(self, input_ids, scores):
+            return self.active != id(self)
+
+    with genfix.patched(only=[PATCH]):
+        assert len(sampled(UntilReplaced()).split()) == 8
+
+
 class Slotted:
     __slots__ = ("count",)
 
@@ -139,6 +255,10 @@ _COUNTERS = {
     "tensor in a list": lambda: ([torch.zeros(4)], lambda counts: int(counts[0].add_(1)[0])),
     "deque": lambda: (deque(), lambda seen: seen.append(None) or len(seen)),
     "text": lambda: (io.StringIO(), lambda text: text.write(".") and text.tell()),
+    "array": lambda: (np.zeros(4), lambda counts: int(np.add(counts, 1, out=counts)[0])),
+    "queue": lambda: (queue.SimpleQueue(), lambda seen: seen.put(None) or seen.qsize()),
+    "thread": lambda: (threading.local(), lambda one: vars(one).update(n=vars(one).get("n", 0) + 1) or one.n),
+    "long list": lambda: ([0] * 1000, lambda seen: seen.append(0) or len(seen) - 1000),
     "large": lambda: (SimpleNamespace(count=0, prompt=[0] * 1000), _count_in_an_attribute),
 }
 

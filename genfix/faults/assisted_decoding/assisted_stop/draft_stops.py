@@ -49,6 +49,7 @@ class DraftStops:
     def __init__(self, *, hides_drafts: bool, asks_as_stock: bool) -> None:
         self._hides_drafts, self._asks_as_stock = hides_drafts, asks_as_stock
         self.hidden_length: int | None = None
+        self.trusts_copies = True
         self._remembering: set[int] = set()
 
     def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any]) -> Any:
@@ -64,7 +65,7 @@ class DraftStops:
         return [criterion for criterion in criteria if id(criterion) not in self._remembering]
 
     def _ask_a_users(self, criterion: Any, /, *args: Any, **options: Any) -> Any:
-        if (copy := independent_copy(criterion)) is not None:
+        if self.trusts_copies and (copy := independent_copy(criterion)) is not None:
             with suppress(Exception):  # It may look itself up somewhere. If the error is its own, it comes again.
                 return copy(*args, **options)
         memory = Memory(criterion)

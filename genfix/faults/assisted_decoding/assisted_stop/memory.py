@@ -1,35 +1,40 @@
-"""Tells whether a call has changed a user's stopping criterion, or anything that it holds."""
+"""Tells whether a call has changed a user's stopping criterion, or anything that it holds.
+
+It runs none of the user's code, so it asks for `type(value)`: `isinstance` and `getattr` would load a lazy proxy.
+"""
 
 import re
+import threading
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
+from io import BytesIO, StringIO
+from itertools import islice
 from logging import Logger
 from operator import is_
-from threading import Lock, RLock
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from queue import SimpleQueue
+from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-# The walk runs in each round, and a request object may lead to a whole server.
-_MOST_VALUES = 500
+# The walk runs in each round, and a request object may lead to a whole server. The nearest values come first.
+MOST_VALUES, _MOST_ITEMS = 500, 32
 
 
 class Memory:
-    """What a criterion holds now. One that cannot be read whole counts as changed by any call."""
+    """What a criterion holds now, as far as it can be read."""
 
     def __init__(self, criterion: Any) -> None:
-        self._criterion, self._before = criterion, _read(criterion)
+        self._criterion = criterion
+        self._values, self._marks = _read(criterion)
 
     def has_changed(self) -> bool:
-        if self._before is None or (now := _read(self._criterion)) is None:
-            return True
-        (values, counts), (values_now, counts_now) = self._before, now
-        return counts != counts_now or not all(map(is_, values, values_now))
+        values, marks = _read(self._criterion)
+        return marks != self._marks or not all(map(is_, values, self._values))
 
 
 @cache
@@ -37,48 +42,89 @@ def kinds_without_a_memory() -> tuple[type, ...]:
     from transformers import PreTrainedTokenizerBase, ProcessorMixin
 
     constants = (type(None), int, float, str, bytes, re.Pattern, Enum, torch.device, torch.dtype)
-    return (*constants, PreTrainedTokenizerBase, ProcessorMixin)
+    return (*constants, type, ModuleType, Logger, PreTrainedTokenizerBase, ProcessorMixin)
 
 
-def has_only_attributes(value: Any) -> bool:
-    """False for slots, and for a base class with a state of its own, such as `list` or `StringIO`."""
-    return hasattr(value, "__dict__") and type(value).__basicsize__ <= Memory.__basicsize__
+def shared_by_its_class(criterion: Any) -> list[Any]:
+    """The attributes of the user's classes, and the variables from outside that their methods name."""
+    shared: list[Any] = []
+    for kind in type(criterion).__mro__:
+        if kind.__module__.partition(".")[0] not in ("transformers", "torch", "abc", "builtins"):
+            for name, member in vars(kind).items():
+                if type(member) is FunctionType:
+                    shared += () if name == "__init__" else _variables_of(member)
+                elif not name.startswith(("__", "_abc_")) and not hasattr(type(member), "__get__"):
+                    shared.append(member)
+    return shared
 
 
-def _read(criterion: Any) -> tuple[list[Any], list[int]] | None:
-    """Each value that it leads to, with the number of parts of each holder and of writes to each tensor."""
-    values, counts, seen = [criterion], [], set()
-    left_out = (*kinds_without_a_memory(), type, ModuleType, Logger, type(Lock()), type(RLock()), torch.nn.Module)
-    for value in values:  # The list grows as the walk goes on.
-        if (isinstance(value, left_out) and value is not criterion) or id(value) in seen:
-            continue
-        seen.add(id(value))
-        if isinstance(value, Tensor) and not value.is_inference():
-            counts.append(value._version)
-            continue
-        if (parts := _parts_of(value)) is None or len(values) + len(parts) > _MOST_VALUES:
-            return None
-        counts.append(len(parts))
-        values += parts
-    return values, counts
+def _read(criterion: Any) -> tuple[list[Any], list[Any]]:
+    """The values that it leads to, and for each a mark that a change in place would alter."""
+    from transformers import PreTrainedModel
+
+    values, marks, seen = [criterion, *shared_by_its_class(criterion)], list[Any](), set()
+    left_out = (*kinds_without_a_memory(), PreTrainedModel)
+    for value in islice(values, MOST_VALUES):  # The list grows as the walk goes on.
+        if not issubclass(type(value), left_out) and id(value) not in seen:
+            seen.add(id(value))
+            with suppress(ValueError, RuntimeError):  # It is closed, counts no writes, or another thread resizes it.
+                parts = [*_attributes_of(value), *_parts_of(value)]
+                values += parts
+                marks += len(parts), _mark_of(value)
+    return values, marks
 
 
-def _parts_of(value: Any) -> list[Any] | None:
-    if isinstance(value, FunctionType):
-        return [*_variables_of(value), *(value.__defaults__ or ()), *vars(value).values()]
-    if isinstance(value, MethodType | BuiltinFunctionType):
-        return [value.__self__]
-    if isinstance(value, partial):
-        return [value.func, *value.args, *value.keywords.values()]
-    attributes = list(getattr(value, "__dict__", {}).values())
-    if isinstance(value, dict):
-        return [*value, *value.values(), *attributes] if len(value) <= _MOST_VALUES else None
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return [*value, *attributes] if len(value) <= _MOST_VALUES else None
-    return attributes if isinstance(value, SimpleNamespace) or has_only_attributes(value) else None
+def _mark_of(value: Any) -> Any:
+    from numpy import ndarray
+
+    kind = type(value)
+    if issubclass(kind, Tensor):
+        return value._version
+    if kind is ndarray:
+        return value.flat[:_MOST_ITEMS].tobytes()
+    if kind in (StringIO, BytesIO):
+        return value.tell()
+    if kind is SimpleQueue:
+        return value.qsize()
+    base = _container_class_of(value)
+    return base and base.__len__(value)
+
+
+def _container_class_of(value: Any) -> Any:
+    return next((base for base in (dict, list, tuple, deque, set, bytearray) if issubclass(type(value), base)), None)
+
+
+def _parts_of(value: Any) -> Iterable[Any]:
+    kind = type(value)
+    if kind is FunctionType:
+        return _variables_of(value)
+    if kind is MethodType:
+        return value.__self__, value.__func__
+    if kind is BuiltinFunctionType:
+        return (value.__self__,)
+    if kind is partial:
+        return value.func, *value.args, *value.keywords.values()
+    if (base := _container_class_of(value)) is None:
+        return ()
+    return islice(dict.values(value) if base is dict else base.__iter__(value), _MOST_ITEMS)
+
+
+def _attributes_of(value: Any) -> Iterable[Any]:
+    if issubclass(type(value), threading.local):
+        yield from list(threading.local.__getattribute__(value, "__dict__").values())
+        return
+    for kind in type(value).__mro__:
+        members = vars(kind)
+        if type(members.get("__dict__")) in (GetSetDescriptorType, MemberDescriptorType):
+            yield from list(members["__dict__"].__get__(value).values())
+        for member in members.values() if "__slots__" in members else ():
+            with suppress(AttributeError):  # The slot has no value yet.
+                yield from [member.__get__(value)] if type(member) is MemberDescriptorType else ()
 
 
 def _variables_of(function: FunctionType) -> Iterable[Any]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The variable has no value yet.
             yield cell.cell_contents
+    yield from function.__defaults__ or ()
+    yield from (function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__)

@@ -51,6 +51,8 @@ class StopTracker:
         if checks_drafts_for_a_stop() and self._check_count % 2:
             return self._drafts.ask(criteria, input_ids, scores, options)
         if input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):
+            # A stop at an empty draft makes stock add no token. If only a copy stopped, that would repeat for ever.
+            self._drafts.trusts_copies = False
             return criteria(input_ids, scores, **options)
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]

@@ -13,7 +13,7 @@ _COMMON = [name for name in ("llama", "gpt2", "mistral", "mistral wide", "gemma2
 _WITH_MEDIA = {*FAMILIES, *SHRUNK}
 MODELS = [*TEXT, NARROW_HEAD, *ENCODER_DECODERS, *FAMILIES, *SHRUNK, *ARCHITECTURES]
 _SAMPLING = {"do_sample": True, "top_k": 0}
-_MEMORIES = [True, "in a closure", "in a queue", "in a helper", "in a list"]
+_MEMORIES = [True, "in a closure", "in a queue", "in a helper", "in a list", "nothing, beside a request"]
 _DRAFTS = [{"prompt_lookup_num_tokens": 3}, {"assistant_model": "twin"}, {"assistant_model": "other"}]
 _MODES = [
     *[{}] * 5,

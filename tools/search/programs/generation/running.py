@@ -1,7 +1,9 @@
 """Runs a drawn call of `generate()`, after filling its cache, and then the next turn on that cache."""
 
+import datetime
 import functools
 import inspect
+import uuid
 from collections import deque
 from contextlib import contextmanager
 from unittest import mock
@@ -57,6 +59,14 @@ class StopAtWithAHelper(transformers.StoppingCriteria):
         return self._helper(input_ids, scores)
 
 
+class StopAtWithARequest(StopAt):
+    """It has no memory, and holds much that cannot be copied or read whole."""
+
+    def __init__(self, length):
+        super().__init__(length)
+        self._request = {"id": uuid.UUID(int=1), "ids": [*range(600)], "time": datetime.date.min}
+
+
 def stop_in_a_closure(length):
     has_stopped = False
 
@@ -74,6 +84,7 @@ _STOPS = {
     "in a closure": stop_in_a_closure,
     "in a queue": StopAtWithAQueue,
     "in a helper": StopAtWithAHelper,
+    "nothing, beside a request": StopAtWithARequest,
     "in a list": lambda length: transformers.StoppingCriteriaList([StopAt(length, remembers=True)]),
 }
 
