@@ -1,8 +1,11 @@
 """`assisted-stop` beside a user's stopping criteria that remember, read a flag, pass their tokens on or raise."""
 
+import dataclasses
 import datetime
 import io
+import itertools
 import queue
+import sys
 import threading
 import uuid
 import weakref
@@ -256,6 +259,7 @@ _COUNTERS = {
     "deque": lambda: (deque(), lambda seen: seen.append(None) or len(seen)),
     "text": lambda: (io.StringIO(), lambda text: text.write(".") and text.tell()),
     "array": lambda: (np.zeros(4), lambda counts: int(np.add(counts, 1, out=counts)[0])),
+    "count": lambda: (itertools.count(1), next),
     "queue": lambda: (queue.SimpleQueue(), lambda seen: seen.put(None) or seen.qsize()),
     "thread": lambda: (threading.local(), lambda one: vars(one).update(n=vars(one).get("n", 0) + 1) or one.n),
     "long list": lambda: ([0] * 1000, lambda seen: seen.append(0) or len(seen) - 1000),
@@ -463,3 +467,90 @@ def test_a_criterion_that_needs_a_new_token_and_answers_in_a_column():
         return input_ids[:, PROMPT_LENGTH:][:, [-1]] == toys.token("two")
 
     assert after_the_loop(is_two) == "two"
+
+
+def _ends_with(text, words):
+    return any(text.endswith(word) for [word] in words)
+
+
+@dataclasses.dataclass
+class Noting(StoppingCriteria):
+    words: list
+    text: str = ""
+
+    @torch.no_grad()
+    def __call__(self, input_ids, scores, **_):
+        self.text = toys.spell(input_ids[0, PROMPT_LENGTH:])
+        return _ends_with(self.text, self.words)
+
+
+@mends(PATCH)
+def test_sampling_with_a_dataclass_that_notes_its_text():
+    assert sampled(Noting([["STOP"], ["sky"]])) == "two STOP"
+
+
+@pytest.mark.parametrize("option", ["stop_strings", "min_new_tokens"])
+@mends(PATCH)
+def test_a_closure_with_a_memory_stops_in_a_call_that_stock_refuses(option):
+    if option == "min_new_tokens" and not within("4.57.0", "5.0.0"):
+        pytest.skip("stock takes a minimum length here")
+    seen = []
+    options = {"stop_strings": ["sky"], "tokenizer": toys.tokenizer()} if option == "stop_strings" else {option: 1}
+    options |= {"assistant_model": assistant(), "do_sample": True, "top_k": 1}
+    assert after_the_loop(lambda ids, _: seen.append(last_word(ids)) or "STOP" in seen[-1:], **options) == "two STOP"
+
+
+@mends(PATCH)
+def test_a_stop_at_the_first_token_by_a_criterion_that_also_stops_at_the_prompt():
+    assert after_the_loop(lambda ids, _: last_word(ids) in (LOOP.split()[-1], "two")) == "two"
+
+
+@asks_about_drafts
+@mends(PATCH)
+def test_the_last_text_that_a_callback_gets_is_the_result():
+    texts = []
+    both = [lambda ids, _: last_word(ids) == "STOP", lambda ids, _: texts.append(ids[0, PROMPT_LENGTH:]) or False]
+    model = toys.scripted_model(LOOP)
+    inputs = toys.batch(model, toys.tokens(LOOP)) | {"assistant_model": assistant(), "do_sample": True, "top_k": 1}
+    output = model.generate(**inputs, max_new_tokens=8, stopping_criteria=StoppingCriteriaList(both))
+    assert toys.spell(output[0, PROMPT_LENGTH:]) == toys.spell(texts[-1]) == "two STOP"
+
+
+class Printing(StoppingCriteria):
+    position = PROMPT_LENGTH
+
+    def __call__(self, input_ids, scores, **_):
+        print(*input_ids[0, self.position :].tolist())
+        self.position = input_ids.shape[1]
+        return False
+
+
+class Writing(StoppingCriteria):
+    position = PROMPT_LENGTH
+
+    def __call__(self, input_ids, scores, **_):
+        sys.stdout.writelines(f"{token} " for token in input_ids[0, self.position :].tolist())
+        self.position = input_ids.shape[1]
+        return False
+
+
+@pytest.mark.parametrize("kind", [Printing, Writing])
+def test_near_miss_sampling_with_a_criterion_that_prints_its_tokens(kind, capsys):
+    assert_same_as_stock(lambda: (sampled(kind()), capsys.readouterr().out.split()), PATCH)
+
+
+@asks_about_drafts
+@pytest.mark.parametrize("is_in_the_class", [False, True])
+def test_near_miss_sampling_with_a_count_that_ends_at_the_last_token(is_in_the_class):
+    def generate():
+        class Counting(StoppingCriteria):
+            calls = 0
+
+            def __call__(self, input_ids, scores):
+                (Counting if is_in_the_class else self).calls += 1
+                return self.calls >= 9
+
+        return after_the_loop(Counting(), assistant_model=assistant(), do_sample=True, top_k=1, max_new_tokens=9)
+
+    assert len(generate().split()) == 9
+    assert_same_as_stock(generate, PATCH)

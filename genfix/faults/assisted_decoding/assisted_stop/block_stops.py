@@ -43,6 +43,10 @@ class BlockStops:
                 self._asked.append(_Asked(criterion, torch.zeros_like(self._certain)))
         return bool(self._asked) and any(map(self._ask_all, range(self._count)))
 
+    def ask_about(self, criterion: Any, length: int) -> Any:
+        scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]
+        return criterion(self._ids[:, :length], scores)
+
     @property
     def as_answered(self) -> Tensor:
         stops = self._certain
@@ -55,7 +59,7 @@ class BlockStops:
         """Without the criteria that had stopped before this block. It reads values, so it is for the end of a call."""
         stops = self._certain.clone()
         for asked in self._asked:
-            if not self._had_stopped(asked):
+            if not (self._had_stopped(asked) and asked.stops.all()):
                 stops |= asked.stops
             elif self._drafts_end is not None:
                 stops[-1] |= asked.stops[-1]
@@ -67,7 +71,7 @@ class BlockStops:
         for asked in self._asked:
             memory = None if place or is_stocks_criterion(asked.criterion) else Memory(asked.criterion)
             try:
-                answer = self._ask(asked.criterion, self._start + place + 1)
+                answer = self.ask_about(asked.criterion, self._start + place + 1)
                 asked.stops[place : place + 1] |= (
                     answer.flatten().to(asked.stops) if isinstance(answer, Tensor) else bool(answer)
                 )
@@ -95,12 +99,8 @@ class BlockStops:
             is_settled = is_stocks_criterion(asked.criterion) or asked.has_changed or self._drafts_end == 0
             if not is_settled and asked.stops[0]:
                 with suppress(Exception):  # If it needs a new token, it reads the text.
-                    asked.had_stopped = bool(self._ask(asked.criterion, self._start))
+                    asked.had_stopped = bool(self.ask_about(asked.criterion, self._start))
         return asked.had_stopped
-
-    def _ask(self, criterion: Any, length: int) -> Any:
-        scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]
-        return criterion(self._ids[:, :length], scores)
 
 
 def _may_need_more_tokens(error: Exception) -> bool:

@@ -1,6 +1,7 @@
 """Tells a user's stopping criterion from stock's, and copies it."""
 
 from collections import deque
+from types import FunctionType
 from typing import Any
 
 from torch import Tensor
@@ -10,16 +11,17 @@ from genfix.faults.assisted_decoding.assisted_stop.memory import (
     Memory,
     kinds_without_a_memory,
     shared_by_its_class,
+    variables_of,
 )
 from genfix.support.proxies import shallow_replace
 
 # A copy is made in each round, so a criterion with a large table answers by itself.
-_MOST_ELEMENTS = 10_000
+_MOST_ELEMENTS, _DEEPEST = 10_000, 3
 
 
 def is_stocks_criterion(criterion: Any) -> bool:
     """A `StoppingCriteriaList` can stand in another, and hold the user's."""
-    return type(criterion).__module__.startswith("transformers.") and not isinstance(criterion, list)
+    return str(type(criterion).__module__).startswith("transformers.") and not isinstance(criterion, list)
 
 
 def independent_copy(criterion: Any) -> Any:
@@ -38,20 +40,23 @@ def independent_copy(criterion: Any) -> Any:
     return shallow_replace(criterion, **{name: _copy_of(value) for name, value in attributes.items()})
 
 
-def _can_be_copied(value: Any) -> bool:
-    if type(value) in (list, set, dict, deque):
-        items = value.values() if type(value) is dict else value
-        return len(items) <= MOST_VALUES and all(map(_is_copied_whole, list(items)))
-    return _is_copied_whole(value)
+def _can_be_copied(value: Any, depth: int = _DEEPEST) -> bool:
+    if type(value) in (list, dict) and depth:
+        items = list(value.values() if type(value) is dict else value) if len(value) <= MOST_VALUES else None
+        return items is not None and all(_can_be_copied(item, depth - 1) for item in items)
+    if type(value) in (set, deque):
+        return len(value) <= MOST_VALUES and all(_is_constant(item, depth=0) for item in list(value))
+    return value.numel() <= _MOST_ELEMENTS if issubclass(type(value), Tensor) else _is_constant(value, depth=0)
 
 
-def _is_copied_whole(value: Any) -> bool:
-    return value.numel() <= _MOST_ELEMENTS if issubclass(type(value), Tensor) else _is_constant(value)
-
-
-def _is_constant(value: Any) -> bool:
+def _is_constant(value: Any, depth: int = _DEEPEST) -> bool:
+    """Whether nothing can be written to it, or by it. With no `depth` left, no function counts as constant."""
     if type(value) in (tuple, frozenset):
-        return len(value) <= MOST_VALUES and all(map(_is_constant, value))
+        return len(value) <= MOST_VALUES and all(_is_constant(item, depth) for item in value)
+    if type(value) is FunctionType and depth:
+        return "print" not in value.__code__.co_names and all(
+            _is_constant(one, depth - 1) for one in variables_of(value)
+        )
     return issubclass(type(value), kinds_without_a_memory())
 
 

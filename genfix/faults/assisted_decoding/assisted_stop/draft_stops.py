@@ -13,14 +13,24 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
+from genfix.support.versions import is_before
 
 
 def can_hide_drafts(model: Any, call: dict[str, Any]) -> bool:
     """After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls."""
     if (assistant := _assistant_in(model, call)) is None:
         return True
+    if _raises_on_stock(call):  # Then there are no draws or drafts of stock to keep.
+        return True
     is_sampled = call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)
     return not is_sampled and not _learns_from_the_call(getattr(assistant, "generation_config", None))
+
+
+def _raises_on_stock(call: dict[str, Any]) -> bool:
+    """The assistant fails on stop strings, and on a minimum length where the loop of 4.57 makes its generator."""
+    config = call.get("generation_config")
+    refuses_a_minimum = "candidate_generator" not in call and is_before("5.0")
+    return bool(getattr(config, "stop_strings", None) or (refuses_a_minimum and getattr(config, "min_length", 0)))
 
 
 def _learns_from_the_call(assistants_config: Any) -> bool:
@@ -49,27 +59,30 @@ class DraftStops:
     def __init__(self, *, hides_drafts: bool, asks_as_stock: bool) -> None:
         self._hides_drafts, self._asks_as_stock = hides_drafts, asks_as_stock
         self.hidden_length: int | None = None
-        self.trusts_copies = True
         self._remembering: set[int] = set()
 
-    def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any]) -> Any:
+    def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any], *, is_empty: bool) -> Any:
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
-        if self._hides_drafts:
+        # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
+        if self._hides_drafts or is_empty:
             self.hidden_length = input_ids.shape[1]
             return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
         return type(criteria)(askers)(input_ids, scores, **options)
 
-    def that_can_go_back(self, criteria: Any) -> list[Any]:
-        return [criterion for criterion in criteria if id(criterion) not in self._remembering]
+    def remembers_a_draft(self, criterion: Any) -> bool:
+        return id(criterion) in self._remembering
 
     def _ask_a_users(self, criterion: Any, /, *args: Any, **options: Any) -> Any:
-        if self.trusts_copies and (copy := independent_copy(criterion)) is not None:
-            with suppress(Exception):  # It may look itself up somewhere. If the error is its own, it comes again.
-                return copy(*args, **options)
-        memory = Memory(criterion)
-        answer = criterion(*args, **options)
+        memory = Memory(criterion)  # A copy too can change a number that its class or its module holds.
+        answer = self._ask_a_copy_or_itself(criterion, args, options)
         if memory.has_changed():
             self._remembering.add(id(criterion))
         return answer
+
+    def _ask_a_copy_or_itself(self, criterion: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        with suppress(Exception):  # A copy may look itself up somewhere. If the error is its own, it comes again.
+            if not self.remembers_a_draft(criterion) and (copy := independent_copy(criterion)) is not None:
+                return copy(*args, **options)
+        return criterion(*args, **options)

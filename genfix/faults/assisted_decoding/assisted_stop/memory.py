@@ -11,11 +11,19 @@ from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
 from io import BytesIO, StringIO
-from itertools import islice
+from itertools import count, islice
 from logging import Logger
 from operator import is_
 from queue import SimpleQueue
-from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import torch
@@ -46,16 +54,31 @@ def kinds_without_a_memory() -> tuple[type, ...]:
 
 
 def shared_by_its_class(criterion: Any) -> list[Any]:
-    """The attributes of the user's classes, and the variables from outside that their methods name."""
-    shared: list[Any] = []
+    """The attributes of the user's classes, with the methods that a call may run."""
+    shared = []
     for kind in type(criterion).__mro__:
-        if kind.__module__.partition(".")[0] not in ("transformers", "torch", "abc", "builtins"):
+        if str(kind.__module__).partition(".")[0] not in ("transformers", "torch", "abc", "builtins"):
             for name, member in vars(kind).items():
-                if type(member) is FunctionType:
-                    shared += () if name == "__init__" else _variables_of(member)
-                elif not name.startswith(("__", "_abc_")) and not hasattr(type(member), "__get__"):
+                is_special = name != "__call__" and name.startswith(("__", "_abc_"))
+                if not is_special and (type(member) is FunctionType or not hasattr(type(member), "__get__")):
                     shared.append(member)
     return shared
+
+
+def variables_of(function: FunctionType) -> list[Any]:
+    """What it names outside itself. For a module, that includes the data that it names there, such as `sys.stdout`."""
+    if function.__globals__.get("__name__") == "torch.utils._contextlib":  # As `torch.no_grad()` wraps it.
+        return [vars(function).get("__wrapped__")]
+    names = function.__code__.co_names
+    variables = [
+        *(function.__defaults__ or ()),
+        *(function.__globals__[name] for name in names if name in function.__globals__),
+    ]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            variables.append(cell.cell_contents)
+    modules = [vars(value) for value in variables if type(value) is ModuleType]
+    return variables + [one[name] for one in modules for name in names if name in one and not callable(one[name])]
 
 
 def _read(criterion: Any) -> tuple[list[Any], list[Any]]:
@@ -67,7 +90,7 @@ def _read(criterion: Any) -> tuple[list[Any], list[Any]]:
     for value in islice(values, MOST_VALUES):  # The list grows as the walk goes on.
         if not issubclass(type(value), left_out) and id(value) not in seen:
             seen.add(id(value))
-            with suppress(ValueError, RuntimeError):  # It is closed, counts no writes, or another thread resizes it.
+            with suppress(Exception):  # It may be closed, count no writes, or be resized by another thread.
                 parts = [*_attributes_of(value), *_parts_of(value)]
                 values += parts
                 marks += len(parts), _mark_of(value)
@@ -86,6 +109,8 @@ def _mark_of(value: Any) -> Any:
         return value.tell()
     if kind is SimpleQueue:
         return value.qsize()
+    if kind is count:
+        return repr(value)
     base = _container_class_of(value)
     return base and base.__len__(value)
 
@@ -97,7 +122,7 @@ def _container_class_of(value: Any) -> Any:
 def _parts_of(value: Any) -> Iterable[Any]:
     kind = type(value)
     if kind is FunctionType:
-        return _variables_of(value)
+        return variables_of(value)
     if kind is MethodType:
         return value.__self__, value.__func__
     if kind is BuiltinFunctionType:
@@ -115,16 +140,10 @@ def _attributes_of(value: Any) -> Iterable[Any]:
         return
     for kind in type(value).__mro__:
         members = vars(kind)
+        if type(members.get("__getattr__")) is MethodDescriptorType:
+            return  # A proxy that is written in C passes on even the question for its `__dict__`.
         if type(members.get("__dict__")) in (GetSetDescriptorType, MemberDescriptorType):
             yield from list(members["__dict__"].__get__(value).values())
         for member in members.values() if "__slots__" in members else ():
             with suppress(AttributeError):  # The slot has no value yet.
                 yield from [member.__get__(value)] if type(member) is MemberDescriptorType else ()
-
-
-def _variables_of(function: FunctionType) -> Iterable[Any]:
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # The variable has no value yet.
-            yield cell.cell_contents
-    yield from function.__defaults__ or ()
-    yield from (function.__globals__[name] for name in function.__code__.co_names if name in function.__globals__)

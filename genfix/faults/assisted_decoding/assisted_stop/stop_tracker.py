@@ -1,6 +1,7 @@
 """Calls the stopping criteria of assisted decoding for every accepted token, and not only for the last of a block."""
 
 from functools import cache
+from itertools import filterfalse
 from typing import Any
 
 import torch
@@ -49,10 +50,10 @@ class StopTracker:
         if input_ids.shape[1] <= self._prompt_length and not self._may_stop_at_the_prompt:
             return input_ids.new_zeros(1, dtype=torch.bool)
         if checks_drafts_for_a_stop() and self._check_count % 2:
-            return self._drafts.ask(criteria, input_ids, scores, options)
+            return self._drafts.ask(
+                criteria, input_ids, scores, options, is_empty=input_ids.shape[1] <= self.accepted_length
+            )
         if input_ids.shape[1] <= self.accepted_length or (self._is_synced and self._has_stopped()):
-            # A stop at an empty draft makes stock add no token. If only a copy stopped, that would repeat for ever.
-            self._drafts.trusts_copies = False
             return criteria(input_ids, scores, **options)
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]
@@ -60,7 +61,7 @@ class StopTracker:
         follows_a_hidden_draft = self._drafts.hidden_length == self.accepted_length - 1
         self._last_block = block = BlockStops(input_ids, start, scores, follows_a_hidden_draft=follows_a_hidden_draft)
         try:
-            is_over = block.ask(self._drafts.that_can_go_back(criteria))
+            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)))
         except Exception:
             if self._stream is not None:
                 self._stream.release()  # Stock streams a block before a criterion can raise for it.
@@ -68,6 +69,9 @@ class StopTracker:
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
             self._stream.release(_tokens_through_first_stop(block.in_the_text))
+        # Otherwise the last text that such a criterion passes on would be a draft.
+        for criterion in filter(self._drafts.remembers_a_draft, criteria if is_over else ()):
+            block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
         last = input_ids.new_ones(1, dtype=torch.bool) if is_over else criteria(input_ids, scores, **options)
         self._stops.append(torch.cat([block.as_answered, last.flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
