@@ -38,6 +38,22 @@ def found(releases, model, options, *, row=ROW, **more):
             for memory in (True, "in a closure", "in a queue", "in a helper", "in a list")
         ),
         *(found(("5.5.0",), "lfm2", LOOKUP, cache=own_cache("dynamic", lacks)) for lacks in (0, -2)),
+        found(
+            ("4.52.0", "4.53.0"),
+            "smolvlm as IMAGE_TEXT_TO_TEXT",
+            {},
+            row=ROW[:2],
+            form="embeds",
+            cache=cache(3, given="new"),
+        ),
+        found(
+            ("5.5.0",),
+            "llama",
+            {"num_beams": 2},
+            row=ROW[:5],
+            adapter="soft prompt",
+            cache=cache(3, given="new with a full mask"),
+        ),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN, row=ROW[:1], form="embeds"),
         found(("4.57.0", "5.0.0"), "lfm2", TWIN | {"stop_strings": ["STOP"]}, row=ROW[:1]),
         found(

@@ -238,11 +238,12 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
     outputs_off = {
         name.lstrip("_"): False for name, on in settings if name.lstrip("_").startswith("output_") and on is True
     }
+    base = model.base_model
+    if "inputs_embeds" in inputs and hasattr(base, "inputs_merger"):  # Idefics and SmolVLM may insist on the ids too.
+        base = getattr(base, "text_model", base)
     try:
         with _without_the_modules_state(model):
-            output = model.base_model(
-                **inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True
-            )
+            output = base(**inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True)
     except _StoppedAtFirstWrite as written:
         return written.args
     # Only this model's forward pass can make its cache, so the pass has run to its end.
