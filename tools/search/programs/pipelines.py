@@ -306,7 +306,10 @@ def obeyed(program, value):
         }
         # A batch counts its padding, and `min_new_tokens` replaces `min_length`.
         if _TASKS[program["model"]] is tasks.TEXT and program["batch_size"] == 1 and "min_new_tokens" not in call:
-            prompt = min(len(tasks.TEXT.item(index).split()) for index in _indices(program))
-            holds["min_length"] = can_end_early or prompt + min(lengths) >= call.get("min_length", 0)
+            prompts = [len(tasks.TEXT.item(index).split()) for index in _indices(program)]
+            totals = [
+                prompt + len(one) for prompt, candidates in zip(prompts, words, strict=False) for one in candidates
+            ]
+            holds["min_length"] = can_end_early or min(totals, default=0) >= call.get("min_length", 0)
         found |= {name for name in call if holds.get(name)}
     return found
