@@ -81,7 +81,7 @@ def found(releases, model, options, *, row=ROW, **more):
         found(
             ("4.57.0", "5.14.0"),
             "mistral",
-            {"do_sample": True, "assistant_model": "other", "stop_at": 3, "stop_remembers": True},
+            {"do_sample": True, "top_k": 0, "assistant_model": "other", "stop_at": 3, "stop_remembers": True},
             row=REPEATING,
         ),
         found(
