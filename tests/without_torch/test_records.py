@@ -38,9 +38,10 @@ def test_the_records_import_nothing_heavy():
 @each_patch
 def test_a_fault_has_a_proof_and_tests_that_open_with_near_misses(patch):
     assert "@demonstrates(" in (folder_of(patch) / "proof.py").read_text(encoding="utf-8")
-    (tests,) = plan.test_files(patch.name)
-    names = [getattr(node, "name", "") for node in ast.parse(tests.read_bytes()).body]
-    assert next(name for name in names if name.startswith("test_")).startswith("test_near_miss")
+    assert plan.test_files(patch.name)
+    for tests in plan.test_files(patch.name):
+        names = [getattr(node, "name", "") for node in ast.parse(tests.read_bytes()).body]
+        assert next(name for name in names if name.startswith("test_")).startswith("test_near_miss")
 
 
 @each_patch

@@ -12,8 +12,8 @@ PATCH = Patch(
     "stop_strings works on models whose forward takes no extra arguments, such as T5 and BART.",
     Releases("4.57.0", "5.0.0"),
     (
-        Target(GENERATION, "GenerationMixin._sample", "decode"),
-        Target(GENERATION, "GenerationMixin._beam_search", "decode"),
+        Target(GENERATION, "GenerationMixin._sample", "decode", uses=("generation_config",)),
+        Target(GENERATION, "GenerationMixin._beam_search", "decode", uses=("generation_config",)),
     ),
     effect="crashes",
     added_in="0.1.0",

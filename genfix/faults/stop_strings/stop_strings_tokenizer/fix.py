@@ -17,7 +17,7 @@ from genfix.support.ownership import Stock, is_transformers_own
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if "tokenizer" in call and not _may_use_it(self) and not _would_lose_its_media(self, input_ids, call):
         hit(__name__)
-        del call["tokenizer"]  # The stopping criteria have been built by now.
+        call.pop("tokenizer")  # The stopping criteria have been built by now.
     return stock(self, input_ids, **call)
 
 
