@@ -30,7 +30,12 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.prompt_faults import gets_the_right_mask
-from genfix.support.recurrent_models import is_recurrent, keeps_rejected_drafts, misplaces_its_first_steps
+from genfix.support.recurrent_models import (
+    is_recurrent,
+    keeps_rejected_drafts,
+    misplaces_a_step_after_the_prompt,
+    misplaces_its_first_steps,
+)
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
@@ -81,7 +86,7 @@ def has_draft_fault(
     length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")
     if cached and misplaces_its_first_steps(model, cached) and length <= cached + 1:
         return True
-    if not cached and misplaces_its_first_steps(model, length) and (config.max_length or 0) > input_ids.shape[1] + 1:
+    if not cached and misplaces_a_step_after_the_prompt(model, input_ids, length, config):
         return True
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
     may_be_cropped = crop_is_pending or is_before("4.57")

@@ -5,6 +5,7 @@ Nothing on the objects shows it, so this is a table. tests/faults/caches runs ea
 
 from typing import Any
 
+from torch import Tensor
 from torch.nn import Conv1d
 
 from genfix.support.model_state import text_config_of
@@ -54,6 +55,11 @@ def continues_a_short_assisted_pass(model: Any) -> bool:
 def misplaces_its_first_steps(model: Any, cached: int) -> bool:
     """Up to 5.3, LFM2 writes a single token to the wrong slot of a convolution's state that is not yet full."""
     return cached < getattr(text_config_of(model), "conv_L_cache", 0) - 1 and computes_cache_position(model)
+
+
+def misplaces_a_step_after_the_prompt(model: Any, input_ids: Tensor, length: int, config: Any) -> bool:
+    """With no cache, the state holds the prompt's `length` tokens, and only a second new token takes a step."""
+    return misplaces_its_first_steps(model, length) and (config.max_length or 0) > input_ids.shape[1] + 1
 
 
 def _has_a_recurrent_layer(model: Any) -> bool:

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.memory import (
     MOST_VALUES,
-    Memory,
     kinds_without_a_memory,
     shared_by_its_class,
     variables_of,
@@ -29,8 +28,10 @@ def independent_copy(criterion: Any) -> Any:
     from transformers import StoppingCriteria
 
     kind = type(criterion)
+    if not issubclass(kind, StoppingCriteria) or hasattr(kind, "__del__"):
+        return None
     # Slots, and a base class such as `list`, make an object larger than one that has only attributes.
-    if not issubclass(kind, StoppingCriteria) or hasattr(kind, "__del__") or kind.__basicsize__ > Memory.__basicsize__:
+    if kind.__basicsize__ > StoppingCriteria.__basicsize__:
         return None
     if not all(map(_is_constant, shared_by_its_class(criterion))):
         return None
@@ -42,8 +43,8 @@ def independent_copy(criterion: Any) -> Any:
 
 def _can_be_copied(value: Any, depth: int = _DEEPEST) -> bool:
     if type(value) in (list, dict) and depth:
-        items = list(value.values() if type(value) is dict else value) if len(value) <= MOST_VALUES else None
-        return items is not None and all(_can_be_copied(item, depth - 1) for item in items)
+        items = value.values() if type(value) is dict else value
+        return len(value) <= MOST_VALUES and all(_can_be_copied(item, depth - 1) for item in list(items))
     if type(value) in (set, deque):
         return len(value) <= MOST_VALUES and all(_is_constant(item, depth=0) for item in list(value))
     return value.numel() <= _MOST_ELEMENTS if issubclass(type(value), Tensor) else _is_constant(value, depth=0)

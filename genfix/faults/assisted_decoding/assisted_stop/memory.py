@@ -27,6 +27,7 @@ from types import (
 from typing import Any
 
 import torch
+from numpy import ndarray
 from torch import Tensor
 
 # The walk runs in each round, and a request object may lead to a whole server. The nearest values come first.
@@ -98,8 +99,6 @@ def _read(criterion: Any) -> tuple[list[Any], list[Any]]:
 
 
 def _mark_of(value: Any) -> Any:
-    from numpy import ndarray
-
     kind = type(value)
     if issubclass(kind, Tensor):
         return value._version

@@ -69,10 +69,13 @@ class StopTracker:
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
             self._stream.release(_tokens_through_first_stop(block.in_the_text))
-        # Otherwise the last text that such a criterion passes on would be a draft.
-        for criterion in filter(self._drafts.remembers_a_draft, criteria if is_over else ()):
-            block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
-        last = input_ids.new_ones(1, dtype=torch.bool) if is_over else criteria(input_ids, scores, **options)
+        if is_over:
+            # Otherwise the last text that such a criterion passes on would be a draft.
+            for criterion in filter(self._drafts.remembers_a_draft, criteria):
+                block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
+            last = input_ids.new_ones(1, dtype=torch.bool)
+        else:
+            last = criteria(input_ids, scores, **options)
         self._stops.append(torch.cat([block.as_answered, last.flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()

@@ -26,6 +26,7 @@ from genfix.support.model_state import keeps_state_in_modules, soft_prompt_lengt
 from genfix.support.recurrent_models import (
     continues_a_short_assisted_pass,
     ignores_cached_state,
+    misplaces_a_step_after_the_prompt,
     misplaces_its_first_steps,
 )
 from genfix.support.versions import computes_cache_position, passes_next_sequence_length
@@ -43,7 +44,7 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     if cached and misplaces_its_first_steps(model, cached) and _has_one_new_token(input_ids, call):
         return True
     length = prompt_length(input_ids, call)
-    if not cached and misplaces_its_first_steps(model, length) and config.max_length > input_ids.shape[1] + 1:
+    if not cached and misplaces_a_step_after_the_prompt(model, input_ids, length, config):
         return True
     if cached and _peft_skips_new_tokens(model, input_ids, call, cached):
         return True
