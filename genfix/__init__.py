@@ -4,7 +4,7 @@ import genfix
 genfix.apply()
 """
 
-__version__ = "0.3.2"
+__version__ = "0.3.3"
 __all__ = [
     "Difference",
     "GenfixWarning",

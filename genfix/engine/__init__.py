@@ -7,7 +7,21 @@ ON_WORDS = frozenset({"1", "true", "yes", "on", "all"})
 OFF_WORDS = frozenset({"", "0", "false", "no", "off"})
 # The groups, which stand for patches wherever names do. A version stays here for good, because users freeze it.
 EFFECTS = ("crashes", "fields", "outputs")
-VERSIONS = ("0.1.0", "0.2.0", "0.2.1", "0.2.2", "0.2.3", "0.2.4", "0.2.5", "0.2.6", "0.2.7", "0.3.0", "0.3.1", "0.3.2")
+VERSIONS = (
+    "0.1.0",
+    "0.2.0",
+    "0.2.1",
+    "0.2.2",
+    "0.2.3",
+    "0.2.4",
+    "0.2.5",
+    "0.2.6",
+    "0.2.7",
+    "0.3.0",
+    "0.3.1",
+    "0.3.2",
+    "0.3.3",
+)
 
 
 class AtStartUp:

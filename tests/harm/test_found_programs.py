@@ -10,6 +10,7 @@ ROW = [5, 12, 19, 26, 8, 15, 22, 29]
 REPEATING = [5, 12, 19] * 4
 TWIN, LOOKUP, CHUNKS = {"assistant_model": "twin"}, {"prompt_lookup_num_tokens": 3}, {"prefill_chunk_size": 3}
 SAMPLES = {"do_sample": True, "top_k": 0, "num_return_sequences": 2}
+SAMPLING_ASSISTANT = {"do_sample": True, "top_k": 0, "assistant_model": "other"}
 DECAY = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2}
 PADDED_NEGATIVES = {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]}
 STOP_WORDS = ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]
@@ -718,6 +719,19 @@ def found(releases, model, options, *, row=ROW, **more):
             row=REPEATING + ROW + ROW[:4],
             cache=cache("half", "new"),
         ),
+        found(
+            ("4.49.0",),
+            "mistral",
+            DECAY | SAMPLING_ASSISTANT | {"stop_at": 2, "stop_remembers": "in a closure"},
+            row=ROW[:2],
+        ),
+        found(
+            ("5.27.0",),
+            "mllama",
+            TWIN | {"max_new_tokens": 3, "eos_token_id": [*range(2, 14)]},
+            row=[-1, *ROW[:2]],
+            cache=cache(3, filled_by=None) | {"class": "dynamic"},
+        ),
     ],
 )
 def test_no_harm(program):
@@ -753,6 +767,11 @@ def test_no_harm(program):
         found(("4.42.0",), "mistral", SAMPLES, row=ROW[:1], cache=cache(0)),
         found(("4.49.0", "5.0.0"), "git as CAUSAL_LM", {"num_beams": 2}, cache=cache(1)),
         found(("5.3.0", "5.21.0"), "llama", CHUNKS, row=ROW * 2, cache=cache("all but one", "new with a full mask")),
+        *(
+            found(("5.23.0",), "mistral", CHUNKS | options, row=ROW[:4], form="both", cache=cache(lacks))
+            for options, lacks in (({}, 1), ({}, 3), ({"num_beams": 2}, 3))
+        ),
+        found(("5.27.0",), "bamba", SAMPLING_ASSISTANT, row=ROW[:2], cache=own_cache("static", 0)),
     ],
 )
 def test_genfix_stands_aside_no_further_than_it_must(program):

@@ -204,6 +204,8 @@ class Trial:
             return True
         if harm is Harm.RAISES and isinstance(outcomes[-1].error, ValueError) and self._stock_is_slightly_wrong():
             return True
+        if harm is Harm.COSTLIER and self._stock_leaves_a_spoilt_cache(outcomes[0]):
+            return True
         if harm is Harm.UNCOUNTED and self._stock_gives_it_at_other_times(outcomes):
             return True
         style = (self._program["override"] or [None])[0]
@@ -245,6 +247,15 @@ class Trial:
         right, is_exact = Trial(uncached, self._patches, self._commit)._stock[0], self._kind.is_exact
         with torch.no_grad():
             return not right.error and is_exact(uncached, right.value) and not is_exact(program, stock.value)
+
+    def _stock_leaves_a_spoilt_cache(self, patched):
+        """Whether only the cache is larger, and the next turn is right on that cache but not on stock's."""
+        if not self._program["cache"] or sum(patched.costs["tokens"]) > sum(self._stock[0].costs["tokens"]):
+            return False
+        program = {**self._program, "cache": {**self._program["cache"], "next_turn": "plain"}}
+        chat = Trial(program, self._patches, self._commit)
+        turns = zip(chat._stock[1:], chat.patched[1:], strict=False)
+        return any(chat._grade(theirs) is not Grade.RIGHT is chat._grade(ours) for theirs, ours in turns)
 
     def _stock_gives_it_at_other_times(self, outcomes):
         """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""

@@ -69,7 +69,7 @@ def prepare_or_raise(model: Any, input_ids: Tensor, call: dict[str, Any], cause:
 
 def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -> Any:
     """Runs the loop from an empty cache, and leaves the result in the caller's cache object."""
-    from transformers import DynamicCache
+    from transformers import DynamicCache, StaticCache
 
     call = {name: value for name, value in call.items() if name != "cache_position"}
     if media_in(call):  # Chunks would lose them.
@@ -90,7 +90,7 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
 
     # Only the model can create a cache of its own class. Its contents are then copied into the caller's.
     del call[key]
-    if has_drafts(call) and stock_class_of(cache) is DynamicCache:  # From 5.18, that loop requires a cache.
+    if has_drafts(call) and stock_class_of(cache) in (DynamicCache, StaticCache):  # From 5.18, that loop needs a cache.
         call[key] = empty_dynamic_cache(model)
     if not config.return_dict_in_generate:
         call["generation_config"] = copy.copy(config)

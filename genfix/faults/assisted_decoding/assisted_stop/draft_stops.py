@@ -5,6 +5,7 @@ after the draft, which the patch can cut off. So the user's criteria are left ou
 and see each token once, as in plain decoding. Elsewhere a copy answers, or the criterion itself as on stock.
 """
 
+import math
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -16,14 +17,29 @@ from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 from genfix.support.versions import is_before
 
 
-def can_hide_drafts(model: Any, call: dict[str, Any]) -> bool:
-    """After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls."""
-    if (assistant := _assistant_in(model, call)) is None:
-        return True
-    if _raises_on_stock(call):  # Then there are no draws or drafts of stock to keep.
-        return True
-    is_sampled = call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False)
-    return not is_sampled and not _learns_from_the_call(getattr(assistant, "generation_config", None))
+def longest_shown_draft(model: Any, call: dict[str, Any]) -> float:
+    """The length of the longest text with a draft that the user's criteria are asked about.
+
+    After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls. That matters
+    only where stock can accept the whole draft.
+    """
+    if (assistant := _assistant_in(model, call)) is None or _raises_on_stock(call):
+        return 0
+    if call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False):
+        return _longest_sample_of_stock(call)
+    return math.inf if _learns_from_the_call(getattr(assistant, "generation_config", None)) else 0
+
+
+def _longest_sample_of_stock(call: dict[str, Any]) -> float:
+    """Stock's length penalty turns the score of a masked EOS into NaN, on which sampling raises."""
+    processors = {type(one).__name__: one for one in call.get("logits_processor") or ()}
+    penalty = processors.get("ExponentialDecayLengthPenalty")
+    if penalty is None or not all(type(one).__module__.startswith("transformers.") for one in processors.values()):
+        return math.inf
+    if processors.keys() & {"InfNanRemoveLogitsProcessor", "SuppressTokensLogitsProcessor"}:  # They may take it out.
+        return math.inf
+    length: int = penalty.regulation_start + 1
+    return length if getattr(processors.get("MinLengthLogitsProcessor"), "min_length", 0) > length else math.inf
 
 
 def _raises_on_stock(call: dict[str, Any]) -> bool:
@@ -56,8 +72,8 @@ def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
 
 
 class DraftStops:
-    def __init__(self, *, hides_drafts: bool, asks_as_stock: bool) -> None:
-        self._hides_drafts, self._asks_as_stock = hides_drafts, asks_as_stock
+    def __init__(self, *, longest_shown: float, asks_as_stock: bool) -> None:
+        self._longest_shown, self._asks_as_stock = longest_shown, asks_as_stock
         self.hidden_length: int | None = None
         self._remembering: set[int] = set()
 
@@ -65,7 +81,7 @@ class DraftStops:
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
         # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
-        if self._hides_drafts or is_empty:
+        if input_ids.shape[1] > self._longest_shown or is_empty:
             self.hidden_length = input_ids.shape[1]
             return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]

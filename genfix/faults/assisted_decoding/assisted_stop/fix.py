@@ -16,7 +16,7 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
-from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, can_hide_drafts
+from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, longest_shown_draft
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
@@ -56,7 +56,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         input_ids.shape[1],
         stream,
         cache,
-        DraftStops(hides_drafts=can_hide_drafts(self, call), asks_as_stock=asks_as_stock),
+        DraftStops(longest_shown=longest_shown_draft(self, call), asks_as_stock=asks_as_stock),
         is_synced=bool(call.get("synced_gpus")),
         may_stop_at_the_prompt=may_stop_at_the_prompt,
     )

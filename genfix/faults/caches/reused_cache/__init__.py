@@ -54,6 +54,7 @@ PATCH = Patch(
         "chunked-prefill",
         "guidance-rows",
         "picture-after-cache",
+        "picture-chunks",
         "picture-history",
         "picture-positions",
         "picture-rows",

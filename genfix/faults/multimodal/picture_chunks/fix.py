@@ -84,8 +84,9 @@ def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> boo
     # One pass takes embeddings for the whole prompt, and so misreads those of only the new tokens.
     is_misread = not first_new and cached_length(cache_in(call)) > 0
     first_new = first_new or 0
-    if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):  # Each chunk would read them all.
-        return not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > first_new + size)
+    if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):
+        # Each chunk would read them all, which is right only for a single chunk with nothing cached before it.
+        return not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > (first_new or size))
     if not (is_raw or encoded_media_by_modality(call)):
         return False
     marks = is_placeholder(model, input_ids[:, first_new:])
