@@ -732,6 +732,14 @@ def found(releases, model, options, *, row=ROW, **more):
             row=[-1, *ROW[:2]],
             cache=cache(3, filled_by=None) | {"class": "dynamic"},
         ),
+        found(
+            ("5.26.0",),
+            "lfm2",
+            {"max_new_tokens": 7, "assistant_model": "other"},
+            row=ROW[:4],
+            form="both",
+            cache=cache(3, "new"),
+        ),
     ],
 )
 def test_no_harm(program):

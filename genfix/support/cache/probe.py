@@ -144,7 +144,10 @@ def state_lacks_the_ids(model: Any, input_ids: Tensor, call: Mapping[str, Any], 
 
     Many such models need no positions. Assisted decoding feeds all the ids, and so is right with only the new ones.
     """
-    if not is_recurrent(model) or call.get("inputs_embeds") is not None:
+    if not is_recurrent(model) or input_ids.shape[1] != prompt_length(input_ids, call):
+        return False
+    # The probe would compare the embedding of a placeholder with the cached picture.
+    if call.get("inputs_embeds") is not None and is_placeholder(model, input_ids).any():
         return False
     # A soft prompt, or padding amid the tokens, makes the state of a whole prompt look like another's.
     if soft_prompt_length(model) or ((mask := call.get("attention_mask")) is not None and not mask.all()):
