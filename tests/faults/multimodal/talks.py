@@ -9,7 +9,7 @@ import transformers
 
 from genfix.toys.multimodal_calls import encoded, padded, spelled
 from tests.faults.caches.calls import CACHE
-from tests.support import SCORED, close
+from tests.support import SCORED, as_subclass, close
 from tools.search.models.inputs import family_of
 from tools.search.models.media import FAMILIES
 from tools.search.models.media_architectures import SHRUNK
@@ -25,6 +25,14 @@ def models(*names):
     """A test for each of these that the release has. A name with an underscore is that of an architecture."""
     known = (next((full for full in (name, f"{name} with media") if full in FAMILIES | SHRUNK), None) for name in names)
     return pytest.mark.parametrize("name", list(filter(None, known)))
+
+
+def or_its_error(function, *args, **kwargs):
+    """The call's result or its error, for a near miss on which some releases of stock raise."""
+    try:
+        return function(*args, **kwargs)
+    except (IndexError, RuntimeError, TypeError, ValueError) as error:
+        return repr(error)
 
 
 class Talk:
@@ -62,6 +70,36 @@ class Talk:
             inputs = self.family.for_the_oracle(self.inputs(row), steps - 1)
             close(logits, toy(self.name)(**inputs, use_cache=False).logits[0, -steps:], 1e-3)
         return output
+
+    def edit_inputs(self, edit):
+        """Makes the model one of a user's subclass, which passes the inputs of each pass through `edit`."""
+
+        def prepare(model, *args, attention_mask=None, **kwargs):
+            stock = super(type(model), model).prepare_inputs_for_generation
+            return edit(stock(*args, attention_mask=attention_mask, **kwargs))
+
+        as_subclass(self.model, prepare_inputs_for_generation=prepare)
+        return self
+
+    def use_own_attention(self, monkeypatch):
+        """As with flash attention, genfix cannot know which masks such a function takes."""
+        functions = transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS
+        monkeypatch.setitem(getattr(functions, "_local_mapping", functions), "own", functions["sdpa"])
+        self.model.config.text_config._attn_implementation = "own"
+        return self
+
+    def beside_other_passes(self, row):
+        """An option of generate() that runs the model on this row at each step, and checks that it is undisturbed."""
+        inputs = self.inputs(row)
+        right = toy(self.name)(**inputs, use_cache=False).logits
+
+        def meanwhile(_, scores):
+            output = self.model(**inputs, use_cache=False)
+            close(output.logits, right)
+            assert output.get(CACHE) is None
+            return scores
+
+        return {"logits_processor": transformers.LogitsProcessorList([meanwhile])}
 
     def count_work(self):
         """Lists that gain the size of each batch that the vision tower gets, and the width of each pass that ends."""

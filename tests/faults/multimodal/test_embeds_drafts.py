@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from genfix import toys
+from genfix.faults.multimodal.embeds_drafts.fix import _with_a_whole_mask
 from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, cache_of, model_of
 from tests.faults.multimodal.talks import Talk
 from tests.support import SCORED, assert_stands_aside, close, mends, since, within
@@ -67,3 +68,40 @@ def test_as_many_drafted_tokens_as_cached_ones():
     cache = {CACHE: cache_of(model, toys.batch(model, prompt), 3)}
     embeds = model.get_input_embeddings()(torch.tensor([prompt]))
     assert_as_in_one_pass(model, prompt, **cache, inputs_embeds=embeds, assistant_model=assistant)
+
+
+@pytest.mark.parametrize("drafted", [2, 3, 4])
+@mends(PATCH, helped_by=HELP)
+def test_a_later_pass_about_as_wide_as_the_embeddings(drafted):
+    model, assistant, meant = model_of("llama"), model_of("llama", seed=1), [21, 5, 9, 14]
+    constant = {"num_assistant_tokens_schedule": "constant", "assistant_confidence_threshold": 0.0}
+    vars(assistant.generation_config).update(num_assistant_tokens=drafted, **constant)
+    options = {"assistant_model": assistant, "max_new_tokens": 7, "eos_token_id": 99, **SCORED}
+    output = model.generate(torch.tensor([[20, *meant[1:]]]), **with_embeddings(model, meant), **options)
+    close(
+        torch.cat(output.scores), model(torch.tensor([meant + output.sequences[0, 4:-1].tolist()])).logits[0, 3:], 1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("cached", "width", "rows", "right"),
+    [
+        (3, 2, 4, [0, 1, 2, 3, 3]),
+        (3, 2, 3, [0, 1, 2, 2, 2]),
+        (0, 3, 2, [0, 1, 1]),
+        (3, 2, 5, None),
+        (3, 2, 6, None),
+        (3, 2, 2, None),  # The model has cut the mask to the pass.
+        (3, 2, None, None),
+        (3, None, 4, None),
+    ],
+)
+def test_accepted_tokens_see_the_pictures_that_the_last_token_saw(cached, width, rows, right):
+    model = model_of("llama")
+    inputs = {
+        "input_ids": width and torch.ones(1, width),
+        "cross_attention_mask": rows and torch.arange(rows).reshape(1, -1, 1, 1),
+        CACHE: cache_of(model, toys.batch(model, LONG), cached) if cached else None,
+    }
+    changes = {name: value.flatten().tolist() for name, value in _with_a_whole_mask(inputs).items()}
+    assert changes == ({"cross_attention_mask": right} if right else {})

@@ -4,7 +4,7 @@ import transformers
 
 import genfix
 from tests.faults.caches.calls import LONG, model_of
-from tests.faults.multimodal.talks import Talk
+from tests.faults.multimodal.talks import Talk, or_its_error
 from tests.support import assert_stands_aside, mends, only_where_needed, since, within
 
 PATCH = "hybrid-lookup"
@@ -40,3 +40,17 @@ def test_a_cache_that_only_the_models_config_names():
 @pytest.mark.skipif(not within("4.50.0", "4.51.1"), reason="later releases read the cache from the model's config")
 def test_near_miss_a_cache_that_only_the_models_config_names():
     assert_stands_aside(lambda: Talk("gemma3").generate([-1, 5, 5], **LOOKUP), PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize("case", ["the caller's cache", "a static cache", "beams"])
+def test_near_miss_a_call_that_makes_no_hybrid_cache_or_takes_no_drafts(case):
+    def run():
+        options = {
+            "the caller's cache": {"past_key_values": transformers.DynamicCache()},
+            "a static cache": {"cache_implementation": "static"},
+            "beams": {"num_beams": 2, "cache_implementation": "hybrid"},
+        }
+        return or_its_error(Talk("gemma3").generate, [-1, 5, 5], **LOOKUP, **options[case])
+
+    assert_stands_aside(run, PATCH)

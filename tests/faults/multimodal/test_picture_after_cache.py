@@ -1,7 +1,9 @@
 import pytest
 import torch
+import transformers
 
 import genfix
+from genfix.faults.multimodal.picture_after_cache.fix import _return_the_cache, _with_padded_types
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
 from tests.support import assert_stands_aside, mends, raises_in_a_kernel, since, within
@@ -140,3 +142,28 @@ def test_beams_keep_stocks_error_where_the_model_would_refuse_the_sound(name):
     cache[CACHE].crop(4)  # This cuts into the sound.
     with pytest.raises(RuntimeError, match="Sizes of tensors must match"):
         talk.generate(row, **cache, num_beams=2)
+
+
+@pytest.mark.parametrize(
+    ("types", "right"), [([0, 1, 1], [0, 0, 0, 1, 1]), ([0, 0, 0, 1, 1], None), ([0, 0, 0], None), (None, None)]
+)
+def test_token_types_are_padded_only_if_they_are_the_new_tokens_and_mark_a_picture(types, right):
+    inputs = {"input_ids": torch.ones(1, 3), "token_type_ids": types and torch.tensor([types])}
+    changes = {name: value[0].tolist() for name, value in _with_padded_types("token_type_ids", 2, inputs).items()}
+    assert changes == ({"token_type_ids": right} if right else {})
+
+
+@pytest.mark.skipif(within("4.54.0"), reason="only earlier releases of the model need `use_cache` off")
+@models("idefics3")
+@mends(PATCH, helped_by=["assisted-stop", "placeholder-drafts", "reused-cache"])
+def test_with_drafts_the_cache_goes_into_no_other_passes_output(name):
+    talk = Talk(name)
+    others = talk.beside_other_passes([7, -5, 8])
+    talk.check(SYSTEM + PICTURE_TURN, **talk.cache_of(SYSTEM), **others, prompt_lookup_num_tokens=2)
+
+
+def test_a_pass_whose_keywords_torch_withholds_keeps_its_output():
+    cache = transformers.DynamicCache()
+    output = {"cache": cache}
+    _return_the_cache(cache, None, (), output)
+    assert list(output) == ["cache"]

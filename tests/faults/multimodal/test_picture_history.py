@@ -1,8 +1,9 @@
 import pytest
 
 import genfix
-from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, TWO, Talk, models
-from tests.support import assert_stands_aside, mends, since
+from tests.faults.caches.calls import CACHE
+from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, TWO, Talk, models, or_its_error
+from tests.support import as_subclass, assert_stands_aside, mends, since
 from tools.search.models.toys import toy
 
 PATCH = "picture-history"
@@ -99,3 +100,67 @@ def test_features_that_the_caller_has_encoded():
 def test_beams_on_a_turn_of_text_need_no_picture_put_in_its_row():
     talk = Talk("llava")
     talk.check(FIRST + TEXT_TURN, **talk.cache_of(FIRST), **BEAMS)
+
+
+def test_near_miss_beams_on_a_new_picture_keep_their_error_without_picture_rows():
+    def turn():
+        talk = Talk("llava")
+        cache = talk.cache_of(FIRST, FIRST)  # It has a row for each beam.
+        with pytest.raises(ValueError, match="do not match"):
+            talk.generate(FIRST + PICTURE_TURN, **cache, **BEAMS)
+
+    assert_stands_aside(turn, PATCH)
+
+
+@since("5.18.0")
+def test_near_miss_only_the_new_pictures_where_the_config_says_that_they_are_all():
+    def turn():
+        talk, first = Talk("llava"), [5, -1, -2, 9]
+        talk.model.config.image_seq_length = 8
+        return talk.check([*first, -5, 8, -6, 7], after=first, **talk.cache_of(first))
+
+    assert_stands_aside(turn, PATCH)
+
+
+@since("5.18.0")
+@pytest.mark.parametrize(
+    ("name", "is_a_subclass", "rows", "options", "encoded"),
+    [
+        ("llava", False, 1, BEAMS, 1),
+        ("llava", True, 1, {}, 1),
+        ("llava", True, 1, BEAMS, 2),
+        ("llava", True, 2, {}, 4),
+        ("llava", False, 1, {"assistant_early_exit": 1}, 2),
+        ("llava on lfm2", False, 1, {}, 1),
+        ("llava on lfm2", False, 1, BEAMS, 2),
+    ],
+)
+def test_cached_pictures_are_encoded_only_if_the_prompt_may_be_read_again(name, is_a_subclass, rows, options, encoded):
+    genfix.apply()
+    talk = Talk(name)
+    cache = talk.cache_of(FIRST)
+    if is_a_subclass:
+        as_subclass(cache[CACHE])
+    talk.model.config.num_hidden_layers = 2  # An early exit reads it there.
+    pictures, _ = talk.count_work()
+    or_its_error(talk.generate, *[FIRST + PICTURE_TURN] * rows, **cache, **options)
+    assert pictures[0] == encoded
+
+
+@since("5.26.0")
+@pytest.mark.parametrize("has_an_assistant", [False, True])
+def test_near_miss_drafts_that_would_misread_a_static_cache_keep_their_error(has_an_assistant):
+    genfix.apply([PATCH, "reused-cache"])
+    talk = Talk("llava on lfm2")
+    cache = talk.cache_of(FIRST, cache_implementation="static")
+    drafts = {"assistant_model": toy("llava")} if has_an_assistant else {"prompt_lookup_num_tokens": 2}
+    with pytest.raises(ValueError, match="do not match"):
+        talk.generate(FIRST + TEXT_TURN, **cache, **drafts)
+
+
+@since("5.18.0")
+@models("llava_next_video")
+@mends(PATCH)
+def test_a_cached_video_beside_pictures_whose_sizes_tell_nothing(name):
+    talk, first = Talk(name), [5, -4, 9, -1, 14]
+    talk.check([*first, -3, -2, 22], **talk.cache_of(first))

@@ -8,10 +8,21 @@ import torch
 import transformers
 
 import genfix
-from genfix.faults.multimodal.picture_positions.offsets import for_rows
+from genfix.faults.multimodal.picture_positions import conversation, offsets, padding, positions
 from tests.faults.caches.calls import CACHE
 from tests.faults.multimodal.talks import BEAMS, FIRST, PICTURE_TURN, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, mends, since, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    embedded,
+    mends,
+    since,
+    within,
+)
+from tools.search.models.toys import toy
 
 PATCH = "picture-positions"
 pytestmark = since("4.49.0")
@@ -121,10 +132,10 @@ def test_near_miss_a_padded_batch_whose_passes_all_compute_their_positions(optio
 def test_near_miss_the_user_adds_the_padding_back(place):
     talk = Talk(QWEN)
     get_rope_index = owner_in(talk).get_rope_index
-    padding = (talk.inputs(FIRST, OTHER)["attention_mask"] == 0).sum(dim=1, keepdim=True)
+    padded = (talk.inputs(FIRST, OTHER)["attention_mask"] == 0).sum(dim=1, keepdim=True)
 
     def add(inputs):
-        inputs["position_ids"][1:] += padding * (inputs["cache_position"][0] > 0)
+        inputs["position_ids"][1:] += padded * (inputs["cache_position"][0] > 0)
         return inputs
 
     def prepare(self, *args, attention_mask=None, **kwargs):
@@ -133,8 +144,8 @@ def test_near_miss_the_user_adds_the_padding_back(place):
         )
 
     def with_padding(*args, **kwargs):
-        positions, deltas = get_rope_index(*args, **kwargs)
-        return positions, deltas + padding
+        made, deltas = get_rope_index(*args, **kwargs)
+        return made, deltas + padded
 
     if place == "subclass":
         as_subclass(talk.model, prepare_inputs_for_generation=prepare)
@@ -217,7 +228,7 @@ def test_the_probe_leaves_no_wrapper_on_a_model_that_records_its_layers(name):
     [([1, 2], 4, [1, 1, 2, 2]), ([1, 1, 2, 2], 2, [1, 2]), ([1, 2, 2, 2], 2, None), ([1, 2], 3, None), (None, 2, None)],
 )
 def test_offsets_follow_rows_that_were_repeated_or_cut_back(values, rows, right):
-    assert for_rows(values, rows) == right
+    assert offsets.for_rows(values, rows) == right
 
 
 @mends(PATCH)
@@ -267,3 +278,112 @@ def test_a_picture_after_a_cached_video_whose_offset_is_no_whole_number(name):
     call = {**new, "input_ids": ids, "attention_mask": torch.ones_like(ids), "max_new_tokens": 1, **SCORED}
     right = Talk(name).model.generate(**call, **video).scores[0]
     close(talk.model.generate(**call, **{CACHE: cache[CACHE]}).scores[0], right, 1e-3)
+
+
+@mends(PATCH, helped_by=HELP, faulty=not within("5.23.0"))
+def test_a_new_picture_in_a_padded_batch():
+    talk, rows = Talk("qwen2-vl"), [FIRST, OTHER]
+    talk.check(*(row + PICTURE_TURN for row in rows), **talk.cache_of(*rows))
+
+
+# FIRST has nine tokens. Its picture fills the fourth to the seventh, and takes two positions.
+@pytest.mark.parametrize(
+    ("kept", "cropped", "has_ids", "on_the_model", "may_probe", "right"),
+    [
+        (([-2], [7]), 0, False, [-4], False, [-2]),
+        (([-2], [7]), 1, False, [-4], False, None),
+        (([-2], [7]), 2, False, [-2], False, [-2]),
+        (([-2], [7]), 3, False, [-2], False, None),
+        (([-2], [7]), 1, True, [-4], False, [-2]),
+        (([-2], [7]), 6, True, [-4], False, [0]),
+        (([-2], None), 0, True, [-4], False, [-2]),
+        (([-2], None), 1, True, [-4], False, None),
+        (([-2], None), 1, True, [-4], True, [-2]),
+        (([-5], [6]), 0, True, [-4], False, None),  # The cache was filled again with another prompt.
+        (([-5], [6]), 0, True, [-4], True, [-2]),
+        (([-5], [7]), 1, True, [-4], True, [-2]),
+        (([-5], [7]), 0, True, [-2], True, [-2]),
+        ((None, None), 0, True, None, False, None),
+    ],
+)
+def test_the_offset_kept_with_a_cache_holds_while_nothing_contradicts_it(
+    kept, cropped, has_ids, on_the_model, may_probe, right
+):
+    talk = Talk("qwen2-vl")
+    call = {**talk.inputs(FIRST + TEXT_TURN, after=FIRST), **talk.cache_of(FIRST)}
+    ids = call.pop("input_ids")
+    offsets.keep_with(call[CACHE], *kept)
+    if cropped:
+        call[CACHE].crop(-cropped)
+    talk.model.train(not may_probe)
+    assert offsets.of_the_cache(talk.model, 1, ids if has_ids else None, call, on_the_model) == right
+
+
+@pytest.mark.parametrize(
+    ("cached", "has_the_picture", "is_told"),
+    [(3, True, True), (4, True, False), (6, True, False), (7, True, True), (2, False, False), (7, False, True)],
+)
+def test_no_offset_is_told_inside_a_picture_or_for_placeholders_without_theirs(cached, has_the_picture, is_told):
+    genfix.apply(PATCH)
+    talk = Talk("qwen2-vl")
+    call = {**talk.inputs(FIRST, after=FIRST * (not has_the_picture)), **talk.cache_of(FIRST)}
+    call[CACHE].crop(cached - 9)
+    found = conversation.continued(talk.model, call.pop("input_ids"), call, None, is_whole=True)
+    assert (found and found.offsets) == ([-2] if is_told else None)
+
+
+def test_embeddings_with_padding_between_the_turns_get_the_offset_and_no_positions():
+    genfix.apply(PATCH)
+    talk = Talk("qwen2-vl")
+    call = {**embedded(talk.model, talk.inputs([*FIRST, 0, 7])), **talk.cache_of(FIRST)}
+    found = conversation.continued(talk.model, torch.ones(1, 0).long(), call, None, is_whole=False)
+    assert found == ([-2], None, False)
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 2])
+@pytest.mark.parametrize("has_a_mask", [False, True])
+def test_a_picture_after_the_cache_starts_where_the_conversation_has_got_to(offset, has_a_mask):
+    talk = Talk("qwen2-vl")
+    call = {**talk.inputs(SYSTEM + PICTURE_TURN), "token_type_ids": None}
+    call |= {} if has_a_mask else {"attention_mask": None}
+    whole, after = positions.computed_after(talk.model, call.pop("input_ids"), call, len(SYSTEM), [offset])
+    time, height, width = (whole[-3:, 0, len(SYSTEM) :] - offset).tolist()
+    assert (time, height, width) == ([3, 4, 5, 5, 5, 5, 7, 8], [3, 4, 5, 5, 6, 6, 7, 8], [3, 4, 5, 6, 5, 6, 7, 8])
+    assert after == [offset - 2]
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_the_models_deltas_give_each_rows_offset_without_its_padding(beams):
+    talk = Talk(QWEN)
+    talk.model(**talk.inputs(FIRST, OTHER))
+    deltas = owner_in(talk).rope_deltas.repeat_interleave(beams, dim=0)
+    found = positions.offsets_from(talk.model, deltas, talk.inputs(FIRST, OTHER)["attention_mask"])
+    assert found == [-2] * beams + [-4] * beams
+
+
+@pytest.mark.parametrize(
+    ("prepared", "has_a_text_axis"), [(None, False), ((4, 4), False), ((3, 4, 4), False), ((4, 4, 4), True)]
+)
+def test_the_first_pass_gets_positions_for_its_drafts_and_beams_in_the_shape_that_it_had(prepared, has_a_text_axis):
+    whole = torch.tensor([[0, 1, 2, 3, 3], [0, 1, 2, 3, 4], [0, 1, 2, 3, 3]])[:, None]
+    inputs = {"input_ids": torch.ones(4, 4), "position_ids": prepared and torch.full(prepared, 9)}
+    made = positions.for_the_first_pass(whole, inputs | Talk("qwen2-vl").cache_of(SYSTEM))["position_ids"]
+    right = [[9, 9, 9, 9]] * has_a_text_axis + [[3, 3, 5, 6], [3, 4, 5, 6], [3, 3, 5, 6]]
+    assert made.transpose(0, 1).tolist() == [right] * 4
+    assert positions.for_the_first_pass(whole, {**inputs, CACHE: transformers.DynamicCache()}) == {}
+
+
+@pytest.mark.parametrize(
+    ("mask", "lacking"), [([[0, 1, 1], [1, 1, 1]], [[1], [0]]), ([[0, 1], [1, 1]], None), (None, None)]
+)
+def test_what_the_deltas_lack_is_measured_only_beside_a_mask_of_the_whole_pass(mask, lacking):
+    made, deltas = torch.tensor([[7, 0, 1], [0, 1, 1]]).expand(4, -1, -1), torch.tensor([[-1], [-1]])
+    shortfall = padding.measured(made, mask and torch.tensor(mask), deltas)
+    assert (shortfall and shortfall.amounts.tolist()) == lacking
+
+
+@models("qwen2_5_omni")
+def test_a_sound_takes_a_position_for_each_placeholder(name):
+    ids = torch.tensor([[5, 58, 59, 59, 57, 9]])  # Eight frames fill the two placeholders between 58 and 57.
+    made, after = positions.computed(toy(name), ids, {"feature_attention_mask": torch.ones(1, 8).long()}, as_text=0)
+    assert (made[-3:, 0].tolist(), after) == ([list(range(6))] * 3, [0])

@@ -3,8 +3,8 @@ import torch
 import transformers
 
 from genfix.support.multimodal.rows import regrouped
-from tests.faults.multimodal.talks import BEAMS, FIRST, SAMPLES, TWO, Talk, models
-from tests.support import as_subclass, assert_stands_aside, mends, since, within
+from tests.faults.multimodal.talks import BEAMS, FIRST, SAMPLES, TWO, Talk, models, or_its_error
+from tests.support import as_subclass, assert_stands_aside, embedded, mends, since, within
 
 PATCH = "picture-rows"
 pytestmark = since("4.49.0")
@@ -87,3 +87,30 @@ def test_two_of_one_modality_beside_one_of_another(name, row):
     repeated = {key: value.repeat_interleave(2, dim=0) for key, value in call.items()}
     changes = regrouped(talk.model, repeated.pop("input_ids"), repeated, config)
     assert [torch.equal(changes[key], torch.cat([call[key]] * 2)) for key in media] == [True]
+
+
+@pytest.mark.skipif(not PICTURES_ARE_MIXED, reason="stock repeats them by row")
+@models("llava_next_video")
+@mends(PATCH)
+def test_the_one_video_stays_while_two_pictures_are_regrouped(name):
+    Talk(name).check([5, -1, 7, -2, 9, -4, 11], **SAMPLES)
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.0.0"), reason="only there does Qwen3-VL count frames as videos")
+@pytest.mark.parametrize("case", ["a grid for each frame", "too many frames", "embeddings"])
+def test_near_miss_a_video_whose_frames_are_not_miscounted_in_the_ids(case):
+    def run():
+        talk, row = Talk("qwen3_vl with media"), [5, -4, 8, -4, 9]
+        options = {"video_grid_thw": torch.tensor([[3, 4, 4]])} if case == "too many frames" else {}
+        if case == "embeddings":
+            options = {"input_ids": None, **embedded(talk.model, talk.inputs(row))}
+        return or_its_error(talk.generate, row, **options, **SAMPLES)
+
+    assert_stands_aside(run, PATCH)
+
+
+@pytest.mark.skipif(not within("4.57.0", "5.0.0"), reason="only there does Qwen3-VL count frames as videos")
+@models("qwen2_5_omni")
+@mends(PATCH)
+def test_a_video_for_a_model_that_does_not_count_videos(name):
+    Talk(name).check([5, -4, 9], num_beams=2)

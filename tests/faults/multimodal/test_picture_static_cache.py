@@ -1,8 +1,11 @@
 import pytest
+import transformers
 
 import genfix
-from tests.faults.multimodal.talks import FIRST, Talk, models
+from genfix.faults.multimodal.picture_static_cache.fix import _lack_of_support
+from tests.faults.multimodal.talks import FIRST, Talk, models, or_its_error
 from tests.support import assert_stands_aside, mends, since, within
+from tools.search.models.toys import toy
 
 PATCH = "picture-static-cache"
 pytestmark = since("4.49.0")
@@ -54,3 +57,34 @@ def test_near_miss_a_window_with_no_picture_that_attends_both_ways():
         return talk.generate([-1, *range(5, 20)], **STATIC)
 
     assert_stands_aside(run, PATCH)
+
+
+def test_near_miss_an_attention_function_of_the_users(monkeypatch):
+    def run():
+        return or_its_error(Talk("paligemma").use_own_attention(monkeypatch).generate, FIRST, **STATIC)
+
+    assert_stands_aside(run, PATCH)
+
+
+@pytest.mark.skipif(within("4.56.0"), reason="later releases have no such cache")
+def test_near_miss_paligemma_builds_its_own_mask_for_a_hybrid_cache():
+    def run():
+        talk = Talk("paligemma")
+        talk.model.config.text_config.update({"sliding_window": 32, "layer_types": ["full_attention"] * 2})
+        return talk.generate(FIRST, cache_implementation="hybrid")
+
+    assert_stands_aside(run, PATCH)
+
+
+@pytest.mark.parametrize(
+    ("name", "max_length", "words"),
+    [("llava", 99, None)]
+    + [("gemma3", 14, None), ("gemma3", 15, "a text that is longer than the sliding window of 14")] * within("4.50.0")
+    + [("mllama", 9, None if within("5.18.0") else "layers that attend to a picture")]
+    + [("qwen3.5", 9, None if within("5.13.0") else "layers of linear attention")] * within("5.2.0"),
+)
+def test_the_explanation_names_what_a_static_cache_cannot_serve(name, max_length, words):
+    call = {**Talk(name).inputs(FIRST), "generation_config": transformers.GenerationConfig(max_length=max_length)}
+    assert _lack_of_support(toy(name), call) == (
+        words and f"a static cache cannot serve {words}; use the default cache"
+    )

@@ -34,3 +34,11 @@ def test_the_call_works_and_the_callers_config_stays():
     config = transformers.GenerationConfig(**LOOKUP, pad_token_id=0)
     Talk("qwen3.5").check([-1, 5, 5], generation_config=config)
     assert config.prompt_lookup_num_tokens == 3
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_filled_cache_is_still_refused():
+    genfix.apply(PATCH)
+    talk = Talk("qwen3.5")
+    with pytest.raises(ValueError, match="not supported with stateful models"):
+        talk.generate([-1, 5, 5, 9], after=[-1], **talk.cache_of([-1, 5]), **LOOKUP)
