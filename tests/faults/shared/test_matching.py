@@ -1,5 +1,7 @@
 """Which items fill which placeholders. In a drawn prompt, `#` is a placeholder."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -61,3 +63,20 @@ def test_the_best_way_to_share_the_placeholders_out(prompt, stated, items, evide
 )
 def test_items_beside_four_placeholders(stated, items, contradicts):
     assert contradicts_the_config(*arguments("##.##", stated, items)) is contradicts
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "is_matched"), [("image_sizes", 5, False), ("image_sizes", 4, True), ("image_grid_thw", 5, True)]
+)
+def test_the_size_of_a_picture_from_before_it_was_cut_into_tiles_tells_nothing(name, axes, is_matched):
+    model, items, marks = arguments("###.#", {}, {name: [4, 8, 4]})
+    found = match(model, items._replace(tensors={"pixel_values": torch.ones([3] * axes)}), marks, 4)
+    assert found == ((DIVISIBLE, [range(2)], [range(2, 3)]) if is_matched else None)
+
+
+@pytest.mark.parametrize(
+    ("width", "sounds", "contradicts"), [(12, 2, False), (12, 4, True), (6, 1, False), (6, 2, True), (48, 3, False)]
+)
+def test_a_sound_fills_as_many_placeholders_as_its_frames_fill_the_projector(width, sounds, contradicts):
+    ears = SimpleNamespace(max_source_positions=8, hidden_size=3, intermediate_size=width)
+    assert contradicts_the_config(*arguments("##.##", {"audio_config": ears}, sounds)) is contradicts

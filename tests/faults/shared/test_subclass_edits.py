@@ -2,8 +2,10 @@ import pytest
 import torch
 
 import genfix
+from genfix.support.multimodal.subclass_edits import without_undoing_edits
 from tests.faults.multimodal.talks import FIRST, PICTURE_TURN, SAMPLES, SYSTEM, TEXT_TURN, Talk, models
-from tests.support import assert_same_as_stock, close, since, within
+from tests.support import as_subclass, assert_identical, assert_same_as_stock, close, since, within
+from tools.search.models.toys import toy
 
 pytestmark = since("4.49.0")
 
@@ -136,3 +138,60 @@ def test_near_miss_an_edit_in_place_keeps_stocks_error():
     cache = talk.cache_of(FIRST)
     with pytest.raises(ValueError, match="do not match"):
         with_override(talk, dims_the_pictures_in_place).generate(FIRST + PICTURE_TURN, **cache)
+
+
+BOTH, NEW, IDS = torch.tensor([1.0, 2.0]), torch.tensor([2.0]), torch.tensor([[5, 60, 60, 9]])
+CHANGES = {"pixel_values": NEW, "input_features": None, "use_cache": False}
+
+
+def fitted(model, inputs, call=None):
+    """What is left of `CHANGES` for a pass with these inputs, which a subclass has prepared."""
+    as_subclass(model, prepare_inputs_for_generation=lambda *_, **__: inputs)
+    return without_undoing_edits(model, {"pixel_values": BOTH} if call is None else call, CHANGES)(inputs)
+
+
+@pytest.mark.parametrize(
+    ("passed", "call", "right"),
+    [
+        (None, None, CHANGES),
+        (BOTH.half(), None, {**CHANGES, "pixel_values": NEW.half()}),
+        (NEW.half(), None, {**CHANGES, "pixel_values": NEW.half()}),
+        (NEW, {}, CHANGES),
+        (BOTH, {}, {"use_cache": False}),
+        (BOTH / 2, None, {"use_cache": False}),
+    ],
+)
+def test_pictures_are_replaced_only_while_they_are_the_callers_or_the_new_ones(passed, call, right):
+    assert_identical(fitted(toy("llava"), {"input_ids": IDS, "pixel_values": passed}, call), right)
+
+
+@pytest.mark.parametrize(
+    ("embedded", "pad", "has_merged"),
+    [(60, 0, False), (0, 3, False), (3, 3, False), (3, 0, True), (1, None, True), (3, -1, True), (0, -1, False)],
+)
+def test_the_pad_token_or_token_zero_in_a_placeholders_place_is_no_feature(embedded, pad, has_merged):
+    model = toy("llava")
+    model.config.text_config.pad_token_id = pad
+    embeds = model.get_input_embeddings()(IDS.masked_fill(IDS == 60, embedded))
+    left = fitted(model, {"input_ids": IDS, "inputs_embeds": embeds})
+    assert list(left) == (["input_features"] if has_merged else list(CHANGES))
+
+
+@pytest.mark.parametrize(("factor", "has_merged"), [(1.5, False), (2.5, True)])
+def test_placeholders_that_are_steered_over_twice_as_far_as_the_text_hold_features(factor, has_merged):
+    model = toy("llava")
+    embeds = model.get_input_embeddings()(IDS) + torch.where(IDS == 60, factor, 1.0)[..., None] / 16
+    assert ("pixel_values" not in fitted(model, {"input_ids": IDS, "inputs_embeds": embeds})) is has_merged
+
+
+@pytest.mark.parametrize("ids", [None, IDS[:, :3]])
+@pytest.mark.parametrize(
+    ("placeholder", "embedded", "has_merged"), [(60, 60, False), (60, 8, True), (63, 8, True), (64, 8, False)]
+)
+def test_without_their_ids_embeddings_show_a_placeholder_only_if_the_table_has_it(
+    ids, placeholder, embedded, has_merged
+):
+    model = toy("llava")
+    model.config.image_token_index = placeholder
+    embeds = model.get_input_embeddings()(IDS.masked_fill(IDS == 60, embedded))
+    assert ("pixel_values" not in fitted(model, {"input_ids": ids, "inputs_embeds": embeds})) is has_merged
