@@ -1,11 +1,18 @@
 import pytest
 import torch
+import transformers
 
 from genfix import toys
 from genfix.support.cache.cache_state import layer_tensors
-from genfix.support.cache.probe import begins_with_the_cached_tokens, positions_match_cached_keys
+from genfix.support.cache.probe import (
+    begins_with_the_cached_tokens,
+    position_of_last_cached_token,
+    positions_match_cached_keys,
+    state_lacks_the_ids,
+)
 from genfix.toys.multimodal_calls import encoded, spelled
-from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
+from tests.faults.caches.calls import CACHE, LONG, SHORT, cache_of, model_of, widths_of_passes
+from tests.faults.caches.loops import left_by_generate, with_a_soft_prompt
 from tests.faults.caches.pictures import FIRST, Chat, families
 from tests.support import SCORED, since
 from tools.search.models.media import FAMILIES
@@ -95,3 +102,94 @@ def test_a_position_that_is_off_by_one_shows(family, error):
     call = {CACHE: chat.cache, "position_ids": positions}
     assert positions_match_cached_keys(chat.model, ids, call, ids.shape[1]) is (error == 0)
     assert not positions_match_cached_keys(chat.model, ids, {**call, "synced_gpus": True}, ids.shape[1])
+
+
+@since("5.18.0")
+def test_recurrent_gemma_shows_only_another_first_token_and_keeps_its_state():
+    def states():
+        return [vars(part).get(name) for part in model.modules() for name in ("conv1d_state", "recurrent_states")]
+
+    cache = left_by_generate(model := toy("recurrent_gemma"), LONG[:4])
+    before = states()
+    assert [verdict(model, cache, 4, ids) for ids in (LONG, changed(0, LONG), changed(1, LONG))] == [None, False, None]
+    assert verdict(model, cache, 4, changed(0, LONG), attention_mask=torch.tensor([[1] * 9 + [0]])) is None
+    assert all(now is old for now, old in zip(states(), before, strict=True))
+
+
+def test_small_values_are_judged_by_their_relative_error():
+    model = model_of("llama")
+    model.model.layers[0].self_attn.v_proj.weight *= 0.01
+    cache = cache_of(model, toys.batch(model, LONG), 10)
+    assert [verdict(model, cache, 10, ids) for ids in (LONG, changed(3, LONG))] == [True, False]
+
+
+def test_the_ids_are_checked_where_the_model_takes_no_embeddings_alone():
+    def refuse_embeddings(_, __, inputs):
+        if inputs.get("input_ids") is None:
+            raise ValueError
+
+    model, embeds = model_of("llama"), {"inputs_embeds": torch.zeros(1, 10, 16)}
+    cache = cache_of(model, toys.batch(model, LONG), 10)
+    model.base_model.register_forward_pre_hook(refuse_embeddings, with_kwargs=True)
+    verdicts = [verdict(model, cache, 10, ids, **embeds) for ids in (LONG, changed(3, LONG), LONG[:9])]
+    assert verdicts == [True, False, None]
+
+
+def test_a_layer_may_name_its_number_in_its_write():
+    def attend(hidden_states, **inputs):
+        values = attention.v_proj(hidden_states).unflatten(-1, (2, 8)).transpose(1, 2)
+        next(one for one in inputs.values() if isinstance(one, transformers.Cache)).update(values, values, layer_idx=0)
+
+    model = model_of("llama")
+    cache, attention = cache_of(model, toys.batch(model, LONG), 10), model.model.layers[0].self_attn
+    attention.forward = attend
+    assert [verdict(model, cache, 10, ids) for ids in (LONG, changed(3, LONG))] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("ids", "call", "are_new"),
+    [
+        (LONG[:6], {}, False),
+        (SHORT[:6], {}, True),
+        (SHORT[:6], {"attention_mask": torch.tensor([[1, 0, 1, 1, 1, 1]])}, False),
+        (SHORT[:6], {"inputs_embeds": torch.ones(1, 6, 16)}, False),
+        (LONG[:3], {"synced_gpus": True}, True),
+        (SHORT[:4], {"synced_gpus": True}, False),
+    ],
+)
+def test_ids_are_new_to_a_state_of_four_tokens_if_they_differ_or_are_fewer_and_unchecked(ids, call, are_new):
+    cache = left_by_generate(model := toy("jamba"), LONG[:4])
+    assert state_lacks_the_ids(model, torch.tensor([ids]), {CACHE: cache, **call}, 4) is are_new
+
+
+def test_a_soft_prompt_leaves_open_whether_the_ids_are_new():
+    call = {CACHE: left_by_generate(toy("jamba"), LONG[:4])}
+    assert not state_lacks_the_ids(with_a_soft_prompt("jamba"), torch.tensor([SHORT]), call, 4)
+
+
+@pytest.mark.parametrize(
+    ("candidates", "call", "found"),
+    [
+        ([3, 4, 5], {}, [4]),
+        ([3, 5], {}, None),
+        ([4, 4], {}, None),
+        ([3, 4, 5], {"synced_gpus": True}, None),
+        ([3, 4, 5], {CACHE: transformers.DynamicCache()}, None),
+    ],
+)
+@pytest.mark.parametrize("is_embedded", [False, True])
+def test_the_fifth_cached_token_is_found_at_exactly_one_position(candidates, call, found, is_embedded):
+    model, ids = model_of("llama"), torch.tensor([LONG])
+    call = {CACHE: cache_of(model, toys.batch(model, LONG), 5), **call}
+    if is_embedded:
+        ids, call["inputs_embeds"] = ids[:, :0], model.get_input_embeddings()(ids)
+    assert position_of_last_cached_token(model, ids, call, 5, torch.tensor([candidates])) == found
+
+
+@since("4.56.0")
+def test_a_bare_cache_of_layers_is_probed_by_a_whole_pass():
+    model, layers = model_of("llama"), [transformers.cache_utils.DynamicLayer() for _ in range(2)]
+    model(torch.tensor([LONG]), **{CACHE: (cache := transformers.Cache(layers=layers))})
+    widths = widths_of_passes(model)
+    assert [verdict(model, cache, 10, ids) for ids in (LONG, changed(3, LONG))] == [True, False]
+    assert widths == [10, 10]

@@ -4,9 +4,17 @@ import pytest
 import torch
 
 from genfix import toys
-from genfix.support.cache.prompt import has_non_token_inputs, kwargs_for_first_tokens, one_pass_misreads_the_new_tokens
+from genfix.support.cache.prompt import (
+    first_uncached,
+    gives_only_new_tokens,
+    has_non_token_inputs,
+    kwargs_for_first_tokens,
+    one_pass_misreads_the_new_tokens,
+    overwrites_the_callers_positions,
+)
 from tests.faults.caches.calls import CACHE, LONG, cache_of, model_of
-from tests.support import SCORED, as_subclass, close, fails, since
+from tests.faults.caches.loops import cache_of_ones, loop_call
+from tests.support import SCORED, as_subclass, close, fails, since, within
 
 
 def test_each_input_is_cut_along_its_own_sequence_axis():
@@ -60,3 +68,38 @@ def test_a_pass_is_said_to_misread_the_new_tokens_exactly_where_stock_does(new, 
 )
 def test_which_inputs_cannot_be_cut_by_token(others, has_some):
     assert has_non_token_inputs(others) is has_some
+
+
+@pytest.mark.parametrize(
+    ("positions", "is_new"), [([1, 2, 3], True), ([1], True), ([0, 1, 2], False), ([2, 3], False), ([], False)]
+)
+def test_cache_position_says_that_all_ids_are_new_if_it_has_one_for_each_after_the_start(positions, is_new):
+    length = 1 if positions == [1] else 3
+    assert overwrites_the_callers_positions({"cache_position": torch.tensor(positions)}, length) is is_new
+
+
+@pytest.mark.parametrize(
+    ("cached", "masked", "start", "are_new", "first"),
+    [
+        (0, 4, None, False, None),
+        (2, None, None, False, 2),
+        (3, 4, None, False, 3),
+        (4, 4, None, False, None),
+        (2, 4, 0, False, 2),
+        (2, 4, 1, False, 2),
+        (2, 4, 2, True, None),
+        (2, None, 2, True, None),
+        (2, 5, None, True, None),
+        (2, 6, None, True, 0 if within("5.3.0") else None),
+    ],
+)
+def test_the_mask_and_positions_tell_which_of_four_ids_are_new(cached, masked, start, are_new, first):
+    call = loop_call(cache_of_ones(cached) if cached else None, masked)
+    call["position_ids"] = None if start is None else torch.arange(start, start + 4)[None]
+    asked = torch.ones(1, 4), call, call["generation_config"]
+    assert (gives_only_new_tokens(*asked), first_uncached(*asked)) == (are_new, first)
+
+
+def test_as_many_new_tokens_as_cached_ones_are_read_only_from_5_3():
+    call = loop_call(cache_of_ones(3), 6)
+    assert one_pass_misreads_the_new_tokens(torch.ones(1, 3), call, call["generation_config"]) is not within("5.3.0")

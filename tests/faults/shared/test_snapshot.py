@@ -15,3 +15,10 @@ def test_added_keys_go_and_containers_and_counters_stay_the_same_objects():
     put_back()
     assert (list(layer), counter.item(), states) == (["counter", "states", "keys"], 3, [1, 2])
     assert all(layer[name] is held for name, held in {"counter": counter, "states": states, "keys": keys}.items())
+
+
+def test_a_list_that_was_empty_is_emptied_again():
+    put_back = snapshot(states := [])
+    states.append(1)
+    assert put_back() is states
+    assert states == []
