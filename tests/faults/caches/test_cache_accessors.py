@@ -171,3 +171,23 @@ def test_another_cache_that_grows_has_no_limit():
     cache = Cache(layers=[transformers.cache_utils.DynamicLayer()])
     cache.update(STATES, STATES, 0)
     assert (cache.get_max_length(), cache.get_usable_length(2)) == (None, 3)
+
+
+@on_4x
+@since("4.54.0")
+@mends(PATCH)
+def test_a_tracer_may_take_the_accessors_from_the_class():
+    cache = DynamicCache()
+    cache.update(STATES, STATES, 0)
+    assert vars(Cache)["get_usable_length"](cache, 1, layer_idx=0) == 3
+    assert Cache.seen_tokens.__get__(cache) == 3
+
+
+@on_4x
+@since("4.54.0")
+@mends(PATCH)
+def test_a_cache_that_drops_tokens_is_believed_about_how_many_it_has_seen():
+    cache = DynamicCache()
+    cache.update(STATES, STATES, 0)
+    cache._seen_tokens = 7
+    assert cache.seen_tokens == 7

@@ -3,6 +3,8 @@ import pytest
 from genfix import toys
 from tests.support import (
     assert_stands_aside,
+    fails,
+    hits_of,
     mends,
     since,
 )
@@ -24,3 +26,10 @@ def test_each_call_asks_for_the_backend_that_the_dict_names():
         with pytest.raises((KeyError, ValueError), match="unknown"):
             toys.answers(toys.random_model("llama"), "one", cache_implementation="quantized", cache_config=settings)
     assert settings == {"backend": "unknown", "nbits": 2}
+
+
+def test_near_miss_a_quantized_cache_with_no_settings():
+    model = toys.random_model("llama")
+    assert not hits_of(
+        PATCH, lambda: fails(toys.answers, model, "one", cache_implementation="quantized", max_new_tokens=1)
+    )

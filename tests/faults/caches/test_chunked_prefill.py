@@ -4,6 +4,7 @@ import transformers
 
 import genfix
 from genfix import toys
+from genfix.faults.caches.chunked_prefill import fix
 from tests.faults.caches.calls import (
     CACHE,
     LONG,
@@ -13,8 +14,18 @@ from tests.faults.caches.calls import (
     generate,
     model_of,
 )
+from tests.faults.caches.loops import left_by_generate, loop_call, with_a_soft_prompt
 from tests.harm.neighbours import tracers
-from tests.support import SCORED, assert_stands_aside, close, mends, since, within
+from tests.support import (
+    SCORED,
+    as_subclass,
+    assert_stands_aside,
+    close,
+    fails,
+    mends,
+    since,
+    within,
+)
 from tools.search.models.toys import toy
 
 PATCH = "chunked-prefill"
@@ -142,3 +153,69 @@ def test_near_miss_only_the_new_tokens_with_a_mask_of_all():
             return str(error)
 
     assert_stands_aside(turn, PATCH)
+
+
+@pytest.mark.skipif(not within("4.51.0", "5.0.0"), reason="5.x has another loop for chunks")
+def test_near_miss_a_model_whose_forward_takes_no_mask():
+    def forward(self, input_ids, past_key_values=None, position_ids=None, cache_position=None, **_):
+        where = {"position_ids": position_ids, "cache_position": cache_position}
+        return type(self).__base__.forward(self, input_ids, past_key_values=past_key_values, **where)
+
+    model = as_subclass(model_of("llama"), forward=forward)
+    call = {"prefill_chunk_size": 3, "max_new_tokens": 2, **SCORED}
+    assert_stands_aside(lambda: fails(model.generate, torch.tensor([LONG]), **call), PATCH)
+
+
+@since("5.5.0")
+def test_near_miss_a_soft_prompt_beside_a_filled_cache():
+    def turn():
+        cache = left_by_generate(toy("llama"), LONG[:3])
+        return fails(model.generate, torch.tensor([LONG]), **{CACHE: cache}, prefill_chunk_size=3, max_new_tokens=1)
+
+    model = with_a_soft_prompt("llama")
+    assert_stands_aside(turn, PATCH)
+
+
+@pytest.mark.skipif(not within("5.0.0", "5.21.0"), reason="only these have the patch on this loop")
+@pytest.mark.parametrize(("length", "is_a_fault"), [(1, True), (2, False)])
+def test_only_a_lone_token_goes_on_from_a_state_on_the_modules(length, is_a_fault):
+    call = loop_call(None, length)
+    said = fix._has_a_second_fault(
+        toy("recurrent_gemma"), torch.tensor([LONG[:length]]), call, call["generation_config"]
+    )
+    assert said is is_a_fault
+
+
+@pytest.mark.skipif(not within("5.0.0", "5.3.0"), reason="only these lose the cache between chunks")
+@pytest.mark.parametrize(
+    ("has_a_state", "positions", "use_cache", "is_mended"),
+    [(False, 0, True, True), (False, 0, False, False), (True, 1, True, True), (True, 2, True, False)],
+)
+def test_a_mambas_chunks_are_mended_unless_its_state_would_be_lost(has_a_state, positions, use_cache, is_mended):
+    model = toy("mamba")
+    state = model(torch.tensor([LONG]), use_cache=True).cache_params if has_a_state else None
+    call = {"cache_params": state, "cache_position": torch.arange(positions) + len(LONG), "use_cache": use_cache}
+    assert fix._stock_fails(model, call) is is_mended
+
+
+@pytest.mark.skipif(not within("5.0.0", "5.4.0"), reason="only these write a static cache from position 0")
+@pytest.mark.parametrize("kind", ["dynamic", "static"])
+def test_chunks_beside_a_filled_cache_of_either_kind(kind):
+    genfix.apply(PATCH)
+    model = model_of("llama")
+    cache = left_by_generate(model, LONG[:4], cache_implementation=kind)
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prefill_chunk_size=3)
+
+
+@since("5.5.0")
+def test_a_tracer_on_the_prefill_gets_no_stand_in_for_a_compiled_model():
+    def check(_, run, args, __):
+        assert isinstance(args[0], torch.nn.Module)
+        return run()
+
+    model = model_of("llama")
+    model.generation_config.compile_config = transformers.CompileConfig()
+    model.generation_config.compile_config._compile_all_devices = True
+    model(torch.tensor([LONG[:3]]), **{CACHE: (cache := transformers.StaticCache(model.config, max_cache_len=20))})
+    with tracers("bare", check, [(transformers.GenerationMixin, "_prefill")]), genfix.patched(only=PATCH):
+        assert_as_in_one_pass(model, LONG, **{CACHE: cache}, prefill_chunk_size=3)

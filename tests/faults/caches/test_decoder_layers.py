@@ -5,10 +5,13 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.toys.pipelines import seeded_model
+from tests.faults.caches.calls import CACHE
 from tests.support import (
     SCORED,
     assert_stands_aside,
     close,
+    fails,
+    hits_of,
     mends,
     since,
     within,
@@ -51,3 +54,19 @@ def test_a_static_cache_serves_two_calls():
 def test_stocks_error_stays_where_chunks_would_lose_the_sources_mask():
     with genfix.patched(), pytest.raises(IndexError):
         scores(t5(1, 3), prefill_chunk_size=2)
+
+
+@since("4.56.0")
+def test_near_miss_the_callers_own_cache_is_not_extended():
+    model = t5(1, 3)
+    cache = transformers.EncoderDecoderCache(*(transformers.DynamicCache() for _ in range(2)))
+    for half in (cache.self_attention_cache, cache.cross_attention_cache):
+        half.layers.append(transformers.cache_utils.DynamicLayer())
+    assert not hits_of(PATCH, lambda: scores(model, **{CACHE: cache}))
+
+
+@since("4.57.0")
+def test_near_miss_layers_of_two_kinds_do_not_tell_which_ones_are_missing():
+    model = t5(2, 3)
+    vars(model.config).update(layer_types=["sliding_attention", "full_attention"], sliding_window=20)
+    assert_stands_aside(lambda: fails(scores, model), PATCH)

@@ -7,7 +7,8 @@ import torch
 import transformers
 
 import genfix
-from tests.faults.caches.calls import CACHE, LONG, SHORT, assert_as_in_one_pass, model_of
+from tests.faults.caches.calls import CACHE, LONG, SHORT, assert_as_in_one_pass, generate, model_of
+from tests.harm.neighbours import tracers
 from tests.support import SCORED, assert_stands_aside, hits_of, mends, only_where_needed, since, within
 
 PATCH = "shared-static-cache"
@@ -93,3 +94,26 @@ def test_a_held_cache_may_have_gradients():
     place = {"cache_position": torch.tensor([8])} if not within("5.3.0") else {}
     model(torch.tensor([LONG[8:9]]), **place, **{CACHE: cache})
     assert start(model, SHORT).sequences.shape == (1, len(SHORT) + 1)
+
+
+@only_where_needed(PATCH)
+def test_a_tracer_gets_the_real_model_even_while_its_cache_is_in_use():
+    def record(_, run, args, __):
+        seen.append(args[0])
+        return run()
+
+    def meanwhile(_, scores):
+        start(model, SHORT)
+        return scores
+
+    model, seen = model_of("llama"), []
+    name = "_prepare_static_cache" if within("5.1.0") else "_get_cache"
+    with tracers("bare", record, [(transformers.GenerationMixin, name)]), genfix.patched(only=PATCH):
+        model.generate(torch.tensor([LONG]), max_new_tokens=1, logits_processor=[meanwhile], **STATIC)
+    assert [one is model for one in seen] == [True, True]
+
+
+def test_near_miss_a_model_that_keeps_something_else_under_that_name():
+    model = model_of("llama")
+    model._cache = {"the user's": "own"}
+    assert_stands_aside(lambda: generate(model, "prefix")[1].scores, PATCH)

@@ -7,13 +7,23 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.faults.caches.sliding_window_cache import fix
-from tests.faults.caches.calls import CACHE, LONG, assert_as_in_one_pass, generate, model_of
+from tests.faults.caches.calls import (
+    CACHE,
+    LONG,
+    assert_as_in_one_pass,
+    generate,
+    model_of,
+    widths_of_passes,
+)
+from tests.faults.caches.loops import left_by_generate
 from tests.faults.caches.pictures import Chat, families
 from tests.faults.multimodal.talks import Talk
 from tests.support import (
     SCORED,
     assert_same_as_stock,
     assert_stands_aside,
+    close,
+    groups_fail_in_half,
     hits_of,
     mends,
     needs,
@@ -232,3 +242,78 @@ def test_another_error_at_the_last_step_is_not_put_down_to_the_full_cache():
         model.generate(
             **toys.batch(model, LONG), max_new_tokens=3, do_sample=True, logits_processor=[ban_all_at_the_end]
         )
+
+
+@only_where_needed(PATCH)
+def test_near_miss_an_assistants_cache_is_left_to_its_candidate_generator():
+    model = windowed(len(LONG) + 1)
+    model.generation_config.is_assistant = True
+    assert_stands_aside(lambda: generate(model)[1].scores, PATCH)
+
+
+@since("4.46.0")
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_one_new_token_is_read_alone_unless_it_meets_the_early_shift(beyond):
+    """The new token is the last that fits the window, or the first beyond it."""
+    genfix.apply(PATCH)
+    chat, cache = first_turn(model := windowed(len(LONG) + 1 - beyond))
+    widths = widths_of_passes(model)
+    assert_as_in_one_pass(model, chat, **cache)
+    assert widths[0] == (len(chat) if SHIFTS_EARLY and not beyond else 1)
+
+
+@groups_fail_in_half
+@pytest.mark.skipif(not within("4.46.0", "4.52.0"), reason="only these shift early, and take groups of beams")
+@mends(PATCH)
+def test_groups_of_beams_reach_the_window():
+    groups = {"num_beam_groups": 2, "diversity_penalty": 1.0}
+    model = windowed(len(LONG) + 2)
+    cached = generate(model, "beams", **groups)[1]
+    plain = generate(model, "beams", **groups, use_cache=False, cache_implementation=None)[1]
+    close(cached.sequences_scores, plain.sequences_scores, 1e-3)
+
+
+@pytest.mark.skipif(not within("4.51.0", "4.56.0"), reason="only these have such a cache, and read the embeddings")
+@mends(PATCH)
+def test_one_id_beside_the_embeddings_of_a_whole_turn_is_not_taken_for_one_new_token():
+    chat, cache = first_turn(model := windowed())
+    whole = torch.tensor([chat + TURN])
+    inputs = {"inputs_embeds": model.get_input_embeddings()(whole), "attention_mask": torch.ones_like(whole)}
+    output = model.generate(whole[:, -1:], **inputs, **cache, max_new_tokens=1, **SCORED)
+    close(output.scores[0], model(whole, use_cache=False).logits[:, -1], 1e-3)
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.53.0"), reason="only there has Gemma 3 a HybridCache")
+@pytest.mark.parametrize("turn", [[8, 0, 6], [8, -2, 6], [8] * 41], ids=["padding", "placeholders", "too long"])
+def test_a_turn_that_cannot_go_token_by_token_asks_for_its_pictures(turn):
+    talk, first = Talk("gemma3"), [-1, *LONG]
+    cache = talk.cache_of(first, cache_implementation="hybrid")
+    with genfix.patched(only=PATCH), pytest.raises(ValueError, match="pass the prompt's pictures"):
+        talk.generate(first + turn, after=first + turn, **cache)
+
+
+@pytest.mark.skipif(not within("4.49.0", "4.52.0"), reason="later releases feed these turns too")
+def test_a_prompt_that_attends_both_ways_is_not_fed_token_by_token():
+    text = model_of("gemma2").config.to_dict()
+    tower = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    sizes = {"hidden_size": 16, "projection_dim": 16, "image_token_index": 4}
+    config = transformers.PaliGemmaConfig(text_config=text, vision_config=tower, **sizes)
+    model = transformers.PaliGemmaForConditionalGeneration(config).eval()
+    cache = left_by_generate(model, [4, *LONG], cache_implementation="hybrid")
+    with genfix.patched(only=PATCH), pytest.raises(ValueError, match="pass the prompt's pictures"):
+        model.generate(torch.tensor([[4, *LONG, *TURN]]), **{CACHE: cache}, cache_implementation=None, max_new_tokens=1)
+
+
+@pytest.mark.skipif(not within("4.48.2", "4.53.0"), reason="only these raise past the window")
+def test_another_error_of_a_dynamic_cache_that_just_fills_the_window_stays_as_it_is():
+    model, cache = model_of("gemma2", sliding_window=len(LONG)), transformers.DynamicCache()
+    model(torch.tensor([LONG]), **{CACHE: cache})
+    turn = {"position_ids": torch.arange(2)[None], "cache_implementation": None, CACHE: cache}
+    with genfix.patched(only=PATCH), pytest.raises(RuntimeError, match="must match") as caught:
+        model.generate(torch.tensor([LONG + TURN]), **turn, max_new_tokens=2)
+    assert not isinstance(caught.value, ValueError)
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.52.0"), reason="only these overwrite `cache_position`")
+def test_near_miss_the_callers_own_cache_position_is_still_overwritten():
+    assert_stands_aside(lambda: generate(model_of("llama"), cache_position=torch.tensor([3]))[1].scores, PATCH)

@@ -13,10 +13,14 @@ from tests.faults.caches.calls import (
     second_turn,
 )
 from tests.support import (
+    SCORED,
     assert_same_as_stock,
     assert_stands_aside,
     close,
+    fails,
+    hits_of,
     mends,
+    needs_torch_2,
     since,
     within,
 )
@@ -116,3 +120,65 @@ def test_guidance_beside_a_dynamic_cache_is_that_with_the_default_cache():
     model, guided = model_of("gemma2"), {"guidance_scale": 2.0}
     with_dynamic, right = (generate(model, **guided, **cache)[1].scores for cache in (dynamic(), {}))
     close(torch.stack(with_dynamic), torch.stack(right), 1e-3)
+
+
+@has_the_fault
+@pytest.mark.parametrize("kind", [pytest.param("compiled", marks=needs_torch_2), "an assistant"])
+def test_near_miss_a_model_that_must_not_be_hooked(kind):
+    model = model_of("gemma2")
+    if kind == "compiled":
+        model.forward = torch.compiler.disable(model.forward)
+    else:
+        model.generation_config.is_assistant = True
+    assert_stands_aside(lambda: generate(model, "padded")[1].scores, PATCH)
+
+
+@has_the_fault
+@since("4.44.0")
+@pytest.mark.parametrize(("window", "options"), [(None, dynamic), (4, lambda: {"cache_implementation": "static"})])
+def test_near_miss_no_window_or_another_kind_of_cache(window, options):
+    model = model_of("gemma2", sliding_window=window)
+    assert_stands_aside(lambda: fails(generate, model, "padded", **options()), PATCH)
+
+
+def after_only_the_new_tokens(count):
+    whole = toys.batch(model := model_of("gemma2"), LONG)
+    model(whole["input_ids"][:, :-count], **{CACHE: (options := dynamic())[CACHE]})
+    output = model.generate(
+        **whole | {"input_ids": whole["input_ids"][:, -count:]}, **options, max_new_tokens=1, **SCORED
+    )
+    close(output.scores[0], model(**whole, use_cache=False).logits[:, -1], 1e-3)
+
+
+@has_the_fault
+@since("4.44.0")
+def test_only_the_new_tokens_are_masked_if_they_are_one_and_so_are_read():
+    assert hits_of(PATCH, lambda: fails(after_only_the_new_tokens, 1)) == 1
+    assert hits_of(PATCH, lambda: fails(after_only_the_new_tokens, 2)) == 0
+
+
+@has_the_fault
+@since("4.44.0")
+@mends(PATCH)
+def test_a_call_that_a_processor_makes_amid_another_models_drafts():
+    def ask(_, scores):
+        if not asked:
+            asked.append(True)
+            assert_as_without_a_cache(model_of("gemma2"), **dynamic())
+        return scores
+
+    asked = []
+    generate(model_of("llama"), "assistant", logits_processor=transformers.LogitsProcessorList([ask]))
+    assert asked
+
+
+@has_the_fault
+@since("4.44.0")
+def test_near_miss_a_cache_that_is_smaller_than_the_window_and_a_call_that_ends_within_it():
+    def run():
+        model = model_of("gemma2", sliding_window=len(LONG) + 3)
+        cache = transformers.HybridCache(model.config, 2, len(LONG) + 2, "cpu", model.dtype)
+        stop = transformers.StoppingCriteriaList([transformers.MaxLengthCriteria(len(LONG) + 2).__call__])
+        return generate(model, "padded", **{CACHE: cache}, cache_implementation=None, stopping_criteria=stop)[1].scores
+
+    assert_same_as_stock(run, PATCH)

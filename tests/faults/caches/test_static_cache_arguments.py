@@ -61,3 +61,9 @@ def test_a_subclass_that_hands_on_its_arguments():
 
     keys = Own(model_of("llama").config, 3).key_cache[0]
     assert (keys.shape[0], keys.shape[2], keys.device.type, keys.dtype) == (3, 8, "meta", torch.float16)
+
+
+@mends(PATCH)
+def test_only_the_config_by_position():
+    model = model_of("llama")
+    assert_as_in_one_pass(model, LONG, **{CACHE: transformers.StaticCache(model.config, **SIZES)})

@@ -107,3 +107,9 @@ def test_a_later_turn_without_drafts(is_whole):
 @mends(PATCH, helped_by=["placeholder-drafts"])
 def test_a_model_that_sees():
     Talk("llava on lfm2").check([5, -1, 12, 5], **LOOKUP, **STATIC)
+
+
+def test_near_miss_a_decoder_behind_the_users_own_wrapper():
+    model = with_sdpa()
+    model.model.forward = lambda **inputs: type(model.model).forward(model.model, **inputs)
+    assert_stands_aside(lambda: scores(model, **LOOKUP, **static_cache(model)), PATCH)
