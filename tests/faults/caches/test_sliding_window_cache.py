@@ -246,9 +246,12 @@ def test_another_error_at_the_last_step_is_not_put_down_to_the_full_cache():
 
 @only_where_needed(PATCH)
 def test_near_miss_an_assistants_cache_is_left_to_its_candidate_generator():
-    model = windowed(len(LONG) + 1)
-    model.generation_config.is_assistant = True
-    assert_stands_aside(lambda: generate(model)[1].scores, PATCH)
+    def run():
+        model = windowed(len(LONG) + 1)
+        model.generation_config.is_assistant = True
+        return generate(model)[1].scores
+
+    assert_stands_aside(run, PATCH)
 
 
 @since("4.46.0")

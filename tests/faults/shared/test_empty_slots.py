@@ -6,11 +6,12 @@ import transformers
 
 from genfix.support.cache.empty_slots import decoder_to_mask, drafts_misread_a_static_cache, layer_with_empty_slots
 from tests.faults.caches.loops import as_in_a_call_with
-from tests.support import needs_torch_2, since
+from tests.support import since
 from tools.search.models.toys import toy
 
+pytestmark = since("5.24.0")
 
-@needs_torch_2
+
 @pytest.mark.parametrize("wrapper", ["the user's", "compiled"])
 def test_a_decoder_is_not_hooked_behind_other_code(wrapper):
     model = toy("llama")
@@ -22,7 +23,6 @@ def test_a_decoder_is_not_hooked_behind_other_code(wrapper):
     assert decoder_to_mask(model) is None
 
 
-@since("5.24.0")
 @pytest.mark.parametrize(
     ("attention", "patches", "is_compiled", "is_wrong"),
     [
@@ -40,7 +40,6 @@ def test_empty_slots_are_seen_unless_a_mask_hides_them(attention, patches, is_co
         assert drafts_misread_a_static_cache(model, transformers.StaticCache(model.config, 20)) is is_wrong
 
 
-@since("5.24.0")
 def test_a_window_is_not_taken_for_the_layer_with_empty_slots():
     model = toy("lfm2", attention="sdpa")
     cache = transformers.StaticCache(model.config, 20)
