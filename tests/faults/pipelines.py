@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pytest
+import transformers
 
 from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
 from genfix.toys import vision as vision_toys
 from genfix.toys.pipelines import QUESTIONS, make, texts
 from genfix.toys.vision import asked, chat, picture
+from tests.harm.neighbours import tracers
 from tests.support import SCORED, as_subclass, within
 
 GREEDY = {"do_sample": False, "num_beams": 1, "max_new_tokens": 4}
@@ -161,3 +163,36 @@ def assert_fields_follow_reordered_candidates(task):
     plain, edited = ([(task.texts([r], 0), r["sequences_scores"]) for r in records] for records in results)
     assert plain[0] != plain[1]
     assert edited == plain[::-1]
+
+
+def result_or_error(function, *args, **kwargs):
+    """A function that makes this call, and returns its result or the type and the message of its error."""
+
+    def run():
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            return type(error), str(error)
+
+    return run
+
+
+def results_in_a_list(pipeline_class):
+    """A tracer that was there before genfix, and takes all results of `get_iterator` at once."""
+    return tracers("wraps", lambda _, run, *__: list(run()), [(pipeline_class, "get_iterator")])
+
+
+def on_tensorflow(pipe):
+    """The pipeline as it describes itself with a TensorFlow model. Only its single stages can then be called."""
+    pipe.framework = "tf"
+    return pipe
+
+
+def layout_reader():
+    """A document pipeline that does not generate, and a question for it."""
+    config = transformers.LayoutLMConfig(vocab_size=toys.WORD_COUNT, **pipeline_toys.SMALL_SIZES)
+    model = pipeline_toys.seeded_model(transformers.LayoutLMForQuestionAnswering, config)
+    pipe = make(
+        "document-question-answering", model, tokenizer=toys.tokenizer(padding_side="right", model_max_length=32)
+    )
+    return pipe, {"image": None, "question": "the sky", "word_boxes": [("is", [0, 0, 1, 1]), ("blue", [1, 1, 2, 2])]}

@@ -4,7 +4,15 @@ import torch
 from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import QUESTIONS
 from tests.faults import voices
-from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
+from tests.support import (
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    close,
+    hits_of,
+    mends,
+    only_where_needed,
+)
 
 PATCH = "pipeline-audio-padding"
 SENTENCES = ["yes", " ".join(QUESTIONS * 12), " ".join(QUESTIONS * 9)]
@@ -77,3 +85,65 @@ def test_near_miss_a_batch_with_the_models_own_output_after_one_that_was_cut():
     pipe, own = pipeline_toys.voice(), {"batch_size": 2, "forward_params": {"return_dict": True}}
     assert hits_of(PATCH, lambda: audio(pipe, SENTENCES[:2], batch_size=2))
     assert_stands_aside(lambda: audio(pipe, SENTENCES[:2], **own), PATCH)
+
+
+SPEAKER = {"speaker_embeddings": torch.ones(1, 4), "threshold": 1.9, "maxlenratio": 4}
+
+
+def from_speech_t5(sentences, size, change=lambda _: None):
+    change(pipe := voices.speech_t5())
+    return audio(pipe, sentences, batch_size=size, forward_params=dict(SPEAKER))
+
+
+@voices.stock_speaks
+def test_near_miss_a_batch_with_one_sentence_or_with_sentences_of_one_length():
+    assert_stands_aside(lambda: audio(pipeline_toys.voice(), ["yes"], batch_size=2), PATCH)
+    assert_stands_aside(lambda: from_speech_t5(["yes", "no"], 2), PATCH)
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_lone_sentence_in_a_batch_of_speech_t5_has_one_result():
+    (batched,), (alone,) = (from_speech_t5(["yes"], size) for size in (2, 1))
+    close(batched, alone)
+
+
+@voices.stock_speaks
+@pytest.mark.parametrize(
+    "edit",
+    [lambda waves: waves[:, 1:], lambda waves: waves[..., None].expand(-1, -1, 32), None],
+)
+def test_near_miss_a_vocoder_whose_output_does_not_line_up_with_the_frames_or_none(edit):
+    def change(pipe):
+        pipe.model.speech_decoder_postnet.prob_out.register_forward_hook(stop_the_first_row_early())
+        pipe.vocoder.register_forward_hook(lambda _, __, waves: edit(waves))
+        pipe.vocoder = edit and pipe.vocoder
+
+    def outputs():
+        change(pipe := as_subclass(voices.speech_t5(), postprocess=lambda _, waves: waves))
+        return pipe(["yes", "no"], batch_size=2, forward_params=dict(SPEAKER))
+
+    assert_stands_aside(outputs, PATCH)
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_subclass_that_makes_the_waveforms_itself():
+    pipe = as_subclass(pipeline_toys.voice(), _forward=lambda _, inputs, **__: inputs["input_ids"].float())
+    pipe.preprocess = lambda text: dict(pipe.tokenizer(text, return_tensors="pt"))
+    assert_stands_aside(lambda: audio(pipe, list(QUESTIONS), batch_size=2), PATCH)
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_model_with_one_speaker_ignores_the_speaker_id_to_the_end():
+    pipe = pipeline_toys.voice()
+    pipe.model.config.num_speakers = 1
+    short, _ = audio(pipe, SENTENCES[:2], batch_size=2, forward_params={"speaker_id": 1})
+    close(short.flatten(), pipe.model(**pipe.tokenizer(SENTENCES[0], return_tensors="pt")).waveform[0])
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_short_row_of_speech_t5_ends_as_the_vocoder_ends_its_own_frames():
+    pipe, spectrograms = voices.speech_t5(), []
+    pipe.model.speech_decoder_postnet.prob_out.register_forward_hook(stop_the_first_row_early())
+    pipe.vocoder.register_forward_pre_hook(lambda _, args: spectrograms.append(args[0].clone()))
+    short, _ = audio(pipe, list(QUESTIONS), batch_size=2, forward_params=dict(SPEAKER))
+    close(short, pipe.vocoder(spectrograms[0][0, :4]))

@@ -1,7 +1,7 @@
 import pytest
 
 from genfix.toys.vision import asked
-from tests.faults.pipelines import DOCUMENTS, GREEDY, TWO_BEST
+from tests.faults.pipelines import DOCUMENTS, GREEDY, TWO_BEST, layout_reader
 from tests.support import assert_stands_aside, mends
 
 PATCH = "pipeline-donut-batch"
@@ -24,3 +24,8 @@ def test_the_model_gets_each_prompt_whole_and_unpadded():
     pipe.model.generate = lambda **call: seen.append(call["decoder_input_ids"].tolist()) or generate(**call)
     pipe([asked(0), asked(1)], batch_size=2)
     assert seen == [DOCUMENTS.encode(pipe, index)["decoder_input_ids"].tolist() for index in (0, 1)]
+
+
+def test_near_miss_a_batch_for_a_model_that_points_at_its_answer():
+    pipe, question = layout_reader()
+    assert_stands_aside(lambda: pipe([question, question], batch_size=2), PATCH)

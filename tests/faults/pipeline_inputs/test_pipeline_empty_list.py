@@ -1,11 +1,12 @@
 import pytest
+import torch
 from transformers.pipelines.pt_utils import KeyDataset
 
 import genfix
 from genfix import toys
 from genfix.toys import pipelines as pipeline_toys
-from tests.faults.pipelines import MULTIMODAL_CHATS, TEXT, each
-from tests.support import assert_same_as_stock, mends, within
+from tests.faults.pipelines import MULTIMODAL_CHATS, TEXT, each, result_or_error
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, within
 
 PATCH = "pipeline-empty-list"
 
@@ -43,3 +44,29 @@ def test_a_list_a_generator_and_a_dataset(task):
 @mends(PATCH, faulty=within("5.0.0"))
 def test_a_pipeline_that_takes_no_chats():
     assert pipeline_toys.voice()([]) == []
+
+
+def test_near_miss_an_error_of_a_callable_that_the_generator_uses():
+    class Reader:
+        def __call__(self, index):
+            return [][index]
+
+    genfix.apply(PATCH)
+    with pytest.raises(IndexError):
+        list(TEXT.build()(Reader()(index) for index in range(1)))
+
+
+@pytest.mark.parametrize("inputs", [None, "", ["yes"], torch.utils.data.Dataset()])
+def test_near_miss_a_subclasses_own_index_error(inputs):
+    pipe = as_subclass(TEXT.build(), _sanitize_parameters=lambda _: [][0])
+    with genfix.patched(only=PATCH), pytest.raises(IndexError):
+        pipe(inputs)
+
+
+def test_near_miss_a_list_with_one_empty_chat():
+    assert_stands_aside(result_or_error(TEXT.build(), [[]]), PATCH)
+
+
+@mends(PATCH)
+def test_an_empty_tuple_by_name():
+    assert TEXT.build()(text_inputs=()) == []

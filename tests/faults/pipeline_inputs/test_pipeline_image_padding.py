@@ -1,3 +1,8 @@
+import pytest
+import torch
+
+from genfix import toys
+from genfix.faults.pipeline_inputs.pipeline_image_padding.fix import forward
 from genfix.toys.pipelines import QUESTIONS, texts
 from genfix.toys.vision import asked, picture
 from tests.faults.pipelines import GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, VISUAL_QUESTIONS, each
@@ -43,3 +48,44 @@ def test_blip_reads_no_padding(task):
 def test_a_batch_of_two_counts_and_a_lone_input_does_not(task):
     pipe = task.build(side="right")
     assert [hits_of(PATCH, lambda n=n: task.call(pipe, task.items(2), GREEDY, batch_size=n)) for n in (1, 2)] == [0, 1]
+
+
+RIGHT, LEFT, APART = [[[5, 0], [6, 7]]], [[[0, 5], [6, 7]]], [[[5]], [[6, 7]]]
+
+
+def passes(pipe, **inputs):
+    """The ids of each pass that the patch makes of a batch whose first row is padded on the right."""
+    ids, seen = torch.tensor(RIGHT[0]), []
+
+    def run(_, given):
+        seen.append(given["input_ids"].tolist())
+        assert len(given["text"]) == len(given["pixel_values"]) == len(given["input_ids"])
+        return given["input_ids"]
+
+    others = {"attention_mask": ids.sign(), "text": ["a", "b"], "pixel_values": torch.ones(2, 3)}
+    forward(run, pipe, {"input_ids": ids, **others, **inputs})
+    return seen
+
+
+@pytest.mark.parametrize(
+    ("config", "right"),
+    [
+        ({}, LEFT),
+        ({"is_encoder_decoder": True}, RIGHT),
+        ({"use_decoder_only_language_model": False}, RIGHT),
+        ({"model_type": "git"}, APART),
+        ({"model_type": "vipllava"}, LEFT if within("4.48.0") else APART),
+    ],
+    ids=str,
+)
+def test_padding_moves_only_for_a_decoder_and_goes_for_one_that_would_read_it(config, right):
+    pipe = toys.pipeline(toys.random_model())
+    vars(pipe.model.config).update(config)
+    assert passes(pipe) == right
+
+
+def test_near_miss_no_mask_or_a_model_that_does_not_generate():
+    pipe = toys.pipeline(toys.random_model())
+    assert passes(pipe, attention_mask=None) == RIGHT
+    pipe.model = pipe.model.transformer
+    assert passes(pipe) == RIGHT

@@ -3,12 +3,13 @@ import itertools
 
 import pytest
 import torch
+from transformers.pipelines.pt_utils import KeyDataset
 
 import genfix
 from genfix import toys
 from genfix.toys.pipelines import QUESTIONS, texts
 from genfix.toys.vision import chat, picture
-from tests.faults.pipelines import ANY_TO_ANY, GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each
+from tests.faults.pipelines import ANY_TO_ANY, GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each, result_or_error
 from tests.support import as_subclass, assert_stands_aside, fails, hits_of, mends, since, within
 
 PATCH = "pipeline-input-forms"
@@ -117,3 +118,29 @@ def test_a_tuple_that_opens_with_no_text_is_no_list_of_prompts():
     with genfix.patched(only=PATCH), pytest.raises(TypeError):
         answers((1, "yes"))
     assert hits_of(PATCH, lambda: fails(answers, (1, "yes"))) == 0
+
+
+@pytest.mark.parametrize("inputs", [(), dataset([[]]), dataset([[{"content": "yes"}]]), dataset([["role"]])])
+def test_near_miss_an_empty_tuple_and_lists_that_are_no_chats(inputs):
+    assert_stands_aside(result_or_error(answers, inputs), PATCH)
+
+
+def pictures_with_texts():
+    return [{"images": picture(n), "text": f"<unk> {QUESTIONS[n]}:"} for n in range(2)]
+
+
+@each(IMAGE_TEXT)
+@pytest.mark.parametrize(("name", "container"), [("text", list), ("images", tuple)])
+@mends(PATCH)
+def test_dicts_as_the_text_or_in_a_tuple(task, name, container):
+    results = task.build()(**{name: container(pictures_with_texts())}, max_new_tokens=4, return_full_text=False)
+    assert texts(results) == task.right(GREEDY, 2)
+
+
+@each(IMAGE_TEXT)
+@mends(PATCH)
+def test_dicts_from_a_column_of_a_dataset(task):
+    column = KeyDataset([{"input": item} for item in pictures_with_texts()], "input")
+    results = task.build()(column, max_new_tokens=4, return_full_text=False)
+    assert isinstance(results, list) is within("5.0.0", "5.14.0")
+    assert texts(list(results)) == task.right(GREEDY, 2)

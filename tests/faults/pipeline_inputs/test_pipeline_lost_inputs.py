@@ -8,6 +8,7 @@ from transformers.pipelines.pt_utils import PipelineIterator
 
 import genfix
 from genfix import toys
+from tests.faults.pipelines import result_or_error, results_in_a_list
 from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends
 
 PATCH = "pipeline-lost-inputs"
@@ -170,3 +171,20 @@ def test_near_miss_other_pipelines_and_lone_inputs_keep_stocks_collation():
     for pipe, size in ((classifier("text-classification"), 2), (toys.pipeline(toys.random_model()), 1)):
         loader = pipe.get_iterator(DATASET, 0, size, {}, {}, {}).loader.loader
         assert getattr(loader.collate_fn, "__module__", "").startswith("transformers.")
+
+
+@pytest.mark.parametrize(
+    "item", [{"input_ids": torch.ones(1, 0).long()}, {"input_ids": [], "prompt_text": ""}, ["prompt_text"]]
+)
+def test_near_miss_a_subclasses_items_that_hold_no_encoded_prompt(item):
+    def collated():
+        return pipe.get_iterator(DATASET, 0, 2, {}, {}, {}).loader.loader.collate_fn([item, item])
+
+    pipe = toys.pipeline(toys.random_model())
+    assert_stands_aside(result_or_error(collated), PATCH)
+
+
+def test_near_miss_results_that_a_tracer_has_put_in_a_list():
+    pipe = toys.pipeline(toys.random_model())
+    with results_in_a_list(transformers.Pipeline):
+        assert_stands_aside(lambda: pipe(WORDS[:2], batch_size=2, **SHORT), PATCH)

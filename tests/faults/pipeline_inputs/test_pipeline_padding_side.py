@@ -1,4 +1,5 @@
 import pytest
+import transformers
 
 from genfix import toys
 from tests.support import assert_stands_aside, mends, needs
@@ -19,3 +20,10 @@ def test_a_tokenizer_that_pads_right_gives_the_lone_results_and_is_not_changed(o
     pipe = toys.pipeline(toys.random_model(eos=None), padding_side="right")
     assert pipe(PROMPTS, batch_size=3, **SHORT, **options) == [pipe(p, **SHORT, **options) for p in PROMPTS]
     assert pipe.tokenizer.padding_side == ("right" if needs(PATCH) else "left")
+
+
+def test_near_miss_an_encoder_keeps_its_padding_on_the_right():
+    pipe = transformers.TextGenerationPipeline(
+        toys.random_model("t5"), toys.tokenizer(padding_side="right"), device="cpu"
+    )
+    assert_stands_aside(lambda: pipe(PROMPTS, batch_size=3, return_tensors=True, **SHORT), [PATCH])

@@ -10,7 +10,7 @@ from transformers.utils import ModelOutput
 import genfix
 from genfix import toys
 from genfix.toys.vision import asked
-from tests.faults.pipelines import DOCUMENTS, GREEDY
+from tests.faults.pipelines import DOCUMENTS, GREEDY, result_or_error
 from tests.support import (
     SCORED,
     assert_identical,
@@ -198,3 +198,34 @@ def test_only_decoder_prompts_that_end_in_unmasked_padding_are_refused(prompts, 
         assert hits_of(PATCH, refused) == 1
     else:
         assert hits_of(PATCH, crashing_on_stock) == 2
+
+
+@pytest.mark.parametrize("batch", [{}, {"first": {"name": "a"}}, {"first": None}], ids=str)
+def test_near_miss_a_batch_that_cannot_be_counted_keeps_stocks_ending(batch):
+    assert_stands_aside(result_or_error(unbatch, batch, size=2), PATCH)
+
+
+def test_a_later_batch_without_the_nested_value_counts_no_hit():
+    assert hits_of(PATCH, lambda: unbatch({"id": [0, 1], "nested": {"x": ROWS}}, {"id": [2, 3]}, size=2)) == 2
+
+
+def test_a_batch_that_stock_has_begun_goes_on_with_each_inputs_own_rows():
+    items = iter(PipelineIterator([{"id": [0, 1], "rows": ROWS}], dict, {}, loader_batch_size=2))
+    next(items)
+    genfix.apply(PATCH)
+    assert_identical(next(items), {"id": 1, "rows": ROWS[2:]})
+
+
+def test_padded_decoder_prompts_are_refused_beside_several_sequences_for_each():
+    genfix.apply(PATCH)
+    inputs = {"decoder_input_ids": torch.tensor([[5, 0], [5, 6]])}
+    with pytest.raises(ValueError, match="differ in length"):
+        list(PipelineIterator([inputs], lambda _: {"id": [0, 1], "sequences": ROWS}, {}, loader_batch_size=2))
+
+
+@pytest.mark.parametrize("inputs", [None, {"id": [0, 1]}, {"decoder_input_ids": [[5, 0], [5, 6]]}], ids=str)
+@mends(PATCH)
+def test_sequences_with_scores_are_split_where_no_decoder_prompt_was_padded(inputs):
+    outputs = {"sequences": ROWS[:2], "scores": (ROWS,)}
+    _, second = PipelineIterator([inputs], lambda _: outputs, {}, loader_batch_size=2)
+    assert_identical(second, {"sequences": ROWS[1:2], "scores": (ROWS[2:],)})

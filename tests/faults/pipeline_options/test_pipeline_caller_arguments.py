@@ -1,13 +1,16 @@
 import copy
 
 import pytest
+import transformers
 
 import genfix
+from genfix import toys
+from genfix.faults.pipeline_options.pipeline_caller_arguments.fix import misses
 from genfix.toys import pipelines as pipeline_toys
 from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat, picture
 from tests.faults import voices
-from tests.faults.pipelines import GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each
+from tests.faults.pipelines import GREEDY, IMAGE_TEXT, MULTIMODAL_CHATS, each, result_or_error
 from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,
@@ -93,3 +96,51 @@ def test_near_miss_a_chat_with_nothing_to_fill_in(content):
     from transformers.pipelines.image_text_to_text import Chat
 
     assert_stands_aside(lambda: Chat([{"role": "user", "content": content}]).messages, PATCH)
+
+
+@mends(PATCH, faulty=not within("5.20.0"))
+def test_a_music_model_that_is_passed_by_position_is_as_it_was():
+    model = voices.music_model()
+    before = model.config.to_dict()
+    transformers.TextToAudioPipeline(model, toys.tokenizer(), device="cpu")
+    assert model.config.to_dict() == before
+
+
+@only_where_needed(PATCH)
+@voices.stock_speaks
+def test_what_a_music_model_writes_into_the_calls_config_does_not_reach_the_caller():
+    def generate(**call):
+        call["generation_config"].max_length = 5
+        return stocks(**call)
+
+    genfix.apply(PATCH)
+    model = voices.music_model()
+    config, stocks, model.generate = copy.deepcopy(model.generation_config), model.generate, generate
+    voices.music(model)("yes", generate_kwargs={"generation_config": config})
+    assert config.max_length == 9
+
+
+@only_where_needed(PATCH)
+def test_it_misses_only_an_audio_pipeline_that_was_made_before_it():
+    earlier = [pipeline_toys.voice(), toys.pipeline(toys.random_model())]
+    genfix.apply(PATCH)
+    assert list(map(misses, [*earlier, pipeline_toys.voice()])) == [True, False, False]
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only these fill a chat in")
+@pytest.mark.parametrize("messages", [None, ["yes"], [{"role": "user", "content": ["yes"]}]], ids=str)
+def test_near_miss_messages_and_parts_that_are_no_dicts(messages):
+    from transformers.pipelines.image_text_to_text import Chat
+
+    assert_stands_aside(result_or_error(lambda: Chat(messages).messages), PATCH)
+
+
+@pytest.mark.skipif(not within("4.52.0", "5.0.0"), reason="only these fill a chat in")
+@mends(PATCH)
+def test_a_picture_is_filled_into_a_copy_beside_a_plain_message():
+    from transformers.pipelines.image_text_to_text import Chat
+
+    messages = [{"role": "system", "content": "yes"}, {"role": "user", "content": [{"type": "image"}]}]
+    system, user = Chat(messages, ["sky.png"]).messages
+    assert system is messages[0]
+    assert (user["content"], messages[1]["content"]) == ([{"type": "image", "image": "sky.png"}], [{"type": "image"}])

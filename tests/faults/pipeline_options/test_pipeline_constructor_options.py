@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import transformers
 
@@ -8,7 +10,7 @@ from genfix.toys.pipelines import texts
 from genfix.toys.vision import chat
 from tests.faults import voices
 from tests.faults.pipelines import ANY_TO_ANY, GREEDY, MULTIMODAL_CHATS, each
-from tests.support import assert_same_as_stock, close, mends, since, within
+from tests.support import as_subclass, assert_same_as_stock, close, mends, since, within
 
 PATCH = "pipeline-constructor-options"
 SECOND = {"forward_params": {"speaker_id": 1}}
@@ -148,3 +150,38 @@ def test_the_constructors_max_length_yields_only_to_a_minimum_that_passes_it(tas
     least = width + 3 + excess
     found = length(**{minimum: least - width * (minimum == "min_new_tokens")})
     assert found >= least if excess else found == least
+
+
+@each(ANY_TO_ANY)
+def test_near_miss_the_calls_own_generation_mode(task):
+    genfix.apply(PATCH)
+    pipe = task.build(generation_mode="text")
+    pipe.model.output_modalities = ("text", "image")
+    assert pipe._sanitize_parameters(generation_mode="image")[2]["generation_mode"] == "image"
+
+
+@mends(PATCH)
+def test_merged_options_pickle_as_a_plain_dict():
+    stored = pickle.dumps(pipeline_toys.voice(**SECOND)._sanitize_parameters()[1]["forward_params"])
+    assert b"genfix" not in stored
+    assert pickle.loads(stored) == {"speaker_id": 1}
+
+
+@each(*MULTIMODAL_CHATS)
+@mends(PATCH)
+def test_a_models_own_generate_gets_an_option_that_the_library_does_not_know(task):
+    def generate(self, **options):
+        seen.append(options.pop("tone", None))
+        return super(type(self), self).generate(**options)
+
+    seen, pipe = [], task.build(generate_kwargs={"tone": "calm"})
+    as_subclass(pipe.model, generate=generate)
+    pipe(text=chat(0), generate_kwargs={"max_new_tokens": 1})
+    assert seen == ["calm"]
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
+def test_musicgen_gets_an_option_that_it_reads_among_its_keywords():
+    pipe = voices.music(generate_kwargs={"decoder_use_cache": True})
+    merged = pipe._sanitize_parameters(generate_kwargs={"max_length": 5})[1]
+    assert merged["generate_kwargs"] == {"decoder_use_cache": True, "max_length": 5}

@@ -2,11 +2,13 @@ import pytest
 import torch
 import transformers
 
+import genfix
 from genfix import toys
+from genfix.faults.pipeline_options.pipeline_max_length.fix import misses
 from genfix.toys.pipelines import make
 from tests.faults import voices
 from tests.faults.pipelines import CAPTIONS, MULTIMODAL_CHATS, SUMMARY, each
-from tests.support import assert_stands_aside, mends, only_where_needed, within
+from tests.support import assert_stands_aside, close, mends, only_where_needed, within
 from tools.search.trial import Trial
 
 PATCH = "pipeline-max-length"
@@ -162,3 +164,54 @@ def test_near_miss_a_limit_in_the_constructors_generate_kwargs_that_equals_the_d
     inputs = {"items": [0], "container": "list", "pictures": 1, "batch_size": 1, "padding_side": "left", "more": {}}
     program = {"kind": "pipeline", "model": "image-text-to-text", **inputs, "options": options, "override": None}
     assert Trial(program, [PATCH]).calls() == [{"ends": "as stock", "hits": []}]
+
+
+@only_where_needed(PATCH)
+def test_it_misses_only_a_pipeline_with_a_default_limit_that_was_made_before_it():
+    earlier = [toys.pipeline(toys.random_model()) for _ in range(3)]
+    earlier[1]._default_generation_config = transformers.GenerationConfig()
+    earlier[2].generation_config = None
+    genfix.apply(PATCH)
+    assert list(map(misses, [*earlier, toys.pipeline(toys.random_model())])) == [True, False, False, False]
+
+
+def test_near_miss_a_limit_that_was_deleted_from_a_config():
+    def read():
+        config = transformers.GenerationConfig(max_new_tokens=3)
+        del config.max_new_tokens
+        with pytest.raises(AttributeError, match="'GenerationConfig' object has no attribute 'max_new_tokens'"):
+            config.max_new_tokens  # noqa: B018
+        return sorted(name for name in vars(config) if name.startswith("max"))
+
+    assert_stands_aside(read, PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("prompts", "limit", "counts"),
+    [
+        (["the sky is yes"], 5, [5]),
+        (["yes", "the sky is yes"], 20, [17, 20]),
+        (["the " * 9 + "yes"], 21, [21]),
+        (["yes", "the sky is yes"], 4, [4, 16]),
+    ],
+    ids=["room for one token", "padding takes positions", "within the default's reach", "one prompt just fills it"],
+)
+@mends(PATCH)
+def test_the_limit_at_the_ends_of_the_prompt_and_of_the_positions(prompts, limit, counts):
+    assert word_counts(endless(), prompts, max_length=limit) == counts
+
+
+@only_where_needed(PATCH)
+@mends(PATCH)
+def test_a_minimum_that_equals_the_limit_fits_behind_a_prefix():
+    assert length(" yes", call={"max_length": 3, "min_length": 3, "prefix": "the sky"}) == 5
+
+
+@only_where_needed(PATCH)
+@voices.stock_speaks
+def test_music_keeps_its_forward_params_beside_the_limit():
+    genfix.apply([PATCH, "pipeline-caller-arguments"])
+    options = {"suppress_tokens": list(range(1, 16))}
+    audio = voices.music()("the sky", forward_params=dict(options), generate_kwargs={"max_length": 6})["audio"]
+    close(audio.flatten(), voices.music_alone("the sky", max_length=6, **options))

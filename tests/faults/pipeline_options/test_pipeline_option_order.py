@@ -6,7 +6,7 @@ import transformers
 import genfix
 from genfix import toys
 from genfix.faults.pipeline_options.pipeline_option_order.fix import misses
-from genfix.toys.pipelines import make, texts
+from genfix.toys.pipelines import make, texts, voice
 from tests.faults.pipelines import CAPTIONS, IMAGE_TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
 
@@ -207,3 +207,41 @@ def test_it_misses_only_a_pipeline_that_was_made_before_it():
     earlier = toys.pipeline(toys.random_model())
     genfix.apply(PATCH)
     assert (misses(earlier), misses(toys.pipeline(toys.random_model()))) == (True, False)
+
+
+@only_where_needed(PATCH)
+def test_it_does_not_miss_a_pipeline_that_settles_no_options():
+    without_a_config = toys.pipeline(toys.random_model())
+    without_a_config.generation_config = None
+    assert not any(map(misses, (voice(), without_a_config)))
+
+
+def test_near_miss_a_prefix_from_the_task_and_the_constructor_is_no_option_of_generate():
+    def text():
+        return writer(of_task={"prefix": "no"}, prefix="yes")(" sky", do_sample=False, **THREE)
+
+    assert_stands_aside(text, PATCH)
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_call_with_a_config_of_its_own_takes_no_value_back():
+    def text():
+        call = {"generation_config": transformers.GenerationConfig(max_new_tokens=3), "min_new_tokens": 4}
+        return writer(of_task={"max_new_tokens": 5}, max_new_tokens=2)("the sky", do_sample=False, **call)
+
+    assert_same_as_stock(text, PATCH)
+
+
+@only_where_needed(PATCH)
+def test_a_temperature_of_zero_for_a_greedy_task_never_turns_into_sampling():
+    genfix.apply([PATCH, "explicit-config"])
+    pipe = writer(of_task={"do_sample": False, "temperature": 2.0}, temperature=0.0)
+    with pytest.raises(ValueError, match="num_return_sequences"):
+        pipe("the sky", num_return_sequences=2, **THREE)
+
+
+@only_where_needed(PATCH)
+def test_a_config_for_the_constructor_counts_there_and_in_each_call_though_it_changes_nothing():
+    pipes = []
+    assert hits_of(PATCH, lambda: pipes.append(writer(generation_config=transformers.GenerationConfig()))) == 1
+    assert hits_of(PATCH, lambda: pipes[0]("the sky", **THREE)) == 1

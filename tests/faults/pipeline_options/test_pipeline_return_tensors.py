@@ -2,7 +2,8 @@ import pytest
 
 import genfix
 from genfix import toys
-from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TEXT, each
+from genfix.faults.pipeline_options.pipeline_return_tensors.fix import misses
+from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TEXT, TEXT_TO_TEXT, each
 from tests.support import assert_stands_aside, mends, needs
 
 PATCH = "pipeline-return-tensors"
@@ -46,3 +47,14 @@ def test_each_call_counts_a_hit_for_the_constructors_false():
 def test_a_constructor_with_neither_option_leaves_no_record():
     with genfix.patched(only=[PATCH]):
         assert PATCH not in vars(TEXT.build()).get("_made_with", ())
+
+
+def test_it_misses_only_a_pipeline_that_was_made_before_it_and_returns_ids():
+    earlier = [TEXT.build(return_tensors=False), TEXT.build(), TEXT.build(return_full_text=False)]
+    genfix.apply(PATCH)
+    assert list(map(misses, [*earlier, TEXT.build(return_tensors=True)])) == [True, False, False, False]
+
+
+@each(TEXT_TO_TEXT)
+def test_it_does_not_miss_a_pipeline_that_it_leaves_alone(task):
+    assert not misses(task.build(return_tensors=True))

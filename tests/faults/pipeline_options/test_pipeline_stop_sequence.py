@@ -12,9 +12,22 @@ from tokenizers import normalizers
 
 import genfix
 from genfix import toys
+from genfix.faults.pipeline_options.pipeline_stop_sequence.fix import misses
 from genfix.support.pipelines.stop_matcher import StopMatcher, Vocabulary
 from genfix.support.pipelines.stop_rules import StopRules
-from tests.support import DEVICE, as_subclass, assert_same_as_stock, examples, hits_of, mends, needs, within
+from genfix.toys.pipelines import voice
+from tests.faults.pipelines import on_tensorflow
+from tests.support import (
+    DEVICE,
+    as_subclass,
+    assert_same_as_stock,
+    assert_stands_aside,
+    examples,
+    hits_of,
+    mends,
+    needs,
+    within,
+)
 
 PATCH = "pipeline-stop-sequence"
 SCRIPT = "yes : green sky , sea <0xC3> <0xA9> ! </s> no no"
@@ -380,3 +393,29 @@ def test_an_eos_that_a_subclass_adds_to_the_stop_holds():
         return pipe("sky", stop_sequence="STOP", do_sample=False, max_new_tokens=6)
 
     assert_same_as_stock(run, "pipeline-stop-sequence")
+
+
+@where_needed
+def test_it_misses_only_a_text_pipeline_with_an_eos_that_was_made_before_it():
+    earlier = [make_pipeline(stop_sequence="sky"), make_pipeline(), voice(forward_params={"eos_token_id": 5})]
+    genfix.apply(PATCH)
+    later = [make_pipeline(stop_sequence="sky"), make_pipeline(eos_token_id=5)]
+    assert list(map(misses, earlier + later)) == [True, False, False, False, False]
+
+
+@where_needed
+def test_near_miss_a_pipeline_on_tensorflow():
+    pipe = on_tensorflow(make_pipeline())
+    assert_stands_aside(lambda: pipe._sanitize_parameters(stop_sequence="sky is")[1], PATCH)
+
+
+def test_a_stop_is_never_spelled_with_an_unknown_token_that_the_tokenizer_does_not_declare():
+    made = StopRules(plain_pipeline(), {"?": toys.tokens("▁ <unk>")}, {}, torch.ones(1, 1))
+    assert made(cache_batch_size("no ▁ <unk>", "no no <0x3F>"), None).tolist() == [False, True]
+
+
+def test_the_vocabulary_of_a_slow_tokenizer_is_built_again_for_an_added_token():
+    tokenizer = transformers.ByT5Tokenizer(extra_ids=0)
+    assert Vocabulary.of(tokenizer) is Vocabulary.of(tokenizer)
+    tokenizer.add_tokens(["<end>"])
+    assert Vocabulary.of(tokenizer).bytes_of(len(tokenizer) - 1) == b"<end>"

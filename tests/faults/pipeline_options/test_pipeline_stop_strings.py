@@ -2,7 +2,16 @@ import pytest
 
 from genfix import toys
 from genfix.toys.pipelines import make, texts
-from tests.faults.pipelines import CAPTIONS, GREEDY, MULTIMODAL_CHATS, TEXT, TEXT_TO_TEXT, each
+from tests.faults.pipelines import (
+    CAPTIONS,
+    GREEDY,
+    MULTIMODAL_CHATS,
+    TEXT,
+    TEXT_TO_TEXT,
+    each,
+    on_tensorflow,
+    result_or_error,
+)
 from tests.support import assert_stands_aside, mends, since
 
 PATCH = "pipeline-stop-strings"
@@ -38,3 +47,12 @@ def test_from_the_constructor():
         "text-generation", toys.scripted_model("yes : the sky is"), tokenizer=toys.tokenizer(), stop_strings="sky"
     )
     assert texts(pipe("yes", **GREEDY)) == ["yes: the sky"]
+
+
+def test_near_miss_a_pipeline_on_tensorflow():
+    def forward():
+        pipe = TEXT.build()
+        inputs = pipe.preprocess("the sky")
+        return on_tensorflow(pipe)._forward(inputs, stop_strings=["sky"], **GREEDY)
+
+    assert_stands_aside(result_or_error(forward), PATCH)

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 
+import genfix
 from genfix import toys
 from genfix.faults.pipeline_options.pipeline_task_prefix.fix import misses
 from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, within
@@ -49,3 +50,26 @@ def test_require_passes_over_an_earlier_pipeline_with_a_prefix_of_its_own():
     pipe = toys.pipeline(model_with(None))
     pipe.prefix = "the sky"
     assert not misses(pipe)
+
+
+@only_where_needed(PATCH)
+def test_it_misses_a_pipeline_that_has_taken_the_prefix_and_none_that_was_made_with_it():
+    earlier = toys.pipeline(model_with({"text-generation": {"prefix": "the sky"}}))
+    genfix.apply(PATCH)
+    later = toys.pipeline(model_with({"text-generation": {"prefix": "the sky"}}))
+    assert (misses(earlier), misses(later)) == (True, False)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(("prefix", "of_config"), [(None, "no"), ("no", "no")])
+def test_a_task_without_a_prefix_has_lost_none_if_the_pipeline_has_none_or_the_configs(prefix, of_config):
+    pipe = toys.pipeline(model_with({"text-generation": {"top_k": 3}}))
+    pipe.prefix, pipe.model.config.prefix = prefix, of_config
+    assert not misses(pipe)
+
+
+@only_where_needed(PATCH)
+def test_each_call_counts_a_hit():
+    with genfix.patched(only=PATCH):
+        pipe = toys.pipeline(model_with({"text-generation": {"prefix": "the sky"}}))
+    assert hits_of(PATCH, lambda: pipe(" is", max_new_tokens=1)) == 1

@@ -1,10 +1,12 @@
 import pickle
 
+import genfix
 from genfix import toys
+from genfix.faults.pipeline_options.pipeline_whole_stop.fix import misses
 from genfix.support.pipelines.params import options_in
 from genfix.toys.pipelines import texts
-from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT_TO_TEXT, each
-from tests.support import assert_stands_aside, hits_of, mends, only_where_needed, within
+from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT, TEXT_TO_TEXT, each, on_tensorflow
+from tests.support import SCORED, assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-whole-stop"
 WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
@@ -62,3 +64,33 @@ def test_a_stop_inside_an_accepted_draft(task):
     vars(assistant.generation_config).update(num_assistant_tokens=5, assistant_confidence_threshold=0.0)
     stop = " ".join(whole.split()[:2])
     assert task.answers({**WORDS, "assistant_model": assistant}, 1, stop_sequence=stop) == [[stop]]
+
+
+@only_where_needed(PATCH)
+@WITH_STOPS
+def test_it_misses_only_its_own_kinds_of_pipeline_with_an_eos_that_were_made_before_it(task):
+    def with_an_eos():
+        return task.build(**task.passing({"eos_token_id": 5}))
+
+    earlier = [
+        task.build(stop_sequence="sky", **task.passing({"top_k": 1})),
+        task.build(),
+        TEXT.build(stop_sequence="sky"),
+    ]
+    genfix.apply(PATCH)
+    assert list(map(misses, [*earlier, with_an_eos()])) == [True, False, False, False]
+
+
+@each(TEXT_TO_TEXT)
+def test_near_miss_a_pipeline_on_tensorflow(task):
+    pipe = on_tensorflow(task.build())
+    assert_stands_aside(lambda: pipe._sanitize_parameters(stop_sequence="sky is")[1], PATCH)
+
+
+@WITH_STOPS
+@mends(PATCH, helped_by=["pipeline-dict-output"])
+def test_the_scores_end_with_the_stop(task):
+    ((whole,),) = task.right(WORDS, 1)
+    stop = " ".join(whole.split()[:2])
+    ((record,),) = task.records(WORDS | SCORED, 1, stop_sequence=stop)
+    assert (texts(record), len(record["scores"])) == (stop, 2)

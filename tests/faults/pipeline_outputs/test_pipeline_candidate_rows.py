@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from genfix.toys.pipelines import QUESTIONS, texts
@@ -11,6 +12,7 @@ from tests.faults.pipelines import (
     TWO_BEST,
     VISUAL_QUESTIONS,
     each,
+    result_or_error,
 )
 from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed
 
@@ -72,3 +74,25 @@ def test_rows_that_reach_postprocess_by_another_way_count_too(task):
 def test_near_miss_a_count_of_none(task):
     pipe = task.build()
     assert_stands_aside(lambda: len(pipe.get_iterator([], 0, 2, {}, {}, {})), PATCH)
+
+
+ROWS, IDS = torch.tensor([[5, 6, 7], [5, 6, 8], [5, 6, 9], [5, 6, 10]]), torch.tensor([[5, 6]])
+
+
+@each(IMAGE_TEXT)
+@pytest.mark.parametrize(
+    ("rows", "ids"),
+    [(ROWS.tolist(), IDS), (ROWS[..., None], IDS), (ROWS.float(), IDS), (ROWS, None), (ROWS, IDS.repeat(2, 1))],
+    ids=["a list", "codebooks", "a waveform", "no prompt ids", "more ids than prompts"],
+)
+def test_near_miss_rows_that_are_not_the_candidates_of_these_prompts(task, rows, ids):
+    pipe, outputs = task.build(), {"generated_sequence": rows, "prompt_text": "the sky", "input_ids": ids}
+    options = pipe._sanitize_parameters(return_tensors=True)[2]
+    assert_stands_aside(result_or_error(pipe.postprocess, outputs, **options), PATCH)
+
+
+@each(CAPTIONS, VISUAL_QUESTIONS)
+def test_near_miss_a_model_that_does_not_generate(task):
+    pipe = task.build()
+    pipe.model.can_generate = lambda: False
+    assert_stands_aside(lambda: len(pipe.get_iterator([], 0, 2, {}, {"num_return_sequences": 2}, {})), PATCH)

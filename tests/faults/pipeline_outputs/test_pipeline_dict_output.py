@@ -1,3 +1,7 @@
+import pytest
+import torch
+import transformers
+
 import genfix
 from genfix.toys.pipelines import texts
 from tests.faults import voices
@@ -12,6 +16,9 @@ from tests.faults.pipelines import (
     VISUAL_QUESTIONS,
     assert_fields_follow_reordered_candidates,
     each,
+    layout_reader,
+    on_tensorflow,
+    result_or_error,
 )
 from tests.support import SCORED, as_subclass, assert_same_as_stock, assert_stands_aside, close, hits_of, mends, within
 
@@ -132,3 +139,24 @@ def test_each_record_of_a_batch_has_its_own_beam_score(task):
     options = {**GREEDY, **SCORED, "num_beams": 2}
     for index, (record,) in enumerate(task.records(options, 2, batch_size=2)):
         close([record["sequences_scores"]], task.generated(options, index)[0].sequences_scores)
+
+
+def test_near_miss_a_document_model_that_points_at_its_answer():
+    pipe, question = layout_reader()
+    pipe.model.generation_config = transformers.GenerationConfig(**SCORED)
+    assert_same_as_stock(lambda: pipe(question), PATCH)
+
+
+@each(TEXT_TO_TEXT)
+def test_near_miss_a_pipeline_on_tensorflow(task):
+    pipe = task.build()
+    inputs = task.encode(pipe, 0)
+    assert_stands_aside(result_or_error(lambda: on_tensorflow(pipe)._forward(inputs, **GREEDY, **SCORED)), PATCH)
+
+
+@pytest.mark.skipif(within("5.0.0"), reason="the pipeline reads such an output itself")
+def test_near_miss_an_output_with_its_audio_beside_its_tokens_stays_whole():
+    genfix.apply(PATCH)
+    pipe, output = voices.music(), transformers.utils.ModelOutput({"sequences": torch.ones(1), "audio": torch.ones(2)})
+    pipe.model.generate = lambda **_: output
+    assert pipe._forward({}, forward_params={}, generate_kwargs={"return_dict_in_generate": True}) is output

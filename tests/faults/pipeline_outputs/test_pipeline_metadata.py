@@ -7,14 +7,22 @@ from transformers import GenerationConfig, TextGenerationPipeline
 
 import genfix
 from genfix import toys
+from genfix.faults.pipeline_outputs.pipeline_metadata.fix import _stacks
 from genfix.support.pipelines.candidates import split_by_input
-from tests.faults.pipelines import TEXT, assert_fields_follow_reordered_candidates, editing
+from tests.faults.pipelines import (
+    TEXT,
+    assert_fields_follow_reordered_candidates,
+    editing,
+    on_tensorflow,
+    result_or_error,
+)
 from tests.support import (
     CPU_FLOAT16,
     SCORED,
     as_subclass,
     assert_identical,
     assert_same_as_stock,
+    assert_stands_aside,
     close,
     hits_of,
     mends,
@@ -343,3 +351,39 @@ def test_a_field_that_a_subclass_changes_stays_changed():
 @mends(PATCH, faulty=not within("5.23.0"))
 def test_fields_follow_the_candidates_that_a_subclass_reorders():
     assert_fields_follow_reordered_candidates(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_kept"),
+    [
+        (torch.ones(3), True),
+        ((), False),
+        ((None, torch.ones(2)), False),
+        ((torch.ones(2, 3),), True),
+        ((torch.ones(2, 3), torch.ones(2, 3)), True),
+        ((torch.ones(2, 3), torch.ones(2, 4)), False),
+        ((torch.ones(2, 3), None), False),
+        ((torch.ones(1, 3), torch.ones(2, 4)), True),
+        ((torch.ones(3, 3), torch.ones(2, 4)), True),
+        (((None, None),), False),
+    ],
+)
+def test_stock_gets_a_field_unless_it_would_fail_to_stack_it(value, is_kept):
+    assert _stacks(value, rows=2) is is_kept
+
+
+@pytest.mark.skipif(within("4.57.0"), reason="this search has left the library")
+@mends(PATCH)
+def test_a_subclass_gets_its_hidden_states_from_group_beams_without_the_borrowed_fields():
+    pipe = editing(make_pipeline(), lambda _: None)
+    (record,) = pipe("yes", **PLAIN, **GROUPS, output_hidden_states=True)
+    assert list(record) == ["generated_text", "hidden_states"]
+
+
+def test_near_miss_a_pipeline_on_tensorflow():
+    def forward():
+        pipe = make_pipeline()
+        inputs = pipe.preprocess("yes")
+        return sorted(on_tensorflow(pipe)._forward(inputs, **PLAIN, **SCORED))
+
+    assert_stands_aside(result_or_error(forward), PATCH)

@@ -1,7 +1,9 @@
+import pytest
+
 import genfix
 from genfix import toys
 from genfix.toys.vision import chat
-from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TWO_BEST, each
+from tests.faults.pipelines import GREEDY, MULTIMODAL_CHATS, TWO_BEST, each, result_or_error
 from tests.support import assert_stands_aside, mends, only_where_needed
 
 PATCH = "pipeline-prefill-string"
@@ -59,3 +61,22 @@ def test_each_chat_of_a_list_keeps_its_own_messages(task):
     chats = [[*chat(index), {"role": "assistant", "content": word}] for index, word in enumerate(["maybe", "no"])]
     records = task.build()(text=chats, max_new_tokens=2, batch_size=2)
     assert [record["input_text"] for (record,) in records] == chats
+
+
+@each(*MULTIMODAL_CHATS)
+@pytest.mark.parametrize(("role", "options"), [("user", {}), ("assistant", {"continue_final_message": False})])
+def test_near_miss_a_string_that_is_answered_and_not_continued(task, role, options):
+    def reply():
+        messages = [*chat(0), {"role": role, "content": "maybe"}]
+        return task.build()(text=messages, max_new_tokens=2, **options)[0]["generated_text"][-1]
+
+    assert_stands_aside(result_or_error(reply), PATCH)
+
+
+@only_where_needed(PATCH)
+@each(*MULTIMODAL_CHATS)
+def test_a_record_of_token_ids_holds_the_chat_with_its_string(task):
+    genfix.apply(PATCH)
+    messages = [*chat(0), {"role": "assistant", "content": "maybe"}]
+    (record,) = task.build()(text=messages, max_new_tokens=1, return_tensors=True)
+    assert record["input_text"].messages is messages

@@ -4,9 +4,12 @@ import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers.pipelines.text_generation import Chat
 
 import genfix
 from genfix import toys
+from genfix.faults.pipeline_outputs.pipeline_text_join.fix import _first_word
+from tests.faults.pipelines import on_tensorflow
 from tests.harm.neighbours import tracers
 from tests.support import assert_same_as_stock, assert_stands_aside, mends, since, within
 
@@ -187,3 +190,59 @@ def test_a_plain_prompt_keeps_its_space_beside_a_tokenizer_that_parses_replies()
     pipe = toys.pipeline(toys.scripted_model("is blue </s>"))
     pipe.tokenizer.response_schema = {"type": "object"}
     assert pipe("the sky is", do_sample=False, max_new_tokens=1)[0]["generated_text"] == "the sky is blue"
+
+
+def stands_aside_at_both_faults(pipe, prompt=None, **options):
+    """After these prompts, stock loses a space or a character."""
+    options = pipe._sanitize_parameters(clean_up_tokenization_spaces=True, **options)[2]
+    for ids in map(toys.tokens, ("the sky is a", "yes ▁ ! a")):
+        assert_stands_aside(lambda ids=ids: joined(pipe, ids[:2], [ids], prompt, **options), PATCH)
+
+
+def test_near_miss_a_pipeline_on_tensorflow():
+    stands_aside_at_both_faults(on_tensorflow(toys.pipeline(toys.random_model())))
+
+
+@pytest.mark.parametrize("name", ["response_schema", "response_template"])
+def test_near_miss_a_reply_that_the_tokenizer_parses(name):
+    pipe = toys.pipeline(toys.random_model())
+    setattr(pipe.tokenizer, name, {"type": "object"})
+    pipe.tokenizer.parse_response = lambda *_, **__: {"role": "assistant", "content": "a"}
+    stands_aside_at_both_faults(pipe, Chat([{"role": "user", "content": "yes"}]))
+
+
+def test_near_miss_a_subclasses_prompt_that_is_no_text():
+    stands_aside_at_both_faults(toys.pipeline(toys.random_model()), ["the", "sky"], return_full_text=False)
+
+
+@since("4.45.0")
+def test_near_miss_a_prefilled_reply_in_parts():
+    chat = Chat([{"role": "assistant", "content": [{"type": "text", "text": "yes"}]}])
+    stands_aside_at_both_faults(toys.pipeline(toys.random_model()), chat, return_full_text=False)
+
+
+def test_a_record_whose_text_a_tracer_has_removed_stays():
+    with tracers(
+        "wraps", lambda _, run, *__: [{} for _ in run()], [(transformers.TextGenerationPipeline, "postprocess")]
+    ):
+        pipe = toys.pipeline(toys.scripted_model("is blue </s>"))
+        assert_stands_aside(lambda: pipe("the sky is", do_sample=False, max_new_tokens=1), PATCH)
+
+
+@since("5.14.0")
+@mends(PATCH)
+def test_special_tokens_stay_for_a_tokenizer_with_a_template_for_replies():
+    pipe, ids = toys.pipeline(toys.random_model()), toys.tokens("the sky is </s>")
+    pipe.tokenizer.response_template = {"type": "object"}
+    assert joined(pipe, ids[:2], [ids]) == ["the sky is</s>"]
+
+
+@pytest.mark.parametrize(("new", "word"), [("sky a", "sky"), ("a sky", None), ("▁ sky", None), ("", None)])
+def test_the_first_word_is_known_only_from_a_token_with_a_space_and_letters(new, word):
+    assert _first_word(toys.tokenizer(), toys.tokens(new)) == word
+
+
+def test_near_miss_a_tokenizer_without_a_backend():
+    pipe = transformers.TextGenerationPipeline(toys.random_model(), transformers.ByT5Tokenizer(), device="cpu")
+    ids = pipe.tokenizer.encode("the sky", add_special_tokens=False)
+    assert_stands_aside(lambda: joined(pipe, ids[:3], [ids]), PATCH)
