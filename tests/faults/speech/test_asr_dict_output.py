@@ -44,3 +44,10 @@ def test_near_miss_word_times_a_threshold_and_a_ctc_model():
     if not within("4.43.0", "4.43.3"):
         threshold = {"logprob_threshold": -9.0, "temperature": 0.0}
         assert_stands_aside(lambda: transcribe(clips()[0], threshold, chunk_length_s=30), PATCH)
+
+
+@since("4.43.0")
+@mends(PATCH)
+def test_beside_segments_for_which_whisper_returns_a_dict_all_the_same():
+    options = {"return_dict_in_generate": True, "return_segments": True}
+    assert transcribe(clips()[0], options, return_timestamps=True, chunk_length_s=30)["text"] == said(ENGLISH)

@@ -3,11 +3,13 @@ from unittest import mock
 
 import pytest
 import torch
+from transformers.pipelines.base import ChunkPipeline
 
 import genfix
 from genfix.toys.speech import recording, transcribe, transcriber
+from tests.faults.pipelines import results_in_a_list
 from tests.faults.speech.listening import BATCHING, ENGLISH, clips, said, texts
-from tests.support import as_subclass, assert_stands_aside, mends, since, within
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, since, within
 
 PATCH = "asr-language"
 
@@ -88,3 +90,29 @@ def test_the_overlap_is_not_repeated_where_the_language_changes():
     genfix.apply([PATCH])
     result = transcribe(audio, return_language=True, chunk_length_s=30)
     assert (result["text"], languages(result)) == (" the mer bleue", ["english", "french"])
+
+
+def test_near_miss_results_that_a_tracer_has_put_in_a_list():
+    with results_in_a_list(ChunkPipeline):
+        assert_stands_aside(lambda: transcribe(clips()[:1], return_language=True, chunk_length_s=30), PATCH)
+
+
+def test_near_miss_a_generate_of_the_users_own_that_makes_no_prompt():
+    pipe = transcriber()
+    pipe.model.generate = lambda **_: torch.tensor([[0, 1]])
+    assert_same_as_stock(lambda: pipe(clips()[0], return_language=True, chunk_length_s=30), PATCH)
+
+
+@since("4.42.0")
+def test_two_languages_with_timestamps_are_decoded_once():
+    genfix.apply(PATCH)
+    pipe = transcriber()
+    with mock.patch.object(pipe.tokenizer, "_decode_asr", wraps=pipe.tokenizer._decode_asr) as decode:
+        result = pipe(
+            recording(50, the=1, mer=40),
+            return_language=True,
+            return_timestamps=True,
+            chunk_length_s=30,
+            generate_kwargs={"num_beams": 1},
+        )
+    assert (result["text"], languages(result)[-1], decode.call_count) == (" the mer", "french", 1)

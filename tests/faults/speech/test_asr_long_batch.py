@@ -1,10 +1,12 @@
 import pytest
 import torch
+from transformers.pipelines.base import ChunkPipeline
 
 import genfix
 from genfix.toys.speech import recording, transcribe, transcriber, whisper
+from tests.faults.pipelines import results_in_a_list
 from tests.faults.speech.listening import BASICS, ENGLISH, LONG, clips, ctc, said, texts
-from tests.support import assert_same_as_stock, hits_of, mends, only_where_needed, since, within
+from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, only_where_needed, since, within
 
 PATCH = "asr-long-batch"
 FILES = [(40, LONG), (4, ENGLISH), (33.003, {"the": 0, "sky": 31}), (3, {"shines": 1})]
@@ -84,3 +86,16 @@ def test_short_files_beside_a_long_one_keep_their_own_inputs():
 
     with genfix.patched(only=[PATCH, "asr-num-frames"]):
         assert masks([recording(2), recording(33)])[0] == masks([recording(2)])[0]
+
+
+@mends(PATCH, helped_by=BASICS, faulty=not within("4.45.0"))
+def test_two_long_files_of_one_length_have_a_mask():
+    pipe, masks = transcriber(), []
+    pipe.model.generate = lambda **call: masks.append(call["attention_mask"]) or torch.zeros(2, 1).long()
+    pipe([recording(31)] * 2, batch_size=2)
+    assert [mask.long().sum(1).tolist() for mask in masks] == [[3100, 3100]]
+
+
+def test_near_miss_results_that_a_tracer_has_put_in_a_list():
+    with results_in_a_list(ChunkPipeline):
+        assert_stands_aside(lambda: transcribe(clips(), {"language": "en"}, batch_size=2, chunk_length_s=30), PATCH)

@@ -2,6 +2,8 @@ import pytest
 from transformers.models.whisper import tokenization_whisper
 
 import genfix
+from genfix.faults.speech.asr_repeated_words.fix import _goes_back, _TimedToken
+from tests.faults.pipelines import result_or_error
 from tests.support import (
     assert_stands_aside,
     mends,
@@ -47,3 +49,22 @@ def test_two_chunks_may_time_one_word_up_to_a_second_apart(lag):
 
 def test_near_miss_chunks_without_times():
     assert_stands_aside(lambda: tokenization_whisper._find_longest_common_sequence([[7, 1, 2], [1, 2, 8]]), PATCH)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "starts"),
+    [([[7, 1]], [[9, 2]]), ([[7, 1, 2], [1, 2, 8]], [[1, 2, 3], [2, 3]])],
+    ids=["one chunk", "too few times"],
+)
+def test_near_miss_nothing_to_line_up_by_time(tokens, starts):
+    spans = [[(start, start + 0.5) for start in chunk] for chunk in starts]
+    assert_stands_aside(result_or_error(tokenization_whisper._find_longest_common_sequence, tokens, spans), PATCH)
+
+
+@pytest.mark.parametrize(("start", "goes_back"), [(6, False), (4, False), (3.9, True)])
+def test_time_goes_back_only_by_more_than_a_second(start, goes_back):
+    assert _goes_back([(0, 1), (5, 9), (start, 9)]) is goes_back
+
+
+def test_a_set_has_a_word_once_for_each_time_that_it_is_said():
+    assert len({_TimedToken(7, 1.0), _TimedToken(7, 1.5), _TimedToken(7, 5.0), _TimedToken(8, 1.0)}) == 3

@@ -1,12 +1,14 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import genfix
 from genfix.toys.speech import RATE, recording, timeline, transcribe, transcriber
+from tests.faults.pipelines import result_or_error
 from tests.faults.speech.listening import BASICS, ENGLISH, ctc, true_timeline
-from tests.support import assert_same_as_stock, mends, needs, only_where_needed
+from tests.support import assert_same_as_stock, assert_stands_aside, mends, needs, only_where_needed
 
 PATCH = "asr-resample"
 
@@ -50,3 +52,31 @@ def test_without_torchaudio_the_error_names_it(monkeypatch):
     genfix.apply(PATCH)
     with pytest.raises(ImportError, match="torchaudio"):
         pipe(at(8000))
+
+
+def decoder(module):
+    """What `datasets` gives for a file: an object that decodes its one channel on request."""
+    samples = SimpleNamespace(data=torch.from_numpy(at(8000)["array"])[None], sample_rate=8000)
+    return type("AudioDecoder", (), {"__module__": module, "get_all_samples": lambda _: samples})()
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize("module", ["torchcodec.decoders", "datasets.features"])
+@mends(PATCH)
+def test_audio_that_is_decoded_on_request(module):
+    (found,), (right,) = (transcriber().preprocess(audio) for audio in (decoder(module), at(8000)))
+    assert torch.equal(found["input_features"], right["input_features"])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: decoder("elsewhere"),
+        lambda: type("Row", (dict,), {"__module__": "datasets.formatting"})(at(RATE)),
+        lambda: {"array": [0.0] * 800, "sampling_rate": 8000},
+    ],
+    ids=["another library's decoder", "a row of a dataset", "samples in a list"],
+)
+def test_near_miss_other_objects_are_left_to_stock(make):
+    pipe = transcriber()
+    assert_stands_aside(result_or_error(lambda: next(pipe.preprocess(make()))["input_features"]), PATCH)

@@ -4,7 +4,7 @@ from transformers.models.whisper import generation_whisper
 
 import genfix
 from genfix.toys.speech import SILENCE_THRESHOLDS, features, recording, transcribe, whisper
-from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, said
+from tests.faults.speech.listening import BASICS, BATCHING, ENGLISH, ctc, said
 from tests.support import assert_stands_aside, hits_of, mends, since
 
 PATCH = "asr-skipped-silence"
@@ -56,3 +56,7 @@ def test_near_miss_one_call_for_the_whole_batch_gives_no_row_anothers_result():
     options = {"return_token_timestamps": True, "force_unique_generate_call": True, **ENGLISH_OR_SILENCE}
     with genfix.patched(), pytest.raises(IndexError):
         whisper().generate(audio, attention_mask=torch.ones(2, 3000).long(), **options)
+
+
+def test_near_miss_the_word_times_of_a_ctc_model():
+    assert_stands_aside(lambda: ctc()(recording(1, the=0), return_timestamps="word"), PATCH)

@@ -1,5 +1,6 @@
 import torch
 
+from genfix.faults.speech.whisper_beam_outputs.fix import _along
 from genfix.toys import speech
 from tests.support import (
     SCORED,
@@ -36,3 +37,19 @@ def test_logits_scores_and_hidden_states_are_those_of_one_pass():
     chosen = right.logits[:, -5:].log_softmax(-1).gather(2, output.sequences[:, -5:, None])
     close(torch.stack(output.scores, dim=1).gather(2, output.sequences[:, -5:, None]), chosen, 1e-3)
     close(output.sequences_scores, chosen.sum((1, 2)), 1e-3)
+
+
+def test_each_step_has_the_rows_of_the_beams_and_after_the_end_the_sequences_own():
+    steps = tuple((torch.arange(4) + 10 * step, None) for step in range(3))
+    found = _along(steps, torch.tensor([[1, -1], [2, 0]]))
+    assert [(rows.tolist(), other) for rows, other in found] == [([1, 2], None), ([10, 10], None), ([20, 21], None)]
+
+
+@mends(PATCH)
+def test_the_cross_attention_is_that_of_one_pass():
+    model, features = speech.random_whisper(), speech.features(speech.recording(2, sky=0), speech.recording(2, mer=1))
+    model.config._attn_implementation = "eager"
+    options = {"language": "en", "task": "transcribe", "max_new_tokens": 3, "num_beams": 3, "output_attentions": True}
+    output = model.generate(features, **options, **SCORED)
+    right = model(features, decoder_input_ids=output.sequences[:, :-1], output_attentions=True)
+    close(output.cross_attentions[-1][0].view(2, -1), right.cross_attentions[0][:, 0, -1], 1e-3)

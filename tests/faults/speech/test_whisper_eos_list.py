@@ -44,3 +44,8 @@ def test_an_empty_transcript():
 def test_several_ids_beside_a_threshold_keep_stocks_error():
     with genfix.patched(), pytest.raises(TypeError, match="slice indices"):
         tokens([4, END], speech.recording(40, **LONG), return_timestamps=True, **speech.SILENCE_THRESHOLDS)
+
+
+def test_several_ids_without_the_one_that_ends_a_text_keep_stocks_error():
+    with genfix.patched(), pytest.raises(TypeError, match="slice indices"):
+        tokens([3, 4], speech.recording(4, **ENGLISH), return_timestamps=True)

@@ -1,7 +1,10 @@
 import copy
+from contextlib import contextmanager
 
 import pytest
 import torch
+import transformers
+from transformers.generation.logits_process import WhisperNoSpeechDetection
 
 import genfix
 from genfix.faults.speech.whisper_fallback_rows import fix
@@ -127,3 +130,120 @@ def test_near_miss_one_file_that_goes_on_from_its_earlier_text():
 def test_near_miss_files_that_all_go_on_from_their_earlier_text():
     files = [(33, {"sky": 0, "shines": 31}), (33, {"mer": 0, "bleue": 31})]
     assert_same_as_stock(lambda: heard(files, condition_on_prev_tokens=True, temperature=0.0, language="en"), PATCH)
+
+
+@contextmanager
+def in_window(window):
+    token = fix._window.set(window)
+    try:
+        yield
+    finally:
+        fix._window.reset(token)
+
+
+def counted(function, *args, **call):
+    before = genfix.hits()[PATCH]
+    return function(*args, **call), genfix.hits()[PATCH] - before
+
+
+def handed_on(frames, **call):
+    """What `_postprocess_outputs` gets in place of these arguments, and the hits. The caller's config stays."""
+    config = transformers.GenerationConfig(num_frames=frames)
+    given, hits = counted(fix.postprocess_outputs, lambda _, **given: given, None, generation_config=config, **call)
+    assert config.num_frames == frames
+    return given.get("batch_idx_map", given["generation_config"].num_frames), hits
+
+
+@pytest.mark.parametrize(
+    ("files", "rows", "frames", "call", "right"),
+    [
+        ([0, 1, 2], [0, 1, 2], [7, 8, 9], {}, ([7, 8, 9], 0)),
+        ([1, 2], [0, 1], [7, 8, 9], {}, ([8, 9], 1)),
+        ([1, 2], [1], [7, 8, 9], {}, ([9], 2)),
+        ([1, 2], [0, 1], [7, 8, 9], {"decoder_input_ids": torch.ones(4, 1)}, ([8, 9, 9, 9], 1)),
+        ([1, 2], [0, 1], [7, 8], {}, ([7, 8], 0)),
+        ([1, 2], [0, 1], 7, {}, (7, 0)),
+        ([1, 2], [], [7, 8, 9], {}, ([7, 8, 9], 1)),
+        ([1, 2], [1], None, {"batch_idx_map": [1, 2]}, ([2], 1)),
+    ],
+    ids=["all files", "one has ended", "a retry", "padded", "too few counts", "one count", "no rows", "by the map"],
+)
+def test_an_attempt_is_timed_with_the_lengths_of_its_own_files(files, rows, frames, call, right):
+    with in_window(fix._Window(files, rows)):
+        assert handed_on(frames, **call) == right
+        assert handed_on(frames, **call) == right  # An override may call the method twice.
+
+
+def test_near_miss_outputs_outside_a_window():
+    assert handed_on([7, 8], batch_idx_map=[1]) == ([1], 0)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rows", "beams", "count", "right"),
+    [
+        (2, [0, 1], 2, 4, ([0, 1, 2, 3], 0)),
+        (2, [1, 3], 2, 4, ([1, 3], 1)),
+        (2, [1, 3], 2, 3, ([0, 1, 2], 0)),
+        (1, [1, 3], 2, 4, ([0, 2], 1)),
+        (1, [1, 3], 1, 2, ([0, 1], 0)),
+        (1, [1, 3], None, 4, ([0, 1, 2, 3], 0)),
+    ],
+)
+def test_the_chance_of_silence_is_found_by_row_or_after_a_one_token_prompt_by_beam(prompt, rows, beams, count, right):
+    def judge(_, logits_processor, **__):
+        seen.extend(logits_processor[1].no_speech_prob.tolist())
+        return True, False
+
+    seen, window, detector = [], fix._Window([0, 1, 2, 3], [], rows), WhisperNoSpeechDetection(0, prompt)
+    detector._no_speech_prob = torch.arange(count)
+    call = {"logits_processor": [len, detector], "generation_config": transformers.GenerationConfig(num_beams=1)}
+    call["generation_config"].num_beams = beams
+    with in_window(window):
+        _, hits = counted(fix.need_fallback, judge, None, index=1, **call)
+    assert (seen, hits) == right
+    assert (window.next_rows, window.skipped, len(detector.no_speech_prob)) == (rows[1:], {rows[1]: False}, count)
+
+
+def test_a_row_that_only_pads_a_static_cache_is_neither_retried_nor_skipped():
+    with in_window(window := fix._Window([0, 1], [], [0, 1])):
+        assert fix.need_fallback(lambda *_, **__: (True, True), None, index=2) == (True, True)
+    assert (window.next_rows, window.skipped) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("flags", "segments", "histories"),
+    [
+        ([True, True, True], ["a", "b", "cc"], None),
+        ([False, False, False], ["", "b", "cc"], None),
+        ([True, True, True], ["", "b", "cc"], ["cc", "b", "cc"]),
+        ([True, True, False], ["a", "b", "cc"], ["b", "b", []]),
+    ],
+    ids=["all go on", "none goes on", "the first file is silent", "one starts afresh"],
+)
+@pytest.mark.parametrize("prompts", [[7, 8, 9], torch.tensor([7, 8, 9])], ids=["shared", "by file"])
+def test_each_running_file_has_its_own_history_and_prompt(flags, segments, histories, prompts):
+    call = {"batch_idx_map": [1, 2], "do_condition_on_prev_tokens": flags, "current_segments": segments}
+    given, hits = counted(fix.prepare_decoder_input_ids, dict, init_tokens=prompts, **call)
+    assert list(given.pop("init_tokens")) == [7, 8, 9]
+    right = call | {"do_condition_on_prev_tokens": [True] * 3, "current_segments": histories} if histories else call
+    assert (given, hits) == (right, histories is not None)
+
+
+@pytest.mark.parametrize(
+    ("files", "conditions", "ends_the_beams", "hits"),
+    [([0, 1], True, False, 0), ([1, 2], False, False, 0), ([1, 2], True, False, 1), ([0, 1], False, True, 1)],
+)
+def test_a_window_writes_its_flags_by_file_and_leaves_the_beams(files, conditions, ends_the_beams, hits):
+    def decode(_, do_condition_on_prev_tokens, **__):
+        config.num_beams = 1 if ends_the_beams else 3
+        do_condition_on_prev_tokens[1] = False
+        return "tokens", "outputs", [False, True], None, "more"
+
+    config = transformers.GenerationConfig(num_beams=3, condition_on_prev_tokens=conditions)
+    call = {"batch_idx_map": files, "generation_config": config, "do_condition_on_prev_tokens": [True] * 3}
+    flags = [file != files[1] for file in range(3)]
+    assert counted(fix.generate_with_fallback, decode, None, **call) == (
+        ("tokens", "outputs", [False, True], flags, "more"),
+        hits,
+    )
+    assert config.num_beams == 3

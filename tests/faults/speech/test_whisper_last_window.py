@@ -1,5 +1,8 @@
+import pytest
 import torch
+import transformers
 
+from genfix.faults.speech.whisper_last_window import fix
 from genfix.toys import speech
 from tests.faults.speech.listening import ENGLISH
 from tests.support import (
@@ -47,3 +50,44 @@ def test_num_frames_tells_the_end_of_a_file_that_is_padded_without_a_mask():
     detail = {"return_timestamps": True, "return_token_timestamps": True, "return_segments": True}
     (segments,) = speech.whisper(encoder_layers=2).generate(features, num_frames=3400, **detail)["segments"]
     assert segments[-1]["result"]["token_timestamps"].max() <= 4
+
+
+def frames_for(frames, seek, files, returned, longest=9000):
+    """The `num_frames` with which `returned` rows are aligned, in the window that starts at `seek`."""
+
+    def decode(_, generation_config, **__):
+        outputs = {"sequences": torch.ones(returned, 1)}
+        return fix.postprocess_outputs(align, None, seek_outputs=outputs, generation_config=generation_config)
+
+    def align(_, generation_config, **__):
+        return generation_config.num_frames
+
+    call = {"seek": torch.tensor(seek), "batch_idx_map": files, "max_frames": torch.tensor([longest])}
+    config = transformers.GenerationConfig(num_frames=frames)
+    found = fix.generate_with_fallback(decode, None, return_token_timestamps=True, generation_config=config, **call)
+    assert (config.num_frames, align(None, config)) == (frames, frames)
+    assert fix._frames_left.get() is None
+    return found
+
+
+WINDOWS = {
+    "the first window": (([400, 500], [0, 0], [0, 1], 2), [400, 500]),
+    "a whole window is left": ((6000, [3000], [0], 1), 6000),
+    "a frame less is left": ((5999, [3000], [0], 1), 2999),
+    "one step is left": ((3002, [3000], [0], 1), 2),
+    "less than a step is left": ((401, [400], [0], 1), 401),
+    "each file has its own": (([3400, 7000], [3000, 2000], [0, 1], 2), [400, 5000]),
+    "the first file has ended": (([100, 3400], [3000, 2900], [1], 1), 500),
+    "two sequences for each file": (([3400, 3500], [3000] * 4, [1, 2, 3], 3), [400, 500, 500]),
+    "counts that fit no rows": (([3400, 3500], [3000] * 3, [0, 1, 2], 3), [3400, 3500]),
+    "a retry of an unknown row": (([3400, 3500], [3000] * 2, [0, 1], 1), [3400, 3500]),
+    "a retry among equal rows": (([3400, 3400], [3000] * 2, [0, 1], 1), 400),
+    "no count for a long file": ((None, [2000], [0], 1, 3001), 1001),
+    "no count for a short file": ((None, [2000], [0], 1, 3000), None),
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_a_window_is_aligned_with_what_is_left_where_that_is_known_and_less_than_a_window(name):
+    window, right = WINDOWS[name]
+    assert frames_for(*window) == right

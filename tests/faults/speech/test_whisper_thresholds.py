@@ -69,3 +69,13 @@ def test_a_chance_of_silence_that_only_equals_the_threshold_skips_nothing():
     chances, model = [], as_subclass(whisper(), _need_fallback=judge)
     model.generate(features(recording(35, the=0)), return_timestamps=True, no_speech_threshold=0.5)
     assert heard(no_speech_threshold=max(chances)) == " the um"
+
+
+@mends(PATCH, helped_by=BASICS)
+def test_the_detector_is_found_behind_a_subclasses_processor():
+    def judge(self, tokens, outputs, index, processors, *args):
+        return type(self).__base__._need_fallback(self, tokens, outputs, index, [len, *processors], *args)
+
+    model = as_subclass(whisper(), _need_fallback=judge)
+    (tokens,) = model.generate(features(recording(35, the=0)), return_timestamps=True, no_speech_threshold=0.5)
+    assert speech_toys.tokenizer().decode(tokens[tokens < len(speech_toys.WORDS)]) == " the"
