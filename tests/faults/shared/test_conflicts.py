@@ -90,3 +90,29 @@ def test_a_minimum_is_the_users_unless_the_checkpoint_or_the_task_gave_it():
 )
 def test_a_minimum_of_new_tokens_beats_a_minimum_length(options, length):
     assert shortest_length(options, prompt_length=4) == length
+
+
+DRAFTS = ["assistant_model", "prompt_lookup_num_tokens", "assistant_early_exit"]
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({"max_new_tokens": None, "max_length": None}, []),
+        ({"max_length": 1}, ["max_length"]),
+        ({"max_length": 5}, []),
+        ({"max_new_tokens": 1}, []),
+        ({"do_sample": True, "temperature": -1.0, "num_return_sequences": 2}, ["temperature", "do_sample"]),
+        (
+            {"do_sample": True, "temperature": 0, "num_return_sequences": 2},
+            ["temperature", "do_sample", "num_beams", "do_sample", "num_return_sequences"],
+        ),
+        ({**LOOKUP, "num_beams": 2, "use_cache": False}, [] if within("4.52.0") else [*DRAFTS, "num_beams"]),
+        ({**LOOKUP, "use_cache": False}, [*DRAFTS, "cache_implementation", "use_cache", "num_beams"]),
+        ({"num_beam_groups": 1, "do_sample": True}, []),
+        ({"cache": object()}, ["cache_implementation"]),
+    ],
+    ids=lambda value: " ".join(value),
+)
+def test_all_that_conflicts_is_named_and_nothing_else(pipe, options, names):
+    assert list(names_in_conflict(pipe, ONE, PLAIN | options, options)) == names

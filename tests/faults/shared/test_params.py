@@ -1,5 +1,7 @@
 """Where each pipeline keeps its options and its tokenizer."""
 
+from types import SimpleNamespace
+
 from genfix import toys
 from genfix.support.pipelines.params import is_kind, is_torch, options_in, tokenizer_of, with_options
 from genfix.support.pipelines.targets import AUDIO, TEXT
@@ -19,3 +21,11 @@ def test_the_audio_pipeline_nests_them_and_the_later_nest_wins():
     assert options_in(pipe, with_options(pipe, params, c=3)) == {"a": 1, "b": 2, "c": 3}
     assert params["generate_kwargs"] == {"b": 2}
     assert options_in(pipe, with_options(pipe, {"generate_kwargs": None, "forward_params": None}, c=3)) == {"c": 3}
+
+
+def test_a_pipeline_without_a_tokenizer_has_its_processors_or_none():
+    pipe = toys.pipeline(toys.random_model())
+    tokenizer, pipe.tokenizer = pipe.tokenizer, None
+    assert tokenizer_of(pipe) is None
+    pipe.processor = SimpleNamespace(tokenizer=tokenizer)
+    assert tokenizer_of(pipe) is tokenizer
