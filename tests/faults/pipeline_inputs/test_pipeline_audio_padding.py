@@ -147,3 +147,8 @@ def test_a_short_row_of_speech_t5_ends_as_the_vocoder_ends_its_own_frames():
     pipe.vocoder.register_forward_pre_hook(lambda _, args: spectrograms.append(args[0].clone()))
     short, _ = audio(pipe, list(QUESTIONS), batch_size=2, forward_params=dict(SPEAKER))
     close(short, pipe.vocoder(spectrograms[0][0, :4]))
+
+
+@voices.stock_speaks
+def test_near_miss_a_batch_of_music():
+    assert_stands_aside(lambda: audio(voices.music(), list(QUESTIONS), batch_size=2), PATCH)

@@ -63,8 +63,10 @@ def test_near_miss_a_subclasses_own_index_error(inputs):
         pipe(inputs)
 
 
-def test_near_miss_a_list_with_one_empty_chat():
-    assert_stands_aside(result_or_error(TEXT.build(), [[]]), PATCH)
+@each(*MULTIMODAL_CHATS)
+@pytest.mark.parametrize("name", ["text", "images"])
+def test_near_miss_a_list_with_one_empty_list(task, name):
+    assert_stands_aside(result_or_error(task.build(), **{name: [[]]}), PATCH)
 
 
 @mends(PATCH)

@@ -216,9 +216,10 @@ def test_it_does_not_miss_a_pipeline_that_settles_no_options():
     assert not any(map(misses, (voice(), without_a_config)))
 
 
-def test_near_miss_a_prefix_from_the_task_and_the_constructor_is_no_option_of_generate():
+@pytest.mark.parametrize(("name", "of_task", "own"), [("prefix", "no", "yes"), ("return_full_text", True, False)])
+def test_near_miss_the_task_and_the_constructor_differ_in_what_is_no_option_of_generate(name, of_task, own):
     def text():
-        return writer(of_task={"prefix": "no"}, prefix="yes")(" sky", do_sample=False, **THREE)
+        return writer(of_task={name: of_task}, **{name: own})(" sky", do_sample=False, **THREE)
 
     assert_stands_aside(text, PATCH)
 

@@ -419,3 +419,10 @@ def test_the_vocabulary_of_a_slow_tokenizer_is_built_again_for_an_added_token():
     assert Vocabulary.of(tokenizer) is Vocabulary.of(tokenizer)
     tokenizer.add_tokens(["<end>"])
     assert Vocabulary.of(tokenizer).bytes_of(len(tokenizer) - 1) == b"<end>"
+
+
+def test_under_the_old_beam_scorer_a_stop_with_no_token_to_end_on_is_a_criterion():
+    bare = toys.tokenizer(pad_token=None, eos_token=None, bos_token=None)
+    pipe = transformers.TextGenerationPipeline(toys.random_model(), bare, device="cpu")
+    made = rules(pipe=pipe, num_beams=2, num_beam_groups=2, eos_token_id=None, pad_token_id=None)
+    assert made.added_to({}) == {"stopping_criteria": [made]}

@@ -1,12 +1,15 @@
 import pickle
 
+import pytest
+import torch
+
 import genfix
 from genfix import toys
 from genfix.faults.pipeline_options.pipeline_whole_stop.fix import misses
 from genfix.support.pipelines.params import options_in
 from genfix.toys.pipelines import texts
-from tests.faults.pipelines import GREEDY, IMAGE_TEXT, TEXT, TEXT_TO_TEXT, each, on_tensorflow
-from tests.support import SCORED, assert_stands_aside, hits_of, mends, only_where_needed, within
+from tests.faults.pipelines import DOCUMENTS, GREEDY, IMAGE_TEXT, TEXT, TEXT_TO_TEXT, each, on_tensorflow
+from tests.support import SCORED, as_subclass, assert_stands_aside, hits_of, mends, only_where_needed, within
 
 PATCH = "pipeline-whole-stop"
 WITH_STOPS = each(TEXT_TO_TEXT, IMAGE_TEXT._replace(exists=within("4.50.0")))
@@ -94,3 +97,26 @@ def test_the_scores_end_with_the_stop(task):
     stop = " ".join(whole.split()[:2])
     ((record,),) = task.records(WORDS | SCORED, 1, stop_sequence=stop)
     assert (texts(record), len(record["scores"])) == (stop, 2)
+
+
+@pytest.mark.skipif(not within("4.50.0", "5.13.0"), reason="only these pass generate()'s whole output on")
+@mends(PATCH)
+def test_a_subclass_that_reads_the_whole_output_gets_it_up_to_the_stop():
+    ((whole,),) = IMAGE_TEXT.right(WORDS, 1)
+    pipe = as_subclass(
+        IMAGE_TEXT.build(), postprocess=lambda _, outputs, **__: len(outputs["generated_sequence"].scores)
+    )
+    stop = " ".join(whole.split()[:2])
+    assert IMAGE_TEXT.call(pipe, IMAGE_TEXT.items(1), WORDS | SCORED, stop_sequence=stop) == [[2]]
+
+
+@each(IMAGE_TEXT._replace(exists=within("4.50.0")))
+@mends(PATCH)
+def test_a_model_that_takes_its_prompt_in_the_decoder(task):
+    pipe, donut = task.build(), DOCUMENTS.build()
+    pipe.model, inputs = donut.model, {**DOCUMENTS.encode(donut, 0), "decoder_input_ids": torch.tensor([[toys.BOS]])}
+    words = {**WORDS, "suppress_tokens": [*range(5), *range(23, len(donut.tokenizer))], "forced_eos_token_id": None}
+    right = donut.model.generate(**inputs, **words)[:, :3]
+    stop = pipe.tokenizer.decode(right[0, 1:])
+    _, params, _ = pipe._sanitize_parameters(stop_sequence=stop, generate_kwargs=words)
+    assert pipe._forward({**inputs, "text": ""}, **params)["generated_sequence"].tolist() == right.tolist()

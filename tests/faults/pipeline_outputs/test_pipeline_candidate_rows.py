@@ -88,7 +88,7 @@ ROWS, IDS = torch.tensor([[5, 6, 7], [5, 6, 8], [5, 6, 9], [5, 6, 10]]), torch.t
 def test_near_miss_rows_that_are_not_the_candidates_of_these_prompts(task, rows, ids):
     pipe, outputs = task.build(), {"generated_sequence": rows, "prompt_text": "the sky", "input_ids": ids}
     options = pipe._sanitize_parameters(return_tensors=True)[2]
-    assert_stands_aside(result_or_error(pipe.postprocess, outputs, **options), PATCH)
+    assert_stands_aside(result_or_error(lambda: pipe.postprocess(outputs, **options)), PATCH)
 
 
 @each(CAPTIONS, VISUAL_QUESTIONS)

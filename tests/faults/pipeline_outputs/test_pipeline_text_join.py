@@ -246,3 +246,11 @@ def test_near_miss_a_tokenizer_without_a_backend():
     pipe = transformers.TextGenerationPipeline(toys.random_model(), transformers.ByT5Tokenizer(), device="cpu")
     ids = pipe.tokenizer.encode("the sky", add_special_tokens=False)
     assert_stands_aside(lambda: joined(pipe, ids[:3], [ids]), PATCH)
+
+
+def test_a_first_word_that_a_tracer_has_changed_stays():
+    def shout(_, run, *__):
+        return [{"generated_text": record["generated_text"].upper()} for record in run()]
+
+    with tracers("wraps", shout, [(transformers.TextGenerationPipeline, "postprocess")]):
+        assert_stands_aside(lambda: complete("the sky is", "is blue </s>", return_full_text=False), PATCH)

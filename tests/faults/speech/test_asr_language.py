@@ -7,7 +7,7 @@ from transformers.pipelines.base import ChunkPipeline
 
 import genfix
 from genfix.toys.speech import recording, transcribe, transcriber
-from tests.faults.pipelines import results_in_a_list
+from tests.faults.pipelines import result_or_error, results_in_a_list
 from tests.faults.speech.listening import BATCHING, ENGLISH, clips, said, texts
 from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, since, within
 
@@ -116,3 +116,8 @@ def test_two_languages_with_timestamps_are_decoded_once():
             generate_kwargs={"num_beams": 1},
         )
     assert (result["text"], languages(result)[-1], decode.call_count) == (" the mer", "french", 1)
+
+
+def test_near_miss_a_call_that_asks_for_segments_itself():
+    options = {"return_language": True, "return_timestamps": "word", "chunk_length_s": 30}
+    assert_same_as_stock(result_or_error(transcribe, clips()[1], {"return_segments": True}, **options), PATCH)

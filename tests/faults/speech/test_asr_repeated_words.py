@@ -58,7 +58,9 @@ def test_near_miss_chunks_without_times():
 )
 def test_near_miss_nothing_to_line_up_by_time(tokens, starts):
     spans = [[(start, start + 0.5) for start in chunk] for chunk in starts]
-    assert_stands_aside(result_or_error(tokenization_whisper._find_longest_common_sequence, tokens, spans), PATCH)
+    assert_stands_aside(
+        result_or_error(lambda: tokenization_whisper._find_longest_common_sequence(tokens, spans)), PATCH
+    )
 
 
 @pytest.mark.parametrize(("start", "goes_back"), [(6, False), (4, False), (3.9, True)])
