@@ -740,6 +740,19 @@ def found(releases, model, options, *, row=ROW, **more):
             form="both",
             cache=cache(3, "new"),
         ),
+        found(
+            ("4.41.0", "4.45.0"),
+            "xlm-roberta-xl as CAUSAL_LM",
+            SAMPLING_ASSISTANT | {"stop_at": 3, "stop_remembers": "in a helper"},
+            row=ROW[:2],
+        ),
+        found(
+            ("4.50.0", "4.53.0"),
+            "gemma2 wide",
+            TWIN | {"allowed": 3, "eos_token_id": [*range(2, 14)], "stop_at": 2, "stop_remembers": "in a helper"},
+            row=ROW[:2],
+            cache=cache(3) | {"class": "dynamic"},
+        ),
     ],
 )
 def test_no_harm(program):

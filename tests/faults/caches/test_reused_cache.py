@@ -353,6 +353,13 @@ def test_the_offset_of_another_call_is_not_used(family, more, options):
     assert cache_batch_size(chat.cache) == 1
 
 
+@families("mllama")
+@pytest.mark.parametrize("prompt", [[5], TURN])
+def test_a_whole_cached_prompt_that_has_left_the_layers_for_pictures_empty(family, prompt):
+    genfix.apply(PATCH)
+    Chat(family, prompt).go_on([])
+
+
 @families("mllama", "llava")
 def test_a_picture_is_not_cut_to_give_a_token_back(family):
     genfix.apply(PATCH)

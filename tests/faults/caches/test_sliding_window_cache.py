@@ -276,7 +276,17 @@ def test_groups_of_beams_reach_the_window():
     close(cached.sequences_scores, plain.sequences_scores, 1e-3)
 
 
-@pytest.mark.skipif(not within("4.51.0", "4.56.0"), reason="only these have such a cache, and read the embeddings")
+@pytest.mark.skipif(not within("4.46.0", "4.50.0"), reason="elsewhere stock raises no error, or hides no second fault")
+def test_stocks_error_stays_for_fewer_ids_than_embeddings():
+    genfix.apply(PATCH)
+    chat, cache = first_turn(model := windowed())
+    whole = torch.tensor([chat + TURN])
+    inputs = {"inputs_embeds": model.get_input_embeddings()(whole), "attention_mask": torch.ones_like(whole)}
+    with pytest.raises(RuntimeError, match="broadcast shape"):
+        model.generate(whole[:, -1:], **inputs, **cache, max_new_tokens=1)
+
+
+@pytest.mark.skipif(not within("4.50.0", "4.56.0"), reason="only these have such a cache, and read the embeddings")
 @mends(PATCH)
 def test_one_id_beside_the_embeddings_of_a_whole_turn_is_not_taken_for_one_new_token():
     chat, cache = first_turn(model := windowed())

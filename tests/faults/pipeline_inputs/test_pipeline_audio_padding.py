@@ -60,6 +60,16 @@ def test_a_subclasses_gain_holds_to_the_end_and_a_model_may_return_tuples():
 
 
 @mends(PATCH, helped_by=voices.SPEAKING)
+def test_a_subclass_that_returns_its_waveforms_in_a_tuple():
+    def in_a_tuple(self, inputs, **params):
+        return type(self).__base__._forward(self, inputs, **params), "more"
+
+    pipe = as_subclass(pipeline_toys.voice(), _forward=in_a_tuple)
+    for samples, sentence in zip(audio(pipe, SENTENCES, batch_size=3), SENTENCES, strict=True):
+        close(samples.flatten(), pipe.model(**pipe.tokenizer(sentence, return_tensors="pt")).waveform[0])
+
+
+@mends(PATCH, helped_by=voices.SPEAKING)
 def test_a_subclass_that_changes_the_length_gets_silence_for_padding():
     def without_the_first_sample(self, inputs, **params):
         return type(self).__base__._forward(self, inputs, **params)[:, 1:]

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
+from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before
 
 
@@ -26,7 +27,7 @@ def longest_shown_draft(model: Any, call: dict[str, Any]) -> float:
     if (assistant := _assistant_in(model, call)) is None or _raises_on_stock(call):
         return 0
     if call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False):
-        return _longest_sample_of_stock(call)
+        return 0 if is_on("draft-sampling") else _longest_sample_of_stock(call)  # That patch changes the draws anyway.
     return math.inf if _learns_from_the_call(getattr(assistant, "generation_config", None)) else 0
 
 

@@ -22,9 +22,10 @@ from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTrack
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
-from genfix.support.drafts import has_draft_fault, loop_has_draft_fault
+from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
+    cannot_take_back_its_drafts,
     learned_position_count,
     needs_a_picture_for_several_ids,
     soft_prompt_length,
@@ -83,7 +84,10 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     if getattr(config, "prompt_lookup_num_tokens", None) and soft_prompt_length(model):
         return True
     skips_drafts = takes_one_token_at_a_time(model) and not model.config.is_encoder_decoder
-    if (skips_drafts or needs_a_picture_for_several_ids(model)) and not _is_wholly_cached(input_ids, cache_in(call)):
+    has_one_round = (
+        skips_drafts or needs_a_picture_for_several_ids(model) or cannot_take_back_its_drafts(assistant_in(call))
+    )
+    if has_one_round and not _is_wholly_cached(input_ids, cache_in(call)):
         return getattr(config, "max_length", None) != input_ids.shape[1] + 1
     if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
         return True

@@ -19,6 +19,10 @@ def drop_last_token(cache: Any) -> None:
     if not is_dynamic(cache):
         for layer in cache.layers:  # The next write replaces the token. A compiled model holds the counter's address.
             layer.cumulative_length.sub_(1)
+    elif hasattr(cache, "layers"):
+        for layer in cache.layers:
+            if layer.keys is not None:  # `crop` may raise on a layer that was never written, as Mllama's for a picture.
+                layer.crop(-1)
     elif hasattr(cache, "crop"):
         cache.crop(-1)
     else:

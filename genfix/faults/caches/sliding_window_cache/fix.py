@@ -20,7 +20,7 @@ from genfix.support.cache.cache_state import (
     sliding_flags,
     tokens_in_a_hybrid_cache,
 )
-from genfix.support.cache.prompt import given_cache_position
+from genfix.support.cache.prompt import given_cache_position, prompt_length
 from genfix.support.hits import hit
 from genfix.support.model_state import attends_to_the_whole_prompt, is_decoder_only_main_model, text_config_of
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs
@@ -53,6 +53,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         and text_config_of(model).model_type == "gemma2"
     ):
         return stock(model, input_ids, **call)
+    if _misplaces_the_embeddings(cache, input_ids, call):
+        return stock(model, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
         if reprefill.has_chunked_prefill(call) and is_miscounted(cache, length):
@@ -78,6 +80,12 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     finally:
         cancel_shift.undo_if_unused()
+
+
+def _misplaces_the_embeddings(cache: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Before 4.50, a model with a `HybridCache` cuts the positions to the ids, though the embeddings are more."""
+    has_fewer_ids = 0 < input_ids.shape[1] < prompt_length(input_ids, call)
+    return has_fewer_ids and type(cache).__name__ == "HybridCache" and is_before("4.50")
 
 
 def get_initial_cache_position(stock: Stock, self: Any, /, **call: Any) -> Any:

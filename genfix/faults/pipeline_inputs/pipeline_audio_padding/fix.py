@@ -82,6 +82,8 @@ def _split_at_true_lengths(pipeline: Any, forward: Stock, inputs: Any, params: d
         padded = forward(inputs, **params)
     finally:
         _waveform_lengths.reset(token)
+    if isinstance(padded, tuple):  # Stock's iterator splits only its first part.
+        padded = padded[0]
     if not measured or getattr(padded, "shape", None) != measured[0]:  # A subclass has changed the output.
         return [rows_of_input(padded, row, count) for row in range(count)]
     lengths = measured[1]
