@@ -1,10 +1,14 @@
 """Each beam is traced to the row that it continues."""
 
+from contextvars import copy_context
+
 import pytest
 import torch
+from transformers import GenerationConfig
 
 from genfix import toys
-from genfix.support.beams import BeamParents, uses_beam_scorer
+from genfix.support.beams import BeamParents, runs_past_stop_strings, uses_beam_scorer
+from genfix.support.switched_on import PATCHES_OF_THE_CALL
 from tests.support import within
 
 
@@ -22,3 +26,26 @@ def test_which_modes_run_on_the_scorer(mode):
     model = toys.random_model()
     assert uses_beam_scorer(model, {"num_beams": 2, **mode}.get)
     assert uses_beam_scorer(model, {"num_beams": 2, "num_beam_groups": 1}.get) is not within("4.50.0")
+
+
+@pytest.mark.parametrize("beams", [None, 1])
+def test_one_beam_needs_no_scorer(beams):
+    assert not uses_beam_scorer(toys.random_model(), {"num_beams": beams, "force_words_ids": [[5]]}.get)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_corrected", "runs_past"),
+    [
+        ({}, True, False),
+        ({}, False, not within("4.50.0")),
+        ({"pad_token_id": None}, True, not within("4.50.0")),
+        ({"num_beam_groups": 2}, True, True),
+        ({"num_beam_groups": 2, "stop_strings": None}, False, False),
+        ({"num_beams": 1}, False, False),
+    ],
+)
+def test_only_plain_beams_with_a_pad_token_are_kept_from_running_past_a_stop_string(options, is_corrected, runs_past):
+    config, call = GenerationConfig(), copy_context()
+    vars(config).update({"num_beams": 2, "stop_strings": ["sky"], "pad_token_id": 0, **options})
+    call.run(PATCHES_OF_THE_CALL.set, frozenset(["scorer-stop-strings"] * is_corrected))
+    assert call.run(runs_past_stop_strings, toys.random_model(), config) is runs_past

@@ -1,5 +1,7 @@
 """The bytes of each token agree with the tokenizer's own decoding."""
 
+from types import SimpleNamespace
+
 import pytest
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -61,3 +63,31 @@ def test_a_tokenizer_that_refuses_unknown_tokens_splits_no_character():
 def test_a_vocabulary_whose_words_end_with_a_mark():
     tokenizer = tokenizer_of(["b", "a</w>", "b</w>"], decoders.BPEDecoder())
     assert TokenBytes(tokenizer).vocabulary() == {0: b" b", 1: b" a", 2: b" b"}
+
+
+def test_a_vocabulary_without_a_word_keeps_its_spaces_and_an_empty_token_adds_nothing():
+    tokenizer = tokenizer_of(["▁1", "2", "_"], decoders.Sequence([decoders.Metaspace(), decoders.Replace("_", "")]))
+    assert TokenBytes(tokenizer).vocabulary() == {0: b" 1", 1: b"2", 2: b""}
+
+
+class SentencePieces:
+    """It has what mistral-common's backends are asked for."""
+
+    num_special_tokens = 1
+
+    def id_to_piece(self, index):
+        return ["<s>", "<0xC3>", "▁sky"][index]
+
+
+class Tekken(SentencePieces):
+    def id_to_byte_piece(self, index):
+        return {1: b"\xe4", 2: b" sea"}[index]
+
+
+@pytest.mark.parametrize(
+    ("backend", "pieces"), [(SentencePieces, [b"<s>", b"\xc3", b" sky"]), (Tekken, [b"<s>", b"\xe4", b" sea"])]
+)
+def test_a_mistral_tokenizer_is_read_by_id(backend, pieces):
+    tokenizer = tokenizer_of(["a", "b", "c"], decoders.Fuse())
+    tokenizer.tokenizer = SimpleNamespace(instruct_tokenizer=SimpleNamespace(tokenizer=backend()))
+    assert TokenBytes(tokenizer).vocabulary() == dict(enumerate(pieces))
