@@ -49,3 +49,13 @@ def test_only_what_is_too_short_for_the_assistants_ids_is_withdrawn(name, axes, 
         prepare_generation_args(lambda *_: None, drafter, torch.ones(1, 4))
         kept.append(name in drafter.assistant_kwargs)
     assert kept == [True, has_a_source, has_a_source, True, True]
+
+
+@only_where_needed(PATCH)
+def test_an_encoder_decoder_as_the_assistant_keeps_the_mask_of_its_source():
+    from transformers.generation.candidate_generator import AssistedCandidateGeneratorDifferentTokenizers as Drafter
+
+    drafter = object.__new__(Drafter)
+    drafter.assistant_model, drafter.assistant_kwargs = toys.random_model("t5"), {"attention_mask": torch.ones(1, 2)}
+    prepare_generation_args(lambda *_: None, drafter, torch.ones(1, 4))
+    assert list(drafter.assistant_kwargs) == ["attention_mask"]

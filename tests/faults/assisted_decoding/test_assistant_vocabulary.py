@@ -1,8 +1,10 @@
+import pytest
 import torch
 
 from genfix import toys
 from tests.support import (
     assert_stands_aside,
+    hits_of,
     mends,
     since,
 )
@@ -32,3 +34,17 @@ def test_near_miss_an_assistant_with_the_same_vocabulary():
 def test_the_samples_follow_the_model_and_not_the_assistant():
     sample = sampler(do_sample=True)
     assert sum(sample() == "yes" for _ in range(30)) > 20
+
+
+@pytest.mark.parametrize(
+    ("extra_words", "asks_to_prune", "prunes", "hits"),
+    [([], True, False, 1), ([], False, False, 0), (["zebra"], True, True, 0), (["zebra"], False, False, 0)],
+)
+def test_the_head_counts_as_pruned_only_if_it_has_lost_a_token(extra_words, asks_to_prune, prunes, hits):
+    from transformers.generation.candidate_generator import AssistantToTargetTranslator
+
+    target, own, assistant, made = toys.tokenizer(), toys.tokenizer(), toys.scripted_model(), []
+    own.add_tokens(extra_words)
+    options = {"assistant_model": assistant, "assistant_prune_lm_head": asks_to_prune}
+    assert hits_of(PATCH, lambda: made.append(AssistantToTargetTranslator(target, own, len(target), **options))) == hits
+    assert made[0].assistant_prune_lm_head is prunes

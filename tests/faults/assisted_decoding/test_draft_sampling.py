@@ -4,10 +4,21 @@ import math
 import pytest
 import torch
 import transformers
+from transformers.generation.candidate_generator import AssistedCandidateGenerator
 
 from genfix import toys
-from tests.harm.neighbours import replaced
-from tests.support import SCORED, assert_same_as_stock, assert_stands_aside, mends, needs, since, within
+from genfix.faults.assisted_decoding.draft_sampling.fix import _has_no_new_token
+from tests.harm.neighbours import replaced, tracers
+from tests.support import (
+    SCORED,
+    assert_same_as_stock,
+    assert_stands_aside,
+    mends,
+    needs,
+    only_where_needed,
+    since,
+    within,
+)
 
 PATCH = "draft-sampling"
 pytestmark = since("4.41.0")
@@ -75,3 +86,25 @@ def test_a_draft_counts_as_certain():
             toys.answers(model, ": yes :", assistant_model=assistant, do_sample=True, max_new_tokens=5)
         ids, logits = given[0][:2]
         assert logits.exp().tolist() == torch.nn.functional.one_hot(ids[:, 3:], logits.shape[2]).tolist()
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_drafter_that_has_turned_sampling_back_on():
+    def sample_again(_, run, args, __):
+        args[0].generation_config.do_sample = True
+        return run()
+
+    def run():
+        with tracers("wraps", sample_again, [(AssistedCandidateGenerator, "get_candidates")]):
+            return toys.answers(coin(0.5), ":", assistant_model=coin(0.6), do_sample=True, max_new_tokens=6)
+
+    assert_stands_aside(run, PATCH)
+
+
+@pytest.mark.parametrize(
+    ("cached", "length", "is_whole"), [(2, 3, False), (3, 3, True), (4, 3, True), (1, 1, True), (2, 0, False)]
+)
+def test_a_cache_of_tuples_leaves_no_new_token_once_it_is_as_long_as_the_ids(cached, length, is_whole):
+    states = torch.zeros(1, 2, cached, 8)
+    call = {"model_kwargs": {"past_key_values": ((states, states),)}, "input_ids": torch.ones(1, length)}
+    assert _has_no_new_token(call) is is_whole

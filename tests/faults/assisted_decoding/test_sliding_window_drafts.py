@@ -4,6 +4,7 @@ import transformers
 
 import genfix
 from genfix import toys
+from genfix.faults.assisted_decoding.sliding_window_drafts.fix import _default_cache, _sliding_layers
 from genfix.support.cache.sliding_layers import restore_sliding_layer, to_full_layer
 from tests.faults.caches.calls import (
     CACHE,
@@ -16,7 +17,7 @@ from tests.faults.caches.calls import (
     model_of,
     new_tokens_alone,
 )
-from tests.support import assert_same_as_stock, mends, only_where_needed, since, within
+from tests.support import assert_same_as_stock, mends, needs, only_where_needed, since, within
 
 PATCH = "sliding-window-drafts"
 pytestmark = since("4.56.0")
@@ -115,3 +116,26 @@ def test_stocks_error_stands_with_only_the_new_tokens():
 def test_stocks_error_stays_where_the_cache_holds_the_whole_prompt():
     with genfix.patched(), pytest.raises(ValueError, match="Cannot `crop`"):
         generate(model_of("mistral"), "whole", "assistant")
+
+
+@pytest.mark.parametrize(("max_length", "layers"), [(3, []), (4, [0])])
+def test_only_the_sliding_layers_that_a_call_can_fill_and_stock_cannot_crop_are_swapped(max_length, layers):
+    (cache,) = windowed_cache(model_of("gemma2")).values()
+    assert list(_sliding_layers(cache, max_length)) == (layers if needs(PATCH) else [])
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("kind", "window", "gets_one"),
+    [
+        ("llama", None, False),
+        ("llama", "sliding_window", True),
+        ("llama", "attention_chunk_size", True),
+        ("t5", "sliding_window", False),
+    ],
+)
+def test_a_cache_is_made_before_the_loop_only_for_a_decoder_with_a_window(kind, window, gets_one):
+    model = toys.random_model(kind)
+    vars(model.config).update({window: 4} if window else {})
+    cache = _default_cache(model)
+    assert cache.is_sliding == [True] if gets_one else cache is None
