@@ -6,7 +6,7 @@ import genfix
 from genfix.toys import batching
 from genfix.toys.batching import PROMPTS, model_with
 from tests.faults.continuous_batching.runs import on_the_cpu
-from tests.support import as_subclass, mends
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, since, within
 
 PATCH = "continuous-arguments"
 pytestmark = on_the_cpu
@@ -97,3 +97,44 @@ def test_a_manager_that_is_made_while_the_model_is_restored_finds_it_in_eval_mod
     with genfix.patched(only=[PATCH]), batching.ready_for_batching(model):
         model.generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
         assert (len(managers), model.training) == (1, False)
+
+
+@mends(PATCH)
+def test_the_models_own_config_serves_the_manager_as_on_stock_and_stays_as_it_was():
+    def init(self, *args, **kwargs):
+        manager = type(self).__base__.init_continuous_batching(self, *args, **kwargs)
+        seen.append((manager.generation_config.top_p, manager.generation_config.max_new_tokens))
+        return manager
+
+    model, seen = as_subclass(model_with().train(), init_continuous_batching=init), []
+    arguments = batching.settings(max_new_tokens=1, do_sample=True, top_p=0.5)
+    model.generation_config = arguments.pop("generation_config")
+    before = model.generation_config.to_dict()
+    with batching.ready_for_batching(model):
+        model.generate_batch(PROMPTS[:1], progress_bar=False, **arguments)
+        assert (model.generation_config.to_dict(), model.training) == (before, True)
+    assert seen == [(0.5 if within("5.0.0") else None, 1)]
+
+
+@since("5.5.0")
+def test_near_miss_a_persistent_manager_keeps_the_model_and_the_callers_config():
+    def run():
+        model, arguments = model_with().train(), batching.settings(max_new_tokens=1)
+        with batching.ready_for_batching(model):
+            model.generate_batch(PROMPTS[:1], progress_bar=False, persistent_manager=True, **arguments)
+            return model.config._attn_implementation, model.training, arguments["generation_config"].eos_token_id
+
+    assert_stands_aside(run, PATCH)
+
+
+@since("5.5.0")
+def test_near_miss_later_calls_that_find_a_persistent_manager():
+    def run():
+        with batching.ready_for_batching(model_with()) as model:
+            calls = [{**batching.settings(max_new_tokens=2), "persistent_manager": not number} for number in range(3)]
+            results = [model.generate_batch(PROMPTS[:1], progress_bar=False, **call) for call in calls]
+            return [
+                one.generated_tokens for result in results for one in result.values()
+            ], model.config._attn_implementation
+
+    assert_same_as_stock(run, PATCH)

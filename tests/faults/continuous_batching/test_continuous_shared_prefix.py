@@ -1,9 +1,13 @@
+from contextvars import copy_context
+
 import pytest
 
+from genfix.faults.continuous_batching.continuous_shared_prefix import fix
 from genfix.toys.batching import (
     PROMPTS,
     SYSTEM_PROMPT,
     alone,
+    batching_module,
     in_one_batch,
     model_with,
     ready_for_batching,
@@ -11,6 +15,7 @@ from genfix.toys.batching import (
     tokens_by_request,
 )
 from tests.faults.continuous_batching.runs import on_the_cpu, through_a_manager
+from tests.harm.neighbours import tracers
 from tests.support import assert_same_as_stock, assert_stands_aside, mends, only_where_needed, since
 
 PATCH = "continuous-shared-prefix"
@@ -77,3 +82,27 @@ def test_near_miss_a_batch_that_reads_more_than_the_cache_holds_but_fits_its_buf
         return [len(result.generated_tokens) for result in results], widths
 
     assert_same_as_stock(batches, PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("is_padded", "beyond", "has_blocks", "joins"),
+    [
+        (True, 0, True, True),
+        (True, 1, True, False),
+        (False, 11, True, True),
+        (False, 12, True, False),
+        (False, 0, False, False),
+    ],
+)
+def test_a_request_joins_a_batch_only_if_its_keys_fit_and_it_gets_its_blocks(is_padded, beyond, has_blocks, joins):
+    """With this request, the batch has 5 of its 16 new tokens, and reads `beyond` more keys than the cache holds."""
+    schedulers, place = [], [(batching_module("scheduler").Scheduler, "_allocate_blocks_if_needed")]
+    with tracers("wraps", lambda _, run, args, __: schedulers.append(args[0]) or run(), place):
+        answers(PROMPTS[:1], 1)
+    state, call = batching_module("requests").RequestState("late", [5, 6, 7]), copy_context()
+    state.position_offset = 8
+    cached = schedulers[0].cache.num_pages + beyond - 8
+    call.run(fix._batch.set, batch := fix._Batch(is_padded, cached, 2))
+    assert call.run(fix.allocate_blocks_if_needed, lambda *_: has_blocks, schedulers[0], state, 3) is joins
+    assert (batch.cached_keys, batch.new_keys) == ((cached + 8, 5) if joins else (cached, 2))
