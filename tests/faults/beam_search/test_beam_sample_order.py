@@ -2,7 +2,17 @@ import pytest
 import torch
 
 from genfix import toys
-from tests.support import SCORED, assert_stands_aside, close, hits_of, mends, only_where_needed, outcome
+from tests.support import (
+    SCORED,
+    assert_stands_aside,
+    close,
+    embedded,
+    hits_of,
+    mends,
+    only_where_needed,
+    outcome,
+    within,
+)
 
 PATCH = "beam-sample-order"
 ONWARD = {"one": 0.0, "two": 0.0, "three": 0.0}
@@ -44,3 +54,27 @@ def test_the_best_of_four_live_candidates_always_wins():
 
 def test_the_patch_draws_nothing_itself():
     assert torch.equal(outcome(draws, [PATCH])[1], outcome(draws, [])[1])
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("options", "helped_by", "is_ranked"),
+    [
+        ({"encoder_repetition_penalty": 1.5}, [], within("5.19.0")),
+        ({"encoder_repetition_penalty": 1.5}, ["encoder-penalty-rows"], True),
+        ({"encoder_repetition_penalty": 1.0}, [], True),
+        ({"is_assistant": True, "assistant_confidence_threshold": 0}, [], False),
+    ],
+)
+def test_candidates_keep_stocks_order_beside_a_misplaced_penalty_and_in_an_assistant(options, helped_by, is_ranked):
+    model = toys.random_model(eos=None)
+    vars(model.generation_config).update(options, _from_model_config=False)
+    call = {**toys.batch(model, [5]), "num_beams": 2, "do_sample": True, "max_new_tokens": 2}
+    assert hits_of(PATCH, lambda: model.generate(**call), helped_by) == is_ranked
+
+
+@only_where_needed(PATCH)
+def test_candidates_are_ranked_beside_a_penalty_that_has_no_prompt_to_read():
+    model, options = toys.random_model(eos=None), {"num_beams": 2, "do_sample": True, "max_new_tokens": 2}
+    inputs = embedded(model, toys.batch(model, [5]))
+    assert hits_of(PATCH, lambda: model.generate(**inputs, **options, encoder_repetition_penalty=1.5))

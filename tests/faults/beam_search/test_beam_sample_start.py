@@ -1,7 +1,9 @@
 import pytest
+import torch
 
 import genfix
 from genfix import toys
+from genfix.faults.beam_search.beam_sample_start.fix import _OneBeamAtFirst
 from tests.support import (
     assert_same_as_stock,
     assert_stands_aside,
@@ -45,3 +47,9 @@ def test_every_beam_goes_on_after_the_first_step():
     genfix.apply(PATCH)
     firsts = [text.split()[:1] for text in answers(num_beams=2, num_return_sequences=2, do_sample=True)]
     assert firsts[::2] != firsts[1::2]
+
+
+def test_only_the_first_beam_of_each_input_starts_alive():
+    prompts = torch.full((6, 2), 5)
+    scores = _OneBeamAtFirst(3, prompts)(prompts, torch.zeros(6, 8))
+    assert scores[:, 0].eq(0).tolist() == [True, False, False] * 2

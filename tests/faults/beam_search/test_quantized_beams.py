@@ -1,5 +1,6 @@
 import pytest
 import torch
+import transformers
 
 from genfix import toys
 from genfix.toys.caches import PROMPT, cache_name, lossless_quantized_cache
@@ -7,8 +8,11 @@ from tests.support import (
     SCORED,
     assert_stands_aside,
     close,
+    hits_of,
     mends,
+    needs,
     since,
+    within,
 )
 
 PATCH = "quantized-beams"
@@ -35,3 +39,15 @@ def test_near_miss_the_default_cache():
 @mends(PATCH)
 def test_each_beam_has_the_scores_of_the_default_cache(residual_length, layers):
     close(scores(residual_length, layers, num_beams=3), scores(None, layers, num_beams=3))
+
+
+@pytest.mark.skipif(not within("4.57.0"), reason="the cache has no quantized layers to reorder")
+@pytest.mark.parametrize(("second", "is_taken_over"), [("filled", True), ("empty", True), ("plain", False)])
+def test_only_a_cache_whose_layers_are_all_quantized_is_reordered_by_the_patch(second, is_taken_over):
+    cache, states = lossless_quantized_cache(2, residual_length=4), torch.arange(2.0).view(2, 1, 1, 1)
+    if second == "plain":
+        cache.layers[1] = transformers.cache_utils.DynamicLayer()
+    for layer in range(1 if second == "empty" else 2):
+        for _ in range(2):
+            cache.update(states, states, layer)
+    assert hits_of(PATCH, lambda: cache.reorder_cache(torch.tensor([1, 0]))) == (is_taken_over and needs(PATCH))

@@ -7,6 +7,7 @@ from genfix.toys.beams import best_allowed_answer
 from tests.support import (
     DEVICE,
     assert_stands_aside,
+    groups_fail_in_half,
     mends,
     only_where_needed,
 )
@@ -41,3 +42,8 @@ def test_a_placeholder_that_ends_at_the_first_step_after_embeddings(length_penal
         candidates = torch.tensor([scores]), torch.tensor([tokens]), torch.zeros(1, 4).long()
         scorer.process(torch.full((2, width), 7), *candidates, **ends)
     assert not scorer.is_done
+
+
+@groups_fail_in_half
+def test_near_miss_groups_of_beams():
+    assert_stands_aside(lambda: best_allowed_answer(num_beams=8, num_beam_groups=2, diversity_penalty=0.5), PATCH)

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from genfix import toys
+from genfix.faults.generate.embeds_one_token.fix import _has_drafts_after_a_cache
 from tests.support import as_subclass, assert_same_as_stock, embedded, hits_of, mends, only_where_needed, since
 
 PATCH = "embeds-one-token"
@@ -52,3 +53,11 @@ def test_only_a_causal_prompt_of_one_position_counts(kind, prompt, hits):
     model = toys.random_model(kind)
     inputs = embedded(model, toys.batch(model, prompt))
     assert hits_of(PATCH, lambda: model.generate(**inputs, max_new_tokens=2)) == hits
+
+
+@pytest.mark.parametrize(
+    ("mask_width", "accepted", "follows_a_cache"), [(3, 2, False), (4, 2, True), (4, None, False), (None, 2, False)]
+)
+def test_drafts_follow_a_cache_if_the_mask_has_more_than_they_and_the_prompt(mask_width, accepted, follows_a_cache):
+    model_kwargs = {"attention_mask": torch.ones(1, mask_width)} if mask_width else {}
+    assert _has_drafts_after_a_cache(model_kwargs, accepted) is follows_a_cache

@@ -9,6 +9,7 @@ from transformers import GenerationConfig
 
 import genfix
 from genfix import toys
+from genfix.faults.generate.explicit_config.fix import _can_return, misses
 from genfix.support import generation_config
 from tests.support import (
     as_subclass,
@@ -308,3 +309,80 @@ def test_near_miss_samples_that_need_the_checkpoints_beams_as_the_temperature_is
     config = GenerationConfig(do_sample=True, num_return_sequences=2, max_new_tokens=2)
     config.num_beams, config.temperature = 1, 0.0
     assert_stands_aside(lambda: model.generate(**toys.batch(model, [5, 6]), generation_config=config), PATCH)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("name", "of_pipeline", "of_model", "is_missed"),
+    [
+        ("do_sample", False, True, True),
+        ("do_sample", False, False, False),
+        ("do_sample", True, False, False),
+        ("max_time", None, 9.0, False),
+        ("_from_model_config", False, True, False),
+        ("transformers_version", transformers.__version__, "4.0.0", False),
+    ],
+)
+def test_an_earlier_pipeline_is_missed_if_the_model_would_replace_one_of_its_values(
+    name, of_pipeline, of_model, is_missed
+):
+    pipeline = toys.pipeline(toys.random_model())
+    pipeline.generation_config, pipeline.model.generation_config = GenerationConfig(), GenerationConfig()
+    setattr(pipeline.generation_config, name, of_pipeline)
+    setattr(pipeline.model.generation_config, name, of_model)
+    assert misses(pipeline) is is_missed
+
+
+@only_where_needed(PATCH)
+def test_a_pipeline_is_not_missed_if_it_or_its_value_is_newer_than_the_patch():
+    unmarked, earlier = GenerationConfig(), toys.pipeline(sampling_model())
+    genfix.apply(PATCH)
+    later = toys.pipeline(sampling_model())
+    earlier.generation_config = later.generation_config = unmarked
+    assert (misses(earlier), misses(later)) == (True, False)
+    earlier.generation_config = GenerationConfig(do_sample=False)
+    assert not misses(earlier)
+
+
+@only_where_needed(PATCH)
+@pytest.mark.parametrize(
+    ("of_call", "of_config", "of_model", "can"),
+    [
+        ({}, {}, {}, False),
+        ({}, {}, {"num_beams": 3}, True),
+        ({}, {"num_beams": 2}, {"num_beams": 3}, False),
+        ({"num_beams": 3}, {"num_beams": 2}, {}, True),
+        ({}, {}, {"do_sample": True}, True),
+        ({}, {"do_sample": True}, {}, True),
+        ({}, {"do_sample": True}, {"num_beams": 2}, False),
+        ({}, {"do_sample": True}, {"temperature": 0}, False),
+        ({}, {"do_sample": True, "temperature": 0.5}, {"temperature": 0}, True),
+        ({"temperature": 0}, {"do_sample": True}, {}, False),
+        ({}, {"do_sample": True, "prompt_lookup_num_tokens": 2}, {}, False),
+        ({"prompt_lookup_num_tokens": 2}, {"do_sample": True}, {}, False),
+    ],
+)
+def test_three_sequences_need_three_beams_or_plain_sampling(of_call, of_config, of_model, can):
+    config, models_config = GenerationConfig(), GenerationConfig()
+    vars(config).update(of_config)
+    vars(models_config).update(of_model)
+    assert _can_return(3, of_call, config, models_config) is can
+
+
+@only_where_needed(PATCH)
+def test_many_values_without_the_private_one_of_a_dump_are_each_a_choice():
+    values = {name: value for name, value in part_of_a_dump(0.6).items() if name != "_from_model_config"}
+    genfix.apply(PATCH)
+    assert "max_length" in generation_config.explicit_values(GenerationConfig(**values))
+
+
+def test_near_miss_a_subclass_with_a_slot_keeps_it_in_a_copy():
+    class Slotted(GenerationConfig):
+        __slots__ = ("owner",)
+
+    def copied():
+        config = Slotted(do_sample=False)
+        config.owner = "me"
+        return copy.copy(config).owner, copy.copy(config).do_sample
+
+    assert_same_as_stock(copied, PATCH)

@@ -1,16 +1,23 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
+import transformers
 
+import genfix
 from genfix import toys
+from genfix.toys.caches import cache_of
 from tests.support import (
     SCORED,
+    as_subclass,
     assert_same_as_stock,
     assert_stands_aside,
     close,
+    embedded,
     mends,
     raises_in_a_kernel,
+    since,
     within,
 )
 
@@ -86,3 +93,52 @@ def test_near_miss_an_encoder_decoder():
     model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight[:WIDTH])
     model.lm_head.out_features = WIDTH
     assert_stands_aside(lambda: generate(model, [5, 25], repetition_penalty=1.5), PATCH)
+
+
+@mends(PATCH, faulty=within("4.50.0", "5.18.0"))
+def test_beams_that_return_no_scores():
+    output, right = (toys.answers(model, "the sky", num_beams=2, max_new_tokens=3) for model in (narrow(), masked()))
+    assert output == right
+
+
+@pytest.mark.parametrize("head", [None, torch.nn.Identity(), SimpleNamespace(out_features=(4, 5))], ids=type)
+def test_near_miss_a_head_of_unknown_size(head):
+    model = as_subclass(toys.random_model("llama"), get_output_embeddings=lambda _: head)
+    assert_stands_aside(lambda: generate(model, [5, 25], encoder_repetition_penalty=1.5, num_beams=2), PATCH)
+
+
+def test_near_miss_a_penalty_after_embeddings_alone():
+    model = narrow()
+    inputs = embedded(model, toys.batch(model, [5, 25]))
+    assert_stands_aside(lambda: model.generate(**inputs, repetition_penalty=1.5, max_new_tokens=3), PATCH)
+
+
+@since("4.49.0")
+@raises_in_a_kernel
+def test_stocks_error_stays_where_the_cache_would_be_misread():
+    model = narrow()
+    cache = cache_of(model, [5, 6, 7, 25, 9, 8])
+    with genfix.patched(only=PATCH), pytest.raises((RuntimeError, IndexError), match="out of bounds"):
+        generate(model, [5, 6, 7, 25], encoder_repetition_penalty=1.5, **cache)
+
+
+@since("4.49.0")
+@raises_in_a_kernel
+def test_stocks_error_stays_where_drafts_would_be_wrong():
+    model = narrow()
+    model.base_model.prompt_length = 2  # It passes for CPM-Ant's soft prompt, which drafts do not allow for.
+    with genfix.patched(only=PATCH), pytest.raises((RuntimeError, IndexError), match="out of bounds"):
+        generate(model, [5, 25, 6], encoder_repetition_penalty=1.5, prompt_lookup_num_tokens=2)
+
+
+@since("4.49.0")
+@mends(PATCH, helped_by=["assisted-stop"])
+def test_a_penalty_beside_drafts():
+    assert_as_if_masked([5, 25, 6], encoder_repetition_penalty=1.5, prompt_lookup_num_tokens=2)
+
+
+@pytest.mark.skipif(not within("4.53.0"), reason="stock knows this model's head from there")
+def test_near_miss_a_model_whose_narrow_head_stock_knows():
+    config = transformers.ImageGPTConfig(vocab_size=9, n_embd=8, n_layer=1, n_head=1, n_positions=8)
+    model = transformers.ImageGPTForCausalImageModeling(config).eval()
+    assert_stands_aside(lambda: model.generate(torch.tensor([[8]]), num_beams=2, max_new_tokens=2), PATCH)

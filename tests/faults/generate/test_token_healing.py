@@ -5,7 +5,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix import toys
-from tests.support import assert_same_as_stock, mends, needs_torch_2, since, within
+from tests.support import DEVICE, assert_same_as_stock, mends, needs_torch_2, since, within
 
 PATCH = "token-healing"
 pytestmark = since("4.42.0")
@@ -102,12 +102,62 @@ def test_an_encoder_decoder_is_refused_by_name():
 
 
 @needs_torch_2
-def test_the_model_gets_its_ids_on_its_own_device():
+@pytest.mark.parametrize(("is_dispatched", "device"), [(False, "meta"), (True, DEVICE)])
+def test_the_model_gets_its_ids_on_its_own_device_unless_its_hooks_move_them(is_dispatched, device):
     def report(_, __, inputs):
         raise InterruptedError(inputs["input_ids"].device.type)
 
     model = toys.random_model().to("meta")
     model.register_forward_pre_hook(report, with_kwargs=True)
+    vars(model).update({"_hf_hook": None} if is_dispatched else {})
     genfix.apply(PATCH)
-    with pytest.raises(InterruptedError, match="meta"):
+    with pytest.raises(InterruptedError, match=device):
         model.heal_tokens(torch.tensor([ids("a b =")]), tokenizer_of(bos_token=None))
+
+
+def healed(model, tokenizer, prompt):
+    return " ".join(PIECES[token] for token in model.heal_tokens(torch.tensor([ids(prompt)]), tokenizer)[0])
+
+
+@since("4.49.0")
+@pytest.mark.parametrize(("is_special", "right"), [(False, "a =="), (True, "a =")])
+@mends(PATCH)
+def test_an_added_token_can_heal_a_prompt_unless_it_is_special(is_special, right):
+    model, tokenizer = (
+        toys.scripted_model(f"{toys.spell(ids('a'))} {toys.spell(ids('=='))}"),
+        tokenizer_of(bos_token=None),
+    )
+    tokenizer.add_tokens([transformers.AddedToken("==", special=is_special)])
+    assert healed(model, tokenizer, "a =") == right
+
+
+@mends(PATCH)
+def test_a_token_that_the_head_lacks_is_no_choice():
+    model = toys.scripted_model(f"{toys.spell(ids('a'))} {toys.spell(ids('=='))}")
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight[: PIECES.index("=a")])
+    assert healed(model, tokenizer_of(bos_token=None), "a =") == "a =="
+
+
+@pytest.mark.parametrize(
+    ("of_tokenizer", "of_model", "prompt", "context"),
+    [
+        (None, None, "</s> </s> a </s> =", "a </s>"),
+        ("<pad>", None, "<pad> </s> a =", "</s> a"),
+        (None, 0, "<pad> </s> a =", "</s> a"),
+    ],
+)
+@mends(PATCH)
+def test_a_leading_eos_is_padding_only_where_there_is_no_pad_token(of_tokenizer, of_model, prompt, context):
+    model, read = toys.random_model(), []
+    model.generation_config.pad_token_id = of_model
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, args: read.append(args[0].tolist()))
+    healed(model, tokenizer_of(bos_token=None, pad_token=of_tokenizer), prompt)
+    assert read == [[ids(context)]]
+
+
+@pytest.mark.parametrize(("lead", "right"), [(0.9, "a ="), (1.1, "a ==")])
+@mends(PATCH)
+def test_a_longer_token_must_lead_the_prompts_own_by_more_than_one(lead, right):
+    logits = {toys.spell(ids("=")): 0.0, toys.spell(ids("==")): lead}
+    model = toys.scripted_model(choices={toys.spell(ids("a")): logits})
+    assert healed(model, tokenizer_of(bos_token=None), "a =") == right

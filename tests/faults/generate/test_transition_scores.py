@@ -85,3 +85,13 @@ def test_one_step_of_one_token():
 def test_near_miss_the_usual_call_counts_no_hit():
     model, scores = toys.random_model(), (torch.randn(1, toys.WORD_COUNT),)
     assert_stands_aside(lambda: model.compute_transition_scores(torch.tensor([[9, 3]]), scores), PATCH)
+
+
+@pytest.mark.parametrize("scores", [(), (torch.ones(5),)])
+def test_near_miss_scores_that_are_no_rows_of_a_step_get_stocks_error(scores):
+    def error():
+        with pytest.raises((IndexError, RuntimeError)) as caught:
+            toys.random_model().compute_transition_scores(torch.tensor([[9, 3], [9, 4]]), scores)
+        return str(caught.value)
+
+    assert_stands_aside(error, PATCH)

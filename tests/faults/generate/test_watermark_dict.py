@@ -1,3 +1,5 @@
+import contextlib
+
 import torch
 import transformers
 
@@ -7,6 +9,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     mends,
+    only_where_needed,
     since,
 )
 
@@ -28,3 +31,14 @@ def test_near_miss_a_config():
 def test_a_dict_gives_the_scores_of_its_config():
     values = {"bias": 4.0, "greenlist_ratio": 0.5}
     close(scores(values), scores(transformers.WatermarkingConfig(**values)))
+
+
+@only_where_needed(PATCH)
+def test_near_miss_a_dict_for_synthid_is_not_made_the_other_watermarks_config():
+    def update():
+        config = transformers.GenerationConfig()
+        with contextlib.suppress(AttributeError):  # Stock cannot validate a dict.
+            config.update(watermarking_config={"ngram_len": 3, "keys": [1]})
+        return config.watermarking_config
+
+    assert_stands_aside(update, PATCH)

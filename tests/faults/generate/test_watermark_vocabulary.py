@@ -9,6 +9,7 @@ from tests.faults.pipelines import DOCUMENTS
 from tests.support import (
     DEVICE,
     SCORED,
+    as_subclass,
     assert_stands_aside,
     close,
     mends,
@@ -37,9 +38,21 @@ def test_the_scores_are_those_of_a_processor_made_by_hand():
 
 
 @only_where_needed(PATCH)
-def test_stocks_error_stays_where_guidance_would_keep_a_copy_of_the_model():
+@pytest.mark.parametrize(
+    "option", [{"guidance_scale": 2.0}, pytest.param({"prefill_chunk_size": 1}, marks=since("4.51.0"))]
+)
+def test_stocks_error_stays_where_guidance_would_keep_a_copy_of_the_model_or_chunks_would_be_wrong(option):
     pipeline = vision.documents()
     model, pixels = pipeline.model, DOCUMENTS.encode(pipeline, 0)["pixel_values"]
     call = {"decoder_input_ids": torch.tensor([[5]]), "watermarking_config": transformers.WatermarkingConfig()}
     with genfix.patched(only=PATCH), pytest.raises(AttributeError, match="vocab_size"):
-        model.generate(pixels, **call, guidance_scale=2.0, max_new_tokens=2)
+        model.generate(pixels, **call, **option, max_new_tokens=2)
+
+
+@only_where_needed(PATCH)
+def test_stocks_error_stays_where_a_subclass_would_see_a_copy_of_the_model():
+    pipeline = vision.documents()
+    model, pixels = as_subclass(pipeline.model), DOCUMENTS.encode(pipeline, 0)["pixel_values"]
+    call = {"decoder_input_ids": torch.tensor([[5]]), "watermarking_config": transformers.WatermarkingConfig()}
+    with genfix.patched(only=PATCH), pytest.raises(AttributeError, match="vocab_size"):
+        model.generate(pixels, **call, max_new_tokens=2)

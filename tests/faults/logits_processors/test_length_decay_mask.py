@@ -5,7 +5,9 @@ import torch
 from transformers import ExponentialDecayLengthPenalty, StoppingCriteriaList
 
 import genfix
+from genfix.faults.logits_processors.length_decay_mask.fix import _drafts_keep_the_fault
 from genfix.toys import answers, scripted_model
+from tests.faults.assisted_decoding.test_assisted_stop_beside_wrappers import stepwise_model
 from tests.faults.caches.calls import LONG, generate, model_of, new_tokens_alone, widths_of_passes
 from tests.faults.caches.pictures import FIRST, TURN, Chat
 from tests.support import (
@@ -185,3 +187,35 @@ def test_stocks_error_stays_where_the_model_misreads_a_prompt_of_one_token():
     options = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2, "do_sample": True}
     with genfix.patched(), pytest.raises(RuntimeError, match="probability tensor"):
         toy("lfm2").generate(torch.tensor([[5]]), max_new_tokens=4, **options)
+
+
+@since("4.49.0")
+@pytest.mark.parametrize(
+    ("release", "assistant", "stays"),
+    [
+        ("4.50.0", "gemma2", True),
+        ("4.51.0", "gemma2", True),
+        ("4.51.1", "gemma2", False),
+        ("4.50.0", "llama", False),
+        ("4.50.0", None, False),
+    ],
+)
+@pytest.mark.skipif(within("4.53.0"), reason="Gemma 2 no longer needs its own kind of cache")
+def test_stocks_early_end_stays_where_an_assistant_could_not_crop_its_cache(release, assistant, stays, monkeypatch):
+    model, call = model_of("llama"), {"assistant_model": assistant and model_of(assistant)}
+    call["generation_config"] = model.generation_config
+    monkeypatch.setattr("transformers.__version__", release)
+    assert _drafts_keep_the_fault(model, torch.tensor([LONG]), call) is stays
+
+
+def test_stocks_early_end_stays_where_the_model_cannot_read_a_draft():
+    model = stepwise_model()
+    assert _drafts_keep_the_fault(model, torch.tensor([LONG]), {"generation_config": model.generation_config})
+
+
+@since("4.49.0")
+@mends(PATCH, faulty=not within("5.19.0"), helped_by=["assisted-stop"])
+def test_the_minimum_holds_in_a_sampling_assistant():
+    model, assistant = (scripted_model(choices={"very": {"very": 3.0, "</s>": 0.0}}) for _ in range(2))
+    options = {"exponential_decay_length_penalty": (0, 3.0), "min_new_tokens": 4, "max_new_tokens": 4}
+    assert answers(model, "very", assistant_model=assistant, do_sample=True, **options) == ["very very very very"]

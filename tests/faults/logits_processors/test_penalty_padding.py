@@ -7,6 +7,7 @@ from transformers import LogitsProcessorList, RepetitionPenaltyLogitsProcessor
 
 import genfix
 from genfix import toys
+from genfix.faults.logits_processors.penalty_padding.fix import _padding_token
 from genfix.toys import EOS
 from tests.harm.neighbours import tracers
 from tests.support import (
@@ -205,3 +206,13 @@ def test_the_ban_passes_over_padding_until_a_row_has_ended():
     model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor([EOS]), -50))
     batched = scores(model, toys.batch(model, [5], [6, 7, 8]), no_repeat_ngram_size=1)
     close(batched[:1], scores(model, toys.batch(model, [5]), no_repeat_ngram_size=1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "prompt", "token"),
+    [("gpt2", [0, 5], 0), ("gpt2", [4, 5], None), ("gpt2", [0, 0, 5], None), ("t5", [0, 5], None)],
+)
+def test_padding_is_known_by_its_id_only_in_a_decoders_own_prompt(kind, prompt, token):
+    model = toys.random_model(kind)
+    call = {"encoder_input_ids": torch.tensor([prompt]), "generation_config": model.generation_config}
+    assert _padding_token(model, call, torch.tensor([[False, True]])) == token

@@ -1,6 +1,8 @@
 import pytest
 import torch
+import transformers
 
+import genfix
 from genfix import toys
 from tests.support import assert_same_as_stock, assert_stands_aside, embedded, mends, only_where_needed, within
 
@@ -75,3 +77,17 @@ def test_the_function_sees_each_samples_own_sequence():
 def test_near_miss_groups_of_one_beam():
     mode = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0, "num_return_sequences": 2}
     assert_stands_aside(lambda: first_tokens("gpt2", **mode), PATCH)
+
+
+@only_where_needed(PATCH)
+def test_a_loop_of_the_users_own_that_names_no_prompts_gets_each_samples_input():
+    model, config = toys.random_model(), transformers.GenerationConfig(do_sample=True, num_return_sequences=2)
+    vars(config).update(_eos_token_tensor=None, top_k=None, num_beams=1)
+    call = {
+        "input_ids_seq_length": 1,
+        "encoder_input_ids": None,
+        "logits_processor": transformers.LogitsProcessorList(),
+    }
+    with genfix.patched(only=PATCH):
+        processors = model._get_logits_processor(config, prefix_allowed_tokens_fn=lambda number, _: [number], **call)
+        assert processors(torch.full((4, 1), 5), torch.zeros(4, 9)).argmax(1).tolist() == [0, 0, 1, 1]

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 import torch
 import transformers
@@ -5,6 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import genfix
 from genfix import toys
+from genfix.faults.stop_strings.stop_strings_bytes.fix import _one_character_per_byte, init_criteria
 from tests.support import assert_same_as_stock, assert_stands_aside, hits_of, mends, needs, only_where_needed, since
 
 PATCH = "stop-strings-bytes"
@@ -84,3 +87,27 @@ def test_a_criterion_that_was_made_earlier_counts_a_hit_when_it_matches_bytes(st
     with genfix.patched(only=PATCH):
         criterion = transformers.StopStringCriteria(toys.tokenizer(), [stop])
     assert hits_of(PATCH, lambda: criterion(torch.tensor([[5, 9]]), None)) == hits
+
+
+@pytest.mark.parametrize("stops", [iter, lambda strings: [*strings, 5]])
+@only_where_needed(PATCH)
+def test_near_miss_stop_strings_that_are_no_list_of_strings_reach_stock_as_they_are(stops):
+    given, received = stops(["é"]), []
+    init_criteria(lambda *args: received.append(args[2]), None, toys.tokenizer(), given)
+    assert received[0] is given
+    assert next(iter(given)) == "é"
+
+
+@since("4.42.0")
+@only_where_needed(PATCH)
+def test_near_miss_a_development_build_that_matches_bytes_itself():
+    class Newer(transformers.StopStringCriteria):
+        _get_stop_string_matching_mode = None
+
+    assert_stands_aside(lambda: Newer(toys.tokenizer(), ["éa", "sky is"]).embedding_vec, PATCH)
+
+
+def test_each_byte_has_a_character_of_its_own_that_no_real_stop_string_has():
+    spelling = _one_character_per_byte(bytes(range(256)))
+    assert spelling[:128] == bytes(range(128)).decode()
+    assert (len(set(spelling)), set(map(unicodedata.category, spelling[128:]))) == (256, {"Co"})

@@ -1,7 +1,8 @@
 import pytest
+import transformers
 
 from genfix import toys
-from tests.support import assert_same_as_stock, assert_stands_aside, mends, since
+from tests.support import as_subclass, assert_same_as_stock, assert_stands_aside, mends, since
 
 PATCH = "stop-strings-no-eos"
 SCRIPT = "one two three STOP one"
@@ -42,3 +43,16 @@ def test_near_miss_no_stop_string_or_no_pad_token():
 @mends(PATCH)
 def test_two_rows_are_enough():
     assert answers("two", "three") == ["three STOP", "STOP <pad>"]
+
+
+def test_near_miss_a_list_that_combines_its_criteria_in_its_own_way():
+    class Own(transformers.StoppingCriteriaList):
+        pass
+
+    def criteria(self, *args, **kwargs):
+        return Own(type(self).__base__._get_stopping_criteria(self, *args, **kwargs))
+
+    model = as_subclass(toys.scripted_model(SCRIPT, eos=None), _get_stopping_criteria=criteria)
+    assert_stands_aside(
+        lambda: toys.answers(model, "two", "three", max_new_tokens=3, **toys.stop_string("STOP")), PATCH
+    )

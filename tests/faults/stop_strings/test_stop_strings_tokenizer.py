@@ -1,4 +1,5 @@
 import pytest
+import transformers
 
 import genfix
 from genfix import toys
@@ -77,3 +78,33 @@ def test_a_model_that_names_the_tokenizer_keeps_it_even_with_an_encoder():
     model, seen = as_subclass(toys.random_model("t5"), prepare_inputs_for_generation=prepare), []
     model.generate(**toys.batch(model, [5]), max_new_tokens=1, **toys.stop_string("xyz"))
     assert seen == [True]
+
+
+@only_where_needed("stop-strings-tokenizer")
+@mends("stop-strings-tokenizer")
+def test_a_forward_of_the_users_own_that_takes_no_other_keyword():
+    def forward(
+        self,
+        input_ids,
+        attention_mask=None,
+        past_key_values=None,
+        inputs_embeds=None,
+        position_ids=None,
+        cache_position=None,
+        use_cache=None,
+        return_dict=None,
+    ):
+        return type(self).__base__.forward(self, input_ids, attention_mask, past_key_values=past_key_values)
+
+    model = as_subclass(toys.scripted_model("one two STOP three"), forward=forward)
+    assert toys.answers(model, "one", max_new_tokens=3, **toys.stop_string("STOP")) == ["two STOP"]
+
+
+@only_where_needed("stop-strings-tokenizer")
+@mends("stop-strings-tokenizer")
+def test_an_encoder_decoder_whose_cache_is_switched_off():
+    model = toys.random_model("t5")
+    cache = transformers.EncoderDecoderCache(transformers.DynamicCache(), transformers.DynamicCache())
+    inputs = toys.batch(model, [5, 6]) | {"max_new_tokens": 1, "use_cache": False}
+    output = model.generate(**inputs, past_key_values=cache, **toys.stop_string("xyz"))
+    assert output.tolist() == model.generate(**inputs).tolist()

@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -117,3 +118,11 @@ def test_near_miss_a_token_that_settles_the_text_is_not_decoded_twice():
         return len(calls)
 
     assert_stands_aside(decodings, PATCH)
+
+
+@mends(PATCH)
+def test_a_tokenizer_that_can_only_decode():
+    tokenizer = toys.tokenizer()
+    decoder = SimpleNamespace(decode=tokenizer.decode)
+    pieces = iterated(decoder, [], tokenizer.encode("yes , no ."), clean_up_tokenization_spaces=True)
+    assert "".join(pieces) == "yes, no."
