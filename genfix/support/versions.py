@@ -96,7 +96,7 @@ def pipeline_resolves_generation_config(pipeline: Any, model: Any) -> bool:
 
 
 def text_pipeline_reads_dict_outputs() -> bool:
-    """From 4.52, the text-generation pipeline passes generate()'s other fields from `_forward` to `postprocess`."""
+    """From 4.49, the text-generation pipeline passes generate()'s other fields from `_forward` to `postprocess`."""
     return hasattr(sys.modules[TEXT_PIPELINE], "ModelOutput")
 
 

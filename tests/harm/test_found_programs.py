@@ -741,6 +741,14 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache(3, "new"),
         ),
         found(
+            ("4.57.0",),
+            "llava",
+            SAMPLING_ASSISTANT
+            | {"allowed": 3, "guidance_scale": 2.0, "negative": [[9, 4]], "stop_at": 2, "stop_remembers": "in a list"},
+            row=[-3, -1, *ROW[:2]],
+            cache=cache(0, filled_by="forward"),
+        ),
+        found(
             ("4.41.0", "4.45.0"),
             "xlm-roberta-xl as CAUSAL_LM",
             SAMPLING_ASSISTANT | {"stop_at": 3, "stop_remembers": "in a helper"},

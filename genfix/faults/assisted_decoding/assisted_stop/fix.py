@@ -16,7 +16,11 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
-from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, longest_shown_draft
+from genfix.faults.assisted_decoding.assisted_stop.draft_stops import (
+    DraftStops,
+    can_hide_drafts,
+    can_wait_for_acceptance,
+)
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
@@ -37,6 +41,7 @@ from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.versions import checks_drafts_for_a_stop
 
 _rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
+_draft_stops: ContextVar[DraftStops | None] = ContextVar("genfix_draft_stops", default=None)
 _is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
 
 
@@ -53,17 +58,21 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     may_stop_at_the_prompt = _later_rounds_may_raise(self, input_ids, call)
     # Stock stops early for a criterion that remembers a rejected draft. That stays where going on would be wrong.
     asks_as_stock = may_stop_at_the_prompt or _has_a_fault_behind_a_users_stop(self, input_ids, call)
+    drafts = DraftStops(
+        hides_drafts=can_hide_drafts(self, call), can_wait=can_wait_for_acceptance(call), asks_as_stock=asks_as_stock
+    )
     tracker = StopTracker(
         input_ids.shape[1],
         stream,
         cache,
-        DraftStops(longest_shown=longest_shown_draft(self, call), asks_as_stock=asks_as_stock),
+        drafts,
         is_synced=bool(call.get("synced_gpus")),
         may_stop_at_the_prompt=may_stop_at_the_prompt,
     )
     call["stopping_criteria"] = tracker.wrap(call["stopping_criteria"])
     with ExitStack() as stack:
         stack.callback(_rewinder.reset, _rewinder.set(cache))
+        stack.callback(_draft_stops.reset, _draft_stops.set(drafts))
         if stream is not None and has_no_foreign_wrapper(stock):
             call["streamer"] = stream
         elif stream is not None:
@@ -107,6 +116,11 @@ def _has_a_fault_behind_a_users_stop(model: Any, input_ids: Tensor, call: dict[s
 def _is_wholly_cached(input_ids: Tensor, cache: Any) -> bool:
     """Stock then raises in its first round. `reused-cache` may have taken the last token out by now."""
     return cache is not None and (CROPPED_CACHE.get() is cache or cached_length(cache) == input_ids.shape[1])
+
+
+def speculative_sampling(stock: Stock, /, **call: Any) -> Any:
+    drafts = _draft_stops.get()
+    return stock(**call) if drafts is None or not drafts.waiting.criteria else drafts.waiting.sample(stock, call)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -60,8 +60,9 @@ class StopTracker:
         self._cache.after_block()
         follows_a_hidden_draft = self._drafts.hidden_length == self.accepted_length - 1
         self._last_block = block = BlockStops(input_ids, start, scores, follows_a_hidden_draft=follows_a_hidden_draft)
+        known_stop = self._drafts.waiting.stop_length
         try:
-            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)))
+            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)), known_stop)
         except Exception:
             if self._stream is not None:
                 self._stream.release()  # Stock streams a block before a criterion can raise for it.
@@ -72,7 +73,8 @@ class StopTracker:
         if is_over:
             # Otherwise the last text that such a criterion passes on would be a draft.
             for criterion in filter(self._drafts.remembers_a_draft, criteria):
-                block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
+                if (length := start + _tokens_through_first_stop(block.in_the_text)) != known_stop:
+                    block.ask_about(criterion, length)
             last = input_ids.new_ones(1, dtype=torch.bool)
         else:
             last = criteria(input_ids, scores, **options)
