@@ -1,5 +1,6 @@
 """Tells whether a call of assisted decoding has a second fault. See `prompt_faults.py`."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,12 +38,20 @@ from genfix.support.recurrent_models import (
     misplaces_its_first_steps,
 )
 from genfix.support.switched_on import is_on
-from genfix.support.versions import is_before
+from genfix.support.versions import is_before, is_within
 
 
 def assistant_in(call: Mapping[str, Any]) -> Any:
     """The assistant model among the arguments of `_assisted_decoding`, or None."""
     return call.get("assistant_model") or getattr(call.get("candidate_generator"), "assistant_model", None)
+
+
+def assistant_fails_in_round_two(input_ids: Tensor, call: Mapping[str, Any]) -> bool:
+    """On these releases, one like Gemma 2 makes a `HybridCache`, and raises as it crops that for a second draft."""
+    assistant = assistant_in(call) if is_within("4.50", "4.53") else None
+    if assistant is None or not needs_a_hybrid_cache(assistant, sys.maxsize):
+        return False
+    return bool(call["generation_config"].max_length > input_ids.shape[1] + 2)  # The last token gets no draft.
 
 
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:

@@ -1,6 +1,5 @@
 """Tells how a model keeps its positions and its state, where that limits what a patch may do."""
 
-import sys
 from typing import Any
 
 from genfix.support.versions import is_before, is_within
@@ -80,11 +79,6 @@ def needs_a_hybrid_cache(model: Any, length: int) -> bool:
     text = text_config_of(model)
     wants_its_own = getattr(text, "cache_implementation", None) == "hybrid" and not hasattr(text, "layer_types")
     return wants_its_own and length > (getattr(text, "sliding_window", None) or length)
-
-
-def cannot_take_back_its_drafts(assistant: Any) -> bool:
-    """On these releases, an assistant like Gemma 2 makes a `HybridCache`, and raises as it crops that in round two."""
-    return assistant is not None and is_within("4.50", "4.53") and needs_a_hybrid_cache(assistant, sys.maxsize)
 
 
 def attends_to_the_whole_prompt(model: Any) -> bool:

@@ -1,5 +1,7 @@
 """`assisted-stop` with a sampling assistant, beside a criterion that cannot be copied."""
 
+import threading
+
 import pytest
 import torch
 from transformers import StoppingCriteriaList
@@ -7,7 +9,7 @@ from transformers.generation import utils
 
 import genfix
 from genfix import toys
-from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
+from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH
 from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     PROMPT_LENGTH,
     after_the_loop,
@@ -16,7 +18,7 @@ from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     last_word,
     sampled,
 )
-from tests.support import SCORED, assert_same_as_stock, mends
+from tests.support import SCORED, assert_same_as_stock, mends, within
 
 pytestmark = asks_about_drafts
 
@@ -76,13 +78,16 @@ def test_near_miss_a_tracer_of_the_sampling_sees_stocks_arguments_and_results(mo
     assert_same_as_stock(traced, PATCH)
 
 
-@pytest.mark.parametrize("text", ["two", "two STOP"])
-@mends(PATCH)
-def test_a_stop_inside_an_accepted_draft_ends_the_text_and_the_stream(text):
-    seen = []
-    criterion = at_the_word(text.split()[-1], seen)
-    assert after_the_loop(criterion, assistant_model=assistant(), do_sample=True, top_k=1, streamer=Collector()) == text
-    assert seen == text.split()
+@pytest.mark.skipif(not within("4.46.0", "4.50.0"), reason="only there does it sample without logits")
+def test_near_miss_an_assistant_with_another_tokenizer_is_tuned_as_on_stock():
+    def generate():
+        drafter = assistant("heuristic")
+        drafter.config.vocab_size += 1
+        tokenizers = {"tokenizer": toys.tokenizer(), "assistant_tokenizer": toys.tokenizer()}
+        text = after_the_loop(at_the_word("four"), assistant_model=drafter, do_sample=True, top_k=1, **tokenizers)
+        return text, drafter.generation_config.num_assistant_tokens
+
+    assert_same_as_stock(generate, PATCH)
 
 
 @mends(PATCH)
@@ -94,26 +99,17 @@ def test_a_stop_in_a_rejected_draft_is_never_seen():
     assert seen[:8] == text.split()
 
 
-@pytest.mark.parametrize("words", [("STOP", "two"), ("two", "STOP")])
-@mends(PATCH)
-def test_the_first_stop_of_several_criteria_counts(words):
-    model = toys.scripted_model(LOOP)
-    options = {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 8}
-    criteria = StoppingCriteriaList(map(at_the_word, words))
-    output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
-    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two"
+def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():
+    model, request = toys.scripted_model(LOOP), threading.Event()
+    hook = model.register_forward_hook(lambda *_: (request.set(), hook.remove())[1])
 
+    def take_the_request(*_):
+        is_set = request.is_set()
+        request.clear()
+        return is_set
 
-@mends(PATCH)
-def test_a_criterion_that_needs_two_new_tokens_is_asked_again():
-    criterion = remembering(lambda input_ids: toys.spell(input_ids[:, PROMPT_LENGTH + 1]) == "STOP")
-    assert sampled(criterion) == "two STOP"
-
-
-@pytest.mark.parametrize("error", [TimeoutError, IndexError])
-def test_a_criterions_own_error_ends_the_call(error):
-    def raising(*_):
-        raise error
-
-    with genfix.patched(PATCH), pytest.raises(error):
-        sampled(raising)
+    options = {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12}
+    with genfix.patched(PATCH):
+        criteria = StoppingCriteriaList([take_the_request])
+        output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
+    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two STOP three"

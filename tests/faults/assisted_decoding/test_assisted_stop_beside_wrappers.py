@@ -19,7 +19,7 @@ from genfix import toys
 from genfix.faults.assisted_decoding.assisted_stop import fix
 from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
-from genfix.faults.assisted_decoding.assisted_stop.draft_stops import can_hide_drafts
+from genfix.faults.assisted_decoding.assisted_stop.draft_stops import longest_shown_draft
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
 from genfix.support.cache.cache_state import layer_tensors
 from genfix.support.multimodal.second_faults import CROPPED_CACHE
@@ -187,7 +187,7 @@ def test_drafts_are_hidden_only_where_one_more_token_changes_no_draw_and_no_late
     config = GenerationConfig()
     vars(config).update(options)
     call = {"generation_config": config, "assistant_model": options.get("assistant_model") and helper}
-    assert can_hide_drafts(model, call) is is_hidden
+    assert longest_shown_draft(model, call) == (0 if is_hidden else float("inf"))
 
 
 def stepwise_model():
@@ -257,4 +257,4 @@ def test_a_drafter_that_explains_a_missing_eos_explains_no_other_error():
 
 def test_sampling_is_also_read_from_the_arguments_of_a_loop_that_gets_no_config():
     call = {"candidate_generator": SimpleNamespace(assistant_model=toys.as_assistant(assistant()))}
-    assert [can_hide_drafts(None, {**call, "do_sample": is_sampled}) for is_sampled in (False, True)] == [True, False]
+    assert [longest_shown_draft(None, {**call, "do_sample": one}) for one in (False, True)] == [0, float("inf")]

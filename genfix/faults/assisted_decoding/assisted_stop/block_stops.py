@@ -28,11 +28,8 @@ class BlockStops:
         self._certain = input_ids.new_zeros(self._count, dtype=torch.bool)
         self._asked: list[_Asked] = []
 
-    def ask(self, criteria: list[Any], known_stop: int | None = None) -> bool:
-        """Whether a stop is known. A criterion may pass its tokens on, so it is shown none after that.
-
-        `known_stop` is the length at which another criterion has stopped already.
-        """
+    def ask(self, criteria: list[Any]) -> bool:
+        """Whether a stop is known. A criterion may pass its tokens on, so it is shown none after that."""
         ids, start = self._ids, self._start
         for criterion in criteria if self._count else ():
             # Nearly every call has these two criteria, so they are evaluated for the whole block at once.
@@ -44,11 +41,7 @@ class BlockStops:
                 self._certain = self._certain | (lengths >= criterion.max_length)
             elif kind != "MaxTimeCriteria":  # Once the time is up, it would stop at any token. They all came at once.
                 self._asked.append(_Asked(criterion, torch.zeros_like(self._certain)))
-        if known_stop is None or known_stop == ids.shape[1]:
-            return bool(self._asked) and any(map(self._ask_all, range(self._count)))
-        self._certain[known_stop - start - 1] = True
-        any(map(self._ask_all, range(known_stop - start)))  # One of these may stop even sooner.
-        return True
+        return bool(self._asked) and any(map(self._ask_all, range(self._count)))
 
     def ask_about(self, criterion: Any, length: int) -> Any:
         scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]
@@ -85,7 +78,7 @@ class BlockStops:
             except Exception as error:
                 if place and self.in_the_text[:place].any():  # Plain decoding would not have come this far.
                     return True
-                if not may_need_more_tokens(error):
+                if not _may_need_more_tokens(error):
                     raise
                 continue
             asked.has_changed |= memory is not None and memory.has_changed()
@@ -110,6 +103,6 @@ class BlockStops:
         return asked.had_stopped
 
 
-def may_need_more_tokens(error: Exception) -> bool:
+def _may_need_more_tokens(error: Exception) -> bool:
     """A later question may find enough. Any other error is the criterion's way to end the call."""
     return isinstance(error, IndexError) or (type(error) is RuntimeError and "size" in str(error))

@@ -2,41 +2,48 @@
 
 A criterion with a memory cannot go back from the end of a draft to its first token. The answer only saves the token
 after the draft, which the patch can cut off. So the user's criteria are left out where that token changes nothing else,
-and see each token once, as in plain decoding. Elsewhere a copy answers. A criterion that cannot be copied waits
-for an accepted draft where it can, and otherwise answers itself, as on stock.
+and see each token once, as in plain decoding. Elsewhere a copy answers, or else the criterion itself: with
+sampling once the draft is accepted, and otherwise as on stock.
 """
 
-from contextlib import suppress
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
-from genfix.faults.assisted_decoding.assisted_stop.waiting_criteria import WaitingCriteria
-from genfix.support.ownership import is_transformers_own
+from genfix.faults.assisted_decoding.assisted_stop.sampling import is_sampled
 from genfix.support.versions import is_before
 
 
-def can_hide_drafts(model: Any, call: dict[str, Any]) -> bool:
-    """After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls."""
-    if (assistant := _assistant_in(model, call)) is None:
-        return True
-    if _raises_on_stock(call):  # Then there are no draws or drafts of stock to keep.
-        return True
-    return not _is_sampled(call) and not _learns_from_the_call(getattr(assistant, "generation_config", None))
+def longest_shown_draft(model: Any, call: dict[str, Any]) -> float:
+    """The length of the longest text with a draft that the user's criteria are asked about.
+
+    After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls. That matters
+    only where stock can accept the whole draft.
+    """
+    if (assistant := _assistant_in(model, call)) is None or _raises_on_stock(call):
+        return 0
+    if is_sampled(call):
+        return _longest_sample_of_stock(call)
+    return math.inf if _learns_from_the_call(getattr(assistant, "generation_config", None)) else 0
 
 
-def can_wait_for_acceptance(call: dict[str, Any]) -> bool:
-    """Whether the draft goes to stock's own `_speculative_sampling`, with no one else to see its arguments."""
-    from transformers.generation import utils
-
-    return _is_sampled(call) and is_transformers_own(utils._speculative_sampling)
-
-
-def _is_sampled(call: dict[str, Any]) -> bool:
-    return bool(call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False))
+def _longest_sample_of_stock(call: dict[str, Any]) -> float:
+    """Stock's length penalty turns the score of a masked EOS into NaN, on which sampling raises."""
+    processors = {type(one).__name__: one for one in call.get("logits_processor") or ()}
+    penalty = processors.get("ExponentialDecayLengthPenalty")
+    if penalty is None or not all(type(one).__module__.startswith("transformers.") for one in processors.values()):
+        return math.inf
+    if processors.keys() & {"InfNanRemoveLogitsProcessor", "SuppressTokensLogitsProcessor"}:  # They may take it out.
+        return math.inf
+    length: int = penalty.regulation_start + 1
+    return length if getattr(processors.get("MinLengthLogitsProcessor"), "min_length", 0) > length else math.inf
 
 
 def _raises_on_stock(call: dict[str, Any]) -> bool:
@@ -69,39 +76,52 @@ def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
 
 
 class DraftStops:
-    def __init__(self, *, hides_drafts: bool, can_wait: bool, asks_as_stock: bool) -> None:
-        self._hides_drafts, self._can_wait, self._asks_as_stock = hides_drafts, can_wait, asks_as_stock
-        self.waiting = WaitingCriteria()
+    def __init__(self, *, longest_shown: float, can_wait: bool, asks_as_stock: bool) -> None:
+        self._longest_shown, self._can_wait, self._asks_as_stock = longest_shown, can_wait, asks_as_stock
         self.hidden_length: int | None = None
         self._remembering: set[int] = set()
+        # In this round: the criteria that wait for the draft to be accepted, and what they have said then.
+        self.waiting: list[Any] = []
+        self.accepted_stop: Tensor | bool = False
 
     def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any], *, is_empty: bool) -> Any:
-        self.waiting = WaitingCriteria()
+        self.waiting, self.accepted_stop = [], False
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
         # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
-        if self._hides_drafts or is_empty:
+        if input_ids.shape[1] > self._longest_shown or is_empty:
             self.hidden_length = input_ids.shape[1]
             return type(criteria)(filter(is_stocks_criterion, criteria))(input_ids, scores, **options)
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
         return type(criteria)(askers)(input_ids, scores, **options)
 
+    def ask_the_waiting(self, input_ids: Tensor) -> Tensor:
+        stop = input_ids.new_zeros(1, dtype=torch.bool)
+        for criterion in self.waiting:
+            with self._noting_a_change(criterion):
+                stop = stop | criterion(input_ids, None)
+        self.accepted_stop = stop
+        return stop
+
     def remembers_a_draft(self, criterion: Any) -> bool:
-        has_waited = any(one is criterion for one in self.waiting.criteria)
-        return id(criterion) in (self.waiting.remembering if has_waited else self._remembering)
+        return id(criterion) in self._remembering
 
     def _ask_a_users(self, criterion: Any, /, *args: Any, **options: Any) -> Any:
-        memory = Memory(criterion)  # A copy too can change a number that its class or its module holds.
-        answer = self._ask_a_copy_or_itself(criterion, args, options)
-        if memory.has_changed():
-            self._remembering.add(id(criterion))
-        return answer
-
-    def _ask_a_copy_or_itself(self, criterion: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         with suppress(Exception):  # A copy may look itself up somewhere. If the error is its own, it comes again.
-            if id(criterion) not in self._remembering and (copy := independent_copy(criterion)) is not None:
-                return copy(*args, **options)
+            if not self.remembers_a_draft(criterion) and (copy := independent_copy(criterion)) is not None:
+                with self._noting_a_change(criterion):  # A copy too can change what its class or its module holds.
+                    return copy(*args, **options)
         if self._can_wait:
-            self.waiting.criteria.append(criterion)
+            self.waiting.append(criterion)
             return False
-        return criterion(*args, **options)
+        with self._noting_a_change(criterion):
+            return criterion(*args, **options)
+
+    @contextmanager
+    def _noting_a_change(self, criterion: Any) -> Iterator[None]:
+        memory = Memory(criterion)
+        try:
+            yield
+        finally:
+            if memory.has_changed():
+                self._remembering.add(id(criterion))

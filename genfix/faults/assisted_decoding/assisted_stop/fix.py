@@ -16,20 +16,16 @@ from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
-from genfix.faults.assisted_decoding.assisted_stop.draft_stops import (
-    DraftStops,
-    can_hide_drafts,
-    can_wait_for_acceptance,
-)
+from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, longest_shown_draft
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
+from genfix.faults.assisted_decoding.assisted_stop.sampling import can_ask_after_acceptance, sample_and_then_ask
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
-from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
+from genfix.support.drafts import assistant_fails_in_round_two, has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.model_state import (
-    cannot_take_back_its_drafts,
     learned_position_count,
     needs_a_picture_for_several_ids,
     soft_prompt_length,
@@ -59,7 +55,9 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     # Stock stops early for a criterion that remembers a rejected draft. That stays where going on would be wrong.
     asks_as_stock = may_stop_at_the_prompt or _has_a_fault_behind_a_users_stop(self, input_ids, call)
     drafts = DraftStops(
-        hides_drafts=can_hide_drafts(self, call), can_wait=can_wait_for_acceptance(call), asks_as_stock=asks_as_stock
+        longest_shown=longest_shown_draft(self, call),
+        can_wait=can_ask_after_acceptance(call),
+        asks_as_stock=asks_as_stock,
     )
     tracker = StopTracker(
         input_ids.shape[1],
@@ -94,7 +92,7 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
         return True
     skips_drafts = takes_one_token_at_a_time(model) and not model.config.is_encoder_decoder
     has_one_round = (
-        skips_drafts or needs_a_picture_for_several_ids(model) or cannot_take_back_its_drafts(assistant_in(call))
+        skips_drafts or needs_a_picture_for_several_ids(model) or assistant_fails_in_round_two(input_ids, call)
     )
     if has_one_round and not _is_wholly_cached(input_ids, cache_in(call)):
         return getattr(config, "max_length", None) != input_ids.shape[1] + 1
@@ -119,8 +117,9 @@ def _is_wholly_cached(input_ids: Tensor, cache: Any) -> bool:
 
 
 def speculative_sampling(stock: Stock, /, **call: Any) -> Any:
-    drafts = _draft_stops.get()
-    return stock(**call) if drafts is None or not drafts.waiting.criteria else drafts.waiting.sample(stock, call)
+    if (drafts := _draft_stops.get()) is None or not drafts.waiting:
+        return stock(**call)
+    return sample_and_then_ask(stock, call, drafts.ask_the_waiting)
 
 
 def crop_cache(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -60,9 +60,8 @@ class StopTracker:
         self._cache.after_block()
         follows_a_hidden_draft = self._drafts.hidden_length == self.accepted_length - 1
         self._last_block = block = BlockStops(input_ids, start, scores, follows_a_hidden_draft=follows_a_hidden_draft)
-        known_stop = self._drafts.waiting.stop_length
         try:
-            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)), known_stop)
+            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)))
         except Exception:
             if self._stream is not None:
                 self._stream.release()  # Stock streams a block before a criterion can raise for it.
@@ -73,11 +72,11 @@ class StopTracker:
         if is_over:
             # Otherwise the last text that such a criterion passes on would be a draft.
             for criterion in filter(self._drafts.remembers_a_draft, criteria):
-                if (length := start + _tokens_through_first_stop(block.in_the_text)) != known_stop:
-                    block.ask_about(criterion, length)
+                block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
             last = input_ids.new_ones(1, dtype=torch.bool)
         else:
-            last = criteria(input_ids, scores, **options)
+            # A criterion that takes a request to stop, as by clearing an event, says so only once.
+            last = criteria(input_ids, scores, **options) | self._drafts.accepted_stop
         self._stops.append(torch.cat([block.as_answered, last.flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.default_processors import default_processors
-from genfix.support.drafts import assistant_in, has_draft_fault, loop_has_draft_fault
+from genfix.support.drafts import assistant_fails_in_round_two, assistant_in, has_draft_fault, loop_has_draft_fault
 from genfix.support.hits import hit
-from genfix.support.model_state import cannot_take_back_its_drafts, takes_one_token_at_a_time
+from genfix.support.model_state import takes_one_token_at_a_time
 from genfix.support.ownership import Stock, runs_only_transformers
 from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.versions import is_before
@@ -60,7 +60,7 @@ def _drafts_keep_the_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) 
     if call["generation_config"].do_sample:
         return loop_has_draft_fault(model, input_ids, call)
     # Greedy decoding has no error to keep. But its early end keeps these calls from raising on a later draft.
-    if takes_one_token_at_a_time(model) or cannot_take_back_its_drafts(assistant_in(call)):
+    if takes_one_token_at_a_time(model) or assistant_fails_in_round_two(input_ids, call):
         return True
     has_only_tuples = not is_before("4.46") and not model._supports_default_dynamic_cache()
     return has_only_tuples and has_embeddings_beside_a_tuple_cache(call)
