@@ -23,7 +23,7 @@ def penalised(criterion, start=0, **options):
     return after_the_loop(criterion, assistant_model=assistant(), do_sample=True, top_k=1, **options)
 
 
-@pytest.mark.skipif(within("4.57.0", "5.0.0"), reason="stock's assistant refuses any minimum length")
+@pytest.mark.skipif(within("4.57.0", "5.3.0"), reason="stock's assistant refuses any minimum length")
 @pytest.mark.parametrize(
     "options",
     [

@@ -2,6 +2,7 @@ import math
 
 import pytest
 import torch
+import transformers
 from transformers import ExponentialDecayLengthPenalty, StoppingCriteriaList
 
 import genfix
@@ -191,20 +192,12 @@ def test_stocks_error_stays_where_the_model_misreads_a_prompt_of_one_token():
 
 @since("4.49.0")
 @pytest.mark.parametrize(
-    ("release", "assistant", "stays"),
-    [
-        ("4.50.0", "gemma2", True),
-        ("4.51.0", "gemma2", True),
-        ("4.51.1", "gemma2", False),
-        ("4.50.0", "llama", False),
-        ("4.50.0", None, False),
-    ],
+    ("assistant", "new_tokens", "stays"),
+    [("gemma2", 3, within("4.50.0", "4.53.0")), ("gemma2", 2, False), ("llama", 3, False), (None, 3, False)],
 )
-@pytest.mark.skipif(within("4.53.0"), reason="Gemma 2 no longer needs its own kind of cache")
-def test_stocks_early_end_stays_where_an_assistant_could_not_crop_its_cache(release, assistant, stays, monkeypatch):
+def test_stocks_early_end_stays_where_an_assistant_could_not_crop_its_cache(assistant, new_tokens, stays):
     model, call = model_of("llama"), {"assistant_model": assistant and model_of(assistant)}
-    call["generation_config"] = model.generation_config
-    monkeypatch.setattr("transformers.__version__", release)
+    call["generation_config"] = transformers.GenerationConfig(max_length=len(LONG) + new_tokens)
     assert _drafts_keep_the_fault(model, torch.tensor([LONG]), call) is stays
 
 
