@@ -749,6 +749,14 @@ def found(releases, model, options, *, row=ROW, **more):
             cache=cache(0, filled_by="forward"),
         ),
         found(
+            ("4.44.0",),
+            "mistral",
+            {"assistant_model": "other", "guidance_scale": 2.0, "eos_token_id": [*range(2, 14)]}
+            | {"max_new_tokens": 3, "stop_at": 2, "stop_remembers": "in a closure"},
+            row=ROW[:1],
+            cache=cache(0),
+        ),
+        found(
             ("4.41.0", "4.45.0"),
             "xlm-roberta-xl as CAUSAL_LM",
             SAMPLING_ASSISTANT | {"stop_at": 3, "stop_remembers": "in a helper"},

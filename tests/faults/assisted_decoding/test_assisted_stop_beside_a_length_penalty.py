@@ -12,7 +12,7 @@ from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     assistant,
     last_word,
 )
-from tests.support import assert_same_as_stock, within
+from tests.support import assert_same_as_stock, since, within
 
 EOS = toys.scripted_model(LOOP).generation_config.eos_token_id
 pytestmark = asks_about_drafts
@@ -29,11 +29,12 @@ def penalised(criterion, start=0, **options):
     [
         {"start": 2},
         {"min_new_tokens": 1},
+        {"exponential_decay_length_penalty": (0, 0.9)},
         {"remove_invalid_values": True},
         {"suppress_tokens": [EOS]},
         {"logits_processor": [lambda _, scores: scores.nan_to_num(-1e9)]},
     ],
-    ids=["a draft that ends first", "a minimum that ends first", "no NaN", "EOS is masked again", "a user's mask"],
+    ids=["a short draft", "a short minimum", "a factor under 1", "no NaN", "EOS is masked again", "a user's mask"],
 )
 def test_near_miss_no_token_is_drawn_after_a_draft_that_ends_at_the_stop(options):
     def generate():
@@ -43,6 +44,7 @@ def test_near_miss_no_token_is_drawn_after_a_draft_that_ends_at_the_stop(options
     assert_same_as_stock(generate, PATCH)
 
 
+@since("4.41.0")
 @pytest.mark.parametrize("options", [{"start": 1}, {"min_new_tokens": 2}])
 def test_a_draft_that_stock_cannot_accept_is_not_shown(options):
     lengths = []

@@ -9,7 +9,7 @@ from transformers.generation import utils
 
 import genfix
 from genfix import toys
-from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH
+from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     PROMPT_LENGTH,
     after_the_loop,
@@ -60,6 +60,19 @@ def test_near_miss_a_criterion_that_never_stops_keeps_every_draw(noise):
 def test_near_miss_a_stop_at_the_end_of_a_block_keeps_every_draw(word):
     assert sampled(at_the_word(word)).endswith(word)
     assert_same_as_stock(lambda: sampled(at_the_word(word)), PATCH)
+
+
+def test_near_miss_a_stop_that_the_streamed_text_takes_back():
+    def generate():
+        streamer = Collector()
+
+        def criterion(input_ids, *_):
+            return last_word(input_ids) == "three" and len(streamer.ids) == PROMPT_LENGTH
+
+        return after_the_loop(criterion, assistant_model=assistant(), do_sample=True, top_k=1, streamer=streamer)
+
+    assert len(generate().split()) == 8
+    assert_same_as_stock(generate, PATCH)
 
 
 def test_near_miss_a_tracer_of_the_sampling_sees_stocks_arguments_and_results(monkeypatch):

@@ -12,12 +12,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 from genfix.faults.assisted_decoding.assisted_stop.sampling import is_sampled
+from genfix.support.cache.cache_state import cache_in
+from genfix.support.multimodal.second_faults import CROPPED_CACHE
 from genfix.support.versions import is_before
 
 
@@ -36,18 +37,26 @@ def longest_shown_draft(model: Any, call: dict[str, Any]) -> float:
 
 def _longest_sample_of_stock(call: dict[str, Any]) -> float:
     """Stock's length penalty turns the score of a masked EOS into NaN, on which sampling raises."""
-    processors = {type(one).__name__: one for one in call.get("logits_processor") or ()}
+    decay = getattr(call.get("generation_config"), "exponential_decay_length_penalty", None)
+    if not decay or decay[1] < 1:
+        return math.inf
+    processors = {type(one).__name__: one for one in call["logits_processor"]}
     penalty = processors.get("ExponentialDecayLengthPenalty")
     if penalty is None or not all(type(one).__module__.startswith("transformers.") for one in processors.values()):
         return math.inf
     if processors.keys() & {"InfNanRemoveLogitsProcessor", "SuppressTokensLogitsProcessor"}:  # They may take it out.
         return math.inf
     length: int = penalty.regulation_start + 1
-    return length if getattr(processors.get("MinLengthLogitsProcessor"), "min_length", 0) > length else math.inf
+    return length if (call["generation_config"].min_length or 0) > length else math.inf
 
 
 def _raises_on_stock(call: dict[str, Any]) -> bool:
-    """The assistant fails on stop strings, and on a minimum length where the loop of 4.57 makes its generator."""
+    """The assistant fails on stop strings, and on a minimum length where the loop of 4.57 makes its generator.
+
+    Before 5.3, the loop fails on a cache of the whole prompt, which `reused-cache` has cropped by now.
+    """
+    if (cropped := CROPPED_CACHE.get()) is not None and cropped is cache_in(call) and is_before("5.3"):
+        return True
     config = call.get("generation_config")
     refuses_a_minimum = "candidate_generator" not in call and is_before("5.0")
     return bool(getattr(config, "stop_strings", None) or (refuses_a_minimum and getattr(config, "min_length", 0)))
@@ -80,12 +89,11 @@ class DraftStops:
         self._longest_shown, self._can_wait, self._asks_as_stock = longest_shown, can_wait, asks_as_stock
         self.hidden_length: int | None = None
         self._remembering: set[int] = set()
-        # In this round: the criteria that wait for the draft to be accepted, and what they have said then.
-        self.waiting: list[Any] = []
-        self.accepted_stop: Tensor | bool = False
+        self.waiting: list[Any] = []  # The criteria that wait for this round's draft to be accepted.
+        self.has_taken_a_request = False
 
     def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any], *, is_empty: bool) -> Any:
-        self.waiting, self.accepted_stop = [], False
+        self.waiting = []
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
         # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
@@ -95,13 +103,16 @@ class DraftStops:
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
         return type(criteria)(askers)(input_ids, scores, **options)
 
-    def ask_the_waiting(self, input_ids: Tensor) -> Tensor:
-        stop = input_ids.new_zeros(1, dtype=torch.bool)
+    def ask_the_waiting(self, input_ids: Tensor) -> bool:
+        """The loop asks again at the block's end, with the scores and the streamed text, and that answer counts."""
+        has_a_stop = False
         for criterion in self.waiting:
             with self._noting_a_change(criterion):
-                stop = stop | criterion(input_ids, None)
-        self.accepted_stop = stop
-        return stop
+                if criterion(input_ids, None):
+                    has_a_stop = True
+                    # One that takes a request to stop, as by clearing an event, will not say so again.
+                    self.has_taken_a_request |= not criterion(input_ids, None)
+        return has_a_stop
 
     def remembers_a_draft(self, criterion: Any) -> bool:
         return id(criterion) in self._remembering

@@ -75,8 +75,7 @@ class StopTracker:
                 block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
             last = input_ids.new_ones(1, dtype=torch.bool)
         else:
-            # A criterion that takes a request to stop, as by clearing an event, says so only once.
-            last = criteria(input_ids, scores, **options) | self._drafts.accepted_stop
+            last = criteria(input_ids, scores, **options) | self._drafts.has_taken_a_request
         self._stops.append(torch.cat([block.as_answered, last.flatten()]))
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()
