@@ -756,6 +756,7 @@ def found(releases, model, options, *, row=ROW, **more):
             row=ROW[:1],
             cache=cache(0),
         ),
+        found(("4.52.0", "4.53.0"), "qwen2-audio", LOOKUP, row=[-1, 5], cache=cache(3, "new with both")),
         found(
             ("4.41.0", "4.45.0"),
             "xlm-roberta-xl as CAUSAL_LM",

@@ -31,7 +31,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     first_new = first_uncached(input_ids, call, call["generation_config"])
     has_passed_validation = _refuses_a_cache(self) and is_dynamic(cache_in(call))
     if (
-        first_new is None
+        (first_new is None or "candidate_generator" in call)  # Drafts misplace new tokens, whatever their positions.
         and has_passed_validation
         and gives_only_new_tokens(input_ids, call, call["generation_config"])
     ):
