@@ -21,7 +21,7 @@ from transformers import StoppingCriteria, StoppingCriteriaList
 import genfix
 from genfix import toys
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
-from tests.support import assert_same_as_stock, mends, within
+from tests.support import assert_same_as_stock, mends, since, within
 
 PROMPT_LENGTH = len(LOOP.split())
 asks_about_drafts = pytest.mark.skipif(within("5.18.0"), reason="stock shows the criteria no draft, and runs on")
@@ -489,7 +489,7 @@ def test_sampling_with_a_dataclass_that_notes_its_text():
     assert sampled(Noting([["STOP"], ["sky"]])) == "two STOP"
 
 
-@pytest.mark.parametrize("option", ["stop_strings", "min_new_tokens"])
+@pytest.mark.parametrize("option", [pytest.param("stop_strings", marks=since("4.41.0")), "min_new_tokens"])
 @mends(PATCH)
 def test_a_closure_with_a_memory_stops_in_a_call_that_stock_refuses(option):
     if option == "min_new_tokens" and not within("4.57.0", "5.0.0"):
