@@ -138,7 +138,7 @@ def test_dicts_as_the_text_or_in_a_tuple(task, name, container):
 
 
 @each(IMAGE_TEXT)
-@mends(PATCH)
+@mends(PATCH, faulty=within("4.52.0"))
 def test_dicts_from_a_column_of_a_dataset(task):
     column = KeyDataset([{"input": item} for item in pictures_with_texts()], "input")
     results = task.build()(column, max_new_tokens=4, return_full_text=False)

@@ -39,7 +39,7 @@ def test_each_row_stops_at_the_whole_string_alone(task):
 def test_a_stop_in_the_constructor_and_its_pickle(task):
     ((whole,),) = task.right(WORDS, 1)
     stop = " ".join(whole.split()[:2])
-    pipe = task.build(stop_sequence=stop, **task.passing(WORDS))
+    pipe = task.build(stop_sequence=stop, **task.passing(dict(WORDS)))  # Stock writes its EOS into that dict.
     assert b"genfix" not in pickle.dumps((pipe._forward_params, vars(pipe).get("_stop_sequence")))
     assert texts(task.call(pipe, task.items(1))) == [[stop]]
 
