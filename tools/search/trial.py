@@ -255,7 +255,9 @@ class Trial:
         program = {**self._program, "cache": {**self._program["cache"], "next_turn": "plain"}}
         chat = Trial(program, self._patches, self._commit)
         turns = zip(chat._stock[1:], chat.patched[1:], strict=False)
-        return any(chat._grade(theirs) is not Grade.RIGHT is chat._grade(ours) for theirs, ours in turns)
+        return any(
+            chat._grade(ours) is Grade.RIGHT and chat._grade(stocks) is not Grade.RIGHT for stocks, ours in turns
+        )
 
     def _stock_gives_it_at_other_times(self, outcomes):
         """What stock gets wrong in continuous batching depends on when the loop's thread sees each request."""

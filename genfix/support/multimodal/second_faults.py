@@ -33,6 +33,11 @@ HAS_RIGHT_POSITIONS: ContextVar[bool] = ContextVar("genfix_right_positions", def
 CROPPED_CACHE: ContextVar[Any] = ContextVar("genfix_cropped_cache", default=None)
 
 
+def was_cropped(cache: Any) -> bool:
+    """Whether `reused-cache` has taken the prompt's last token out of this cache for the current call."""
+    return cache is not None and CROPPED_CACHE.get() is cache
+
+
 def has_multimodal_fault(model: Any, input_ids: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
     """`input_ids` and `model_kwargs` are as generate() has repeated them for the beams."""
     if not placeholder_ids(model) or input_ids.dim() != 2:

@@ -1,14 +1,12 @@
 """Each beam is traced to the row that it continues."""
 
-from contextvars import copy_context
-
 import pytest
 import torch
 from transformers import GenerationConfig
 
 from genfix import toys
 from genfix.support.beams import BeamParents, runs_past_stop_strings, uses_beam_scorer
-from genfix.support.switched_on import PATCHES_OF_THE_CALL
+from tests.faults.caches.loops import as_in_a_call_with
 from tests.support import within
 
 
@@ -45,7 +43,7 @@ def test_one_beam_needs_no_scorer(beams):
     ],
 )
 def test_only_plain_beams_with_a_pad_token_are_kept_from_running_past_a_stop_string(options, is_corrected, runs_past):
-    config, call = GenerationConfig(), copy_context()
+    config = GenerationConfig()
     vars(config).update({"num_beams": 2, "stop_strings": ["sky"], "pad_token_id": 0, **options})
-    call.run(PATCHES_OF_THE_CALL.set, frozenset(["scorer-stop-strings"] * is_corrected))
-    assert call.run(runs_past_stop_strings, toys.random_model(), config) is runs_past
+    with as_in_a_call_with(*["scorer-stop-strings"] * is_corrected):
+        assert runs_past_stop_strings(toys.random_model(), config) is runs_past

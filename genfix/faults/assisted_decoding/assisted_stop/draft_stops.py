@@ -18,7 +18,7 @@ from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_c
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 from genfix.faults.assisted_decoding.assisted_stop.sampling import is_sampled
 from genfix.support.cache.cache_state import cache_in
-from genfix.support.multimodal.second_faults import CROPPED_CACHE
+from genfix.support.multimodal.second_faults import was_cropped
 from genfix.support.versions import is_before
 
 
@@ -55,7 +55,7 @@ def _raises_on_stock(call: dict[str, Any]) -> bool:
 
     Before 5.3, the loop fails on a cache of the whole prompt, which `reused-cache` has cropped by now.
     """
-    if (cropped := CROPPED_CACHE.get()) is not None and cropped is cache_in(call) and is_before("5.3"):
+    if was_cropped(cache_in(call)) and is_before("5.3"):
         return True
     config = call.get("generation_config")
     refuses_a_minimum = "candidate_generator" not in call and is_before("5.0")

@@ -31,7 +31,7 @@ from genfix.support.model_state import (
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
-from genfix.support.multimodal.second_faults import CROPPED_CACHE
+from genfix.support.multimodal.second_faults import was_cropped
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.versions import checks_drafts_for_a_stop
@@ -113,7 +113,7 @@ def _has_a_fault_behind_a_users_stop(model: Any, input_ids: Tensor, call: dict[s
 
 def _is_wholly_cached(input_ids: Tensor, cache: Any) -> bool:
     """Stock then raises in its first round. `reused-cache` may have taken the last token out by now."""
-    return cache is not None and (CROPPED_CACHE.get() is cache or cached_length(cache) == input_ids.shape[1])
+    return was_cropped(cache) or (cache is not None and cached_length(cache) == input_ids.shape[1])
 
 
 def speculative_sampling(stock: Stock, /, **call: Any) -> Any:
