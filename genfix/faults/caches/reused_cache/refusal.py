@@ -11,6 +11,7 @@ from torch import Tensor
 
 from genfix.faults.caches.reused_cache import limits
 from genfix.support.cache.cache_state import (
+    DYNAMIC_LAYERS,
     cache_batch_size,
     cache_in,
     cached_length,
@@ -24,6 +25,7 @@ from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_ne
 from genfix.support.cache.snapshot import snapshot
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.recurrent_models import ignores_cached_state
 from genfix.support.versions import computes_cache_position, has_drafts, is_before, passes_next_sequence_length
 
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
@@ -133,9 +135,17 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
         return False
     length_after = cached + _fed_count(model, input_ids, call, cached)
-    can_be_put_back = is_dynamic(cache, or_a_subclass=True) or _has_free_slots(cache, length_after)
+    if ignores_cached_state(model):  # Its state starts afresh, so the pass must read the whole prompt.
+        is_in_order = 1 < prompt_length(input_ids, call) == cached and _is_a_dynamic_hybrid_cache(cache)
+    else:
+        is_in_order = is_dynamic(cache, or_a_subclass=True) or _has_free_slots(cache, length_after)
     matches = (begins_with_the_cached_tokens(model, input_ids, call, cached, row=row) for row in range(len(input_ids)))
-    return can_be_put_back and all(matches)
+    return is_in_order and all(matches)
+
+
+def _is_a_dynamic_hybrid_cache(cache: Any) -> bool:
+    layers = (*DYNAMIC_LAYERS, "LinearAttentionLayer", "LinearAttentionAndFullAttentionLayer")
+    return is_cache_of(cache, ("DynamicCache",), layers, or_a_subclass=True)
 
 
 def _has_attention_sinks(model: Any) -> bool:
@@ -152,11 +162,14 @@ def _has_free_slots(cache: Any, length: int) -> bool:
 def _written_in_place(model: Any, cache: Any) -> Iterator[Tensor]:
     """The second token's pass runs before it is refused, and may move the tokens of a static window.
 
-    On 5.3, the passes also write over the tokens of any static layer. They feed no more tokens than are cached.
+    The passes write over a recurrent state, and on 5.3 over the tokens of any static layer. They feed no more tokens
+    than are cached.
     """
     reach: dict[str, int | None] = {"StaticSlidingWindowLayer": None}
     reach |= {"StaticLayer": 2 * cached_length(cache) + 1} if computes_cache_position(model) else {}
     for layer in cache.layers:
+        for held in (getattr(layer, "conv_states", None), getattr(layer, "recurrent_states", None)):
+            yield from (one for one in (held.values() if isinstance(held, dict) else [held]) if one is not None)
         if (kind := type(layer).__name__) in reach and layer.keys is not None:
             yield from (states[:, :, : reach[kind]] for states in (layer.keys, layer.values))
 

@@ -11,8 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.logits_processors.guidance_rows.history import is_usable, new_history, reorder_history, start_over
-from genfix.faults.logits_processors.guidance_rows.positions import add_positions, call_with_positions
+from genfix.faults.logits_processors.guidance_rows.history import (
+    give_a_cache,
+    is_usable,
+    new_history,
+    reorder_history,
+    start_over,
+)
+from genfix.faults.logits_processors.guidance_rows.positions import (
+    add_positions,
+    call_with_positions,
+    needs_to_be_given_a_cache,
+)
 from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.keys import CACHE_KEYS
@@ -142,7 +152,10 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
             start_over(context, history, input_ids[:1] if is_broadcast else input_ids)
     history["previous"] = input_ids
 
-    if not history["needs_positions"]:
+    if needs_to_be_given_a_cache(self.model):
+        if context["first_pass"]:
+            give_a_cache(context, self.model)
+    elif not history["needs_positions"]:
         return stock(self, input_ids)
     if runs_only_transformers(stock, self):
         return stock(shallow_replace(self, model=partial(call_with_positions, self.model)), input_ids)

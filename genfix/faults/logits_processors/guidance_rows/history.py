@@ -7,8 +7,8 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor
 
-from genfix.faults.logits_processors.guidance_rows.positions import needs_positions
-from genfix.support.cache.cache_state import sliding_flags
+from genfix.faults.logits_processors.guidance_rows.positions import needs_positions, needs_to_be_given_a_cache
+from genfix.support.cache.cache_state import empty_dynamic_cache, sliding_flags
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.model_state import (
     text_config_of,
@@ -55,6 +55,8 @@ def is_usable(model: Any, cache: Any) -> bool:
     # The model makes this cache with no free slot. Only a sliding layer can make room, by dropping its first token.
     if type(cache).__name__ == "HybridCache" and not all(sliding_flags(cache)):
         return False
+    if needs_to_be_given_a_cache(model):
+        return bool(cache.get_seq_length() < model.config.sliding_window)
     if hasattr(cache, "linear_cache") and not cache.get_seq_length():  # MiniMax counts its tokens in its first layer.
         return False
     # Early 5.x releases have such layers, but no `is_linear`.
@@ -81,6 +83,12 @@ def start_over(context: dict[str, Any], history: History, input_ids: Tensor) -> 
         mask = torch.nn.functional.pad(mask, (0, input_ids.shape[1] - start), value=1)
     context.update({key: None for key in CACHE_KEYS if key in context})
     context.update(input_ids=ids, attention_mask=mask, first_pass=True)
+
+
+def give_a_cache(context: dict[str, Any], model: Any) -> None:
+    """For a first pass, which would otherwise have to be repeated at each step."""
+    if context["use_cache"] and context["input_ids"].shape[1] < model.config.sliding_window:
+        context["past_key_values"] = empty_dynamic_cache(model)
 
 
 def _expand(prompts: Tensor, input_ids: Tensor) -> Tensor:

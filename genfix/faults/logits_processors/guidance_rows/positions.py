@@ -1,16 +1,28 @@
-"""Gives the negative prompt its own `position_ids`, where the model would work out wrong ones."""
+"""Gives the negative prompt its own positions, where the model would work out wrong ones."""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from genfix.support.model_state import (
     has_rotary_positions,
+    is_compiled,
     owner_of_rope_deltas,
     skips_padding_in_its_positions,
+    takes_an_attention_mask,
     text_config_of,
 )
-from genfix.support.versions import computes_cache_position
+from genfix.support.ownership import is_transformers_own
+from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_within
+
+
+def needs_to_be_given_a_cache(model: Any) -> bool:
+    """On 4.44, Gemma 2 makes no cache. It can continue a dynamic one within its window, if it is told where."""
+    is_gemma_2 = getattr(getattr(model, "config", None), "model_type", None) == "gemma2"
+    if not (is_gemma_2 and is_within("4.44", "4.45") and is_transformers_own(model.forward)):
+        return False
+    return takes_an_attention_mask(model) and hooks_take_kwargs(model) and not is_compiled(model)
 
 
 def needs_positions(model: Any, is_padded: bool) -> bool:
@@ -32,19 +44,22 @@ def _has_older_rotary_settings(config: Any) -> bool:
 
 
 def call_with_positions(model: Any, input_ids: Tensor, **options: Any) -> Any:
-    return model(input_ids, position_ids=_positions(model, input_ids, options["attention_mask"]), **options)
+    return model(input_ids, **_positions(model, input_ids, options["attention_mask"]), **options)
 
 
 def add_positions(context: dict[str, Any], model: Any, args: Any, options: dict[str, Any] | None = None) -> Any:
     """A forward pre-hook. Other threads' passes reach it too, and have no `options` while it is being removed."""
     if options and options.get("attention_mask") is context["attention_mask"]:
-        return args, {"position_ids": _positions(model, args[0], options["attention_mask"]), **options}
+        return args, {**_positions(model, args[0], options["attention_mask"]), **options}
     return None
 
 
-def _positions(model: Any, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+def _positions(model: Any, input_ids: Tensor, attention_mask: Tensor) -> dict[str, Tensor]:
+    if needs_to_be_given_a_cache(model):
+        end = attention_mask.shape[1]
+        return {"cache_position": torch.arange(end - input_ids.shape[1], end, device=input_ids.device)}
     positions = (attention_mask.long().cumsum(dim=1) - 1).clamp(min=0)[:, -input_ids.shape[1] :]
     # Models like RoBERTa reserve a position for padding, and count from the next one.
     table = getattr(getattr(getattr(model, "base_model", None), "embeddings", None), "position_embeddings", None)
     reserved: int | None = getattr(table, "padding_idx", None)
-    return positions if reserved is None else positions + reserved + 1
+    return {"position_ids": positions if reserved is None else positions + reserved + 1}

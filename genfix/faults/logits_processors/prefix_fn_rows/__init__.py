@@ -8,7 +8,7 @@ Symptom: `prefix_allowed_tokens_fn` gets a `batch_id` beyond the batch.
 """
 
 from genfix.support.record import Example, Patch, Releases, Target
-from genfix.support.targets import GENERATION, PROCESSORS
+from genfix.support.targets import ASSISTED_DECODING_OBSERVER, GENERATION, PROCESSORS
 
 PATCH = Patch(
     __name__,
@@ -21,6 +21,7 @@ PATCH = Patch(
             "get_logits_processor",
             uses=("generation_config", "input_ids_seq_length", "encoder_input_ids", "logits_processor"),
         ),
+        ASSISTED_DECODING_OBSERVER,
         Target(PROCESSORS, "PrefixConstrainedLogitsProcessor.__call__", "constrain"),
     ),
     effect="outputs",

@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.default_processors import default_processors
+from genfix.support.drafts import loop_has_draft_fault
 from genfix.support.hits import hit
 from genfix.support.ownership import Stock
 from genfix.support.prompt_faults import call_has_a_second_fault
@@ -47,6 +48,15 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
                 sources = call.get("encoder_input_ids")
                 by_input.inputs, by_input.samples = None if sources is None else len(sources), samples
     return processors
+
+
+def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    """Stock's error on the empty ids stays where the drafts would be wrong. Drafts have one sample for each input."""
+    for processor in (call["logits_processor"] or ()) if not input_ids.shape[1] else ():
+        by_input = getattr(processor, "_prefix_allowed_tokens_fn", None)
+        if isinstance(by_input, AllowedTokensByInput) and loop_has_draft_fault(self, input_ids, call):
+            processor._prefix_allowed_tokens_fn = by_input.function
+    return stock(self, input_ids, **call)
 
 
 def constrain(stock: Stock, self: Any, input_ids: Tensor, scores: Tensor) -> Any:
