@@ -202,7 +202,7 @@ class Trial:
         """
         if harm is Harm.RAISES and self._stock_raises_it_with_other_draws(outcomes[-1]):
             return True
-        if harm is Harm.RAISES and isinstance(outcomes[-1].error, ValueError) and self._stock_is_slightly_wrong():
+        if harm is Harm.RAISES and isinstance(outcomes[-1].error, ValueError) and self._stock_misreads_its_cache():
             return True
         if harm is Harm.COSTLIER and self._stock_leaves_a_spoilt_cache(outcomes[0]):
             return True
@@ -236,15 +236,19 @@ class Trial:
         place = str(outcome).rpartition(" in ")[2]
         return any(type(other.error) is type(outcome.error) and str(other).endswith(f" in {place}") for other in errors)
 
-    def _stock_is_slightly_wrong(self):
-        """Whether its scores are off by less than the oracle's tolerance, and are exact without the cache."""
+    def _stock_misreads_its_cache(self):
+        """For a fault that the oracle cannot show, as it is too small or in DoLa, which the oracle does not know."""
         program, stock = self._program, self._stock[0]
         if not program.get("cache") or stock.error or "scores" not in stock.value or not self.patched[0].error:
             return False
         if (program["override"] or [None])[0] == "edits":
             return False
         uncached = {**program, "cache": None}
+        if "dola_layers" in program["options"]:  # It ignores this option, except in the size of a cache that it makes.
+            uncached["options"] = {**program["options"], "num_return_sequences": 1}
         right, is_exact = Trial(uncached, self._patches, self._commit)._stock[0], self._kind.is_exact
+        if not right.error and "dola_layers" in program["options"]:
+            return not torch.allclose(right.value["scores"][0], stock.value["scores"][0], atol=1e-3, rtol=0)
         with torch.no_grad():
             return not right.error and is_exact(uncached, right.value) and not is_exact(program, stock.value)
 

@@ -127,6 +127,11 @@ def _is_true(program, result, words):
     return timeline == [[word, start, start + 1] for word, start in words.items()]
 
 
+def respelled(program):
+    """With the audio at the model's rate."""
+    return {**program, "form": {name: value for name, value in program["form"].items() if name != "rate"}}
+
+
 def is_determined(program):
     """The oracle knows neither the words' own times nor the language."""
     return False

@@ -41,6 +41,7 @@ PATCH = Patch(
             uses=("next_sequence_length",),
             releases=Releases("5.3.0"),
         ),
+        Target(GENERATION, "GenerationMixin._dola_decoding", "dola_decoding", releases=Releases("4.43.0", "4.56.0")),
         Target(GENERATION, "_split_model_outputs", "split_model_outputs", releases=Releases("5.3.0")),
     ),
     not_covered=Gap(Releases("4.40.0", "4.41.0"), "On 4.40, the decoding loops do not get the options of the call."),

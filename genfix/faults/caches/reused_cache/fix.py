@@ -76,6 +76,10 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     return stock(self, input_ids, **call)
 
 
+def dola_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
+    return refusal.decode_with_another_cache(stock, self, input_ids, call)
+
+
 def _lacks_rows(input_ids: Tensor, call: dict[str, Any]) -> bool:
     cache, expansion = cache_in(call), rows_per_input(call["generation_config"])
     return (
