@@ -25,7 +25,6 @@ from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
     needs_a_hybrid_cache,
-    owner_of_rope_deltas,
     soft_prompt_length,
     steps_unlike_its_prefill,
     takes_one_token_at_a_time,
@@ -48,15 +47,11 @@ def assistant_in(call: Mapping[str, Any]) -> Any:
 
 
 def assistant_fails_in_round_two(input_ids: Tensor, call: Mapping[str, Any]) -> bool:
-    assistant = assistant_in(call) if is_within("4.50", "5.0") else None
-    if not hasattr(assistant, "config") or call["generation_config"].max_length <= input_ids.shape[1] + 2:
-        return False  # The last token gets no draft.
-    if is_before("4.53") and needs_a_hybrid_cache(assistant, sys.maxsize):
-        return True  # It makes a `HybridCache`, and raises as it crops that.
-    # Its chunks begin at position 0 again, which a model that places its pictures itself cannot take.
-    has_chunks = getattr(call["generation_config"], "prefill_chunk_size", None)
-    places_pictures = cross_attention_layers(assistant) or owner_of_rope_deltas(assistant) is not None
-    return bool(has_chunks and places_pictures)
+    """On these releases, one like Gemma 2 makes a `HybridCache`, and raises as it crops that for a second draft."""
+    assistant = assistant_in(call) if is_within("4.50", "4.53") else None
+    if assistant is None or not needs_a_hybrid_cache(assistant, sys.maxsize):
+        return False
+    return bool(call["generation_config"].max_length > input_ids.shape[1] + 2)  # The last token gets no draft.
 
 
 def loop_has_draft_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:

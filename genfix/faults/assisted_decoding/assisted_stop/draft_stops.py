@@ -28,7 +28,7 @@ def longest_shown_draft(model: Any, call: dict[str, Any]) -> float:
     After an assistant's draft, one more token takes a random draw, or changes the drafts of later calls. That matters
     only where stock can accept the whole draft.
     """
-    if (assistant := _assistant_in(model, call)) is None or _raises_on_stock(call):
+    if (assistant := _assistant_in(model, call)) is None or _raises_on_stock(model, call):
         return 0
     if is_sampled(call):
         return _longest_sample_of_stock(call)
@@ -50,14 +50,16 @@ def _longest_sample_of_stock(call: dict[str, Any]) -> float:
     return length if (call["generation_config"].min_length or 0) > length else math.inf
 
 
-def _raises_on_stock(call: dict[str, Any]) -> bool:
-    """The assistant fails on stop strings, and on a minimum length where the loop of 4.57 makes its generator.
+def _raises_on_stock(model: Any, call: dict[str, Any]) -> bool:
+    """The assistant fails on stop strings and `encoder_` penalties, and on 4.57 on a minimum length.
 
     Before 5.3, the loop fails on a cache of the whole prompt, which `reused-cache` has cropped by now.
     """
     if was_cropped(cache_in(call)) and is_before("5.3"):
         return True
     config = call.get("generation_config")
+    if model.config.is_encoder_decoder and getattr(config, "encoder_repetition_penalty", None) not in (None, 1):
+        return True
     refuses_a_minimum = "candidate_generator" not in call and is_before("5.0")
     return bool(getattr(config, "stop_strings", None) or (refuses_a_minimum and getattr(config, "min_length", 0)))
 

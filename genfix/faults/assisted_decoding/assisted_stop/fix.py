@@ -10,6 +10,7 @@ token. Afterwards, the patch cuts the output and the cache back to the first sto
 import math
 from contextlib import ExitStack
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -24,6 +25,7 @@ from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cac
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.cache.prompt import prompt_length
 from genfix.support.drafts import assistant_fails_in_round_two, has_draft_fault, loop_has_draft_fault
+from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
 from genfix.support.hits import hit
 from genfix.support.model_state import (
     learned_position_count,
@@ -75,14 +77,31 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             call["streamer"] = stream
         elif stream is not None:
             stack.enter_context(stream.installed_on_the_streamer())
-        output = stock(self, input_ids, **call)
+        # Stock's early stop, or its wrong draws, may have ended the call before such an error.
+        with explaining_errors(__name__, partial(_why_a_later_round_fails, self, tracker, call), ABOUT_LENGTHS):
+            output = stock(self, input_ids, **call)
 
     length, returned_length = tracker.stopped_length(), sequences_in(output).shape[1]
     if length is None or length >= returned_length:
         return output
+    if not cache.can_rewind(returned_length - length):
+        return output  # A shorter text would not match the cache in the next turn.
     if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
         cache.rewind(self, length, returned_length - length)
     return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
+
+
+def _why_a_later_round_fails(model: Any, tracker: StopTracker, call: dict[str, Any]) -> str | None:
+    if not tracker.has_a_block() or _may_run_out_of_positions(model, call):
+        return None
+    return (
+        "drafts fail after their first round with this model and these options; use no assistant and no prompt lookup"
+    )
+
+
+def _may_run_out_of_positions(model: Any, call: dict[str, Any]) -> bool:
+    longest = getattr(call.get("generation_config"), "max_length", None) or 0
+    return longest - 1 > (learned_position_count(model.config) or math.inf)
 
 
 def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
@@ -96,7 +115,7 @@ def _later_rounds_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any])
     )
     if has_one_round and not _is_wholly_cached(input_ids, cache_in(call)):
         return getattr(config, "max_length", None) != input_ids.shape[1] + 1
-    if (getattr(config, "max_length", None) or 0) - 1 > (learned_position_count(model.config) or math.inf):
+    if _may_run_out_of_positions(model, call):
         return True
     if model.config.is_encoder_decoder:
         return False

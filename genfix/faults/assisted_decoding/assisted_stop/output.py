@@ -1,6 +1,8 @@
 """Cuts the output and the cache of assisted decoding, as if the loop had stopped earlier."""
 
+import math
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any
 
 from torch import Tensor
@@ -33,17 +35,24 @@ class CacheRewinder:
         self._crop_amount = 0
         self._states: dict[int, Callable[[], Any]] = {}
         self._was_cropped = False
+        self._recorded_count = math.inf
 
     def before_crop(self, cache: Any, amount: int) -> None:
         if cache is self._cache:
             recording = (layer for layer in cache.layers if getattr(layer, "record_past", False))
             self._states = {id(layer): snapshot(vars(layer)) for layer in recording}
             self._crop_amount, self._was_cropped = amount, True
+            histories = (getattr(layer, "recurrent_states_history", {}).values() for layer in cache.layers)
+            self._recorded_count = min(filter(None, map(len, chain.from_iterable(histories))), default=math.inf)
 
     def after_block(self) -> None:
         if not self._was_cropped:  # 5.14 does not crop after a block that it accepts whole.
             self._states = {}
         self._was_cropped = False
+
+    def can_rewind(self, excess: int) -> bool:
+        """A layer like Zaya's records only its state before the pass, and none for each token."""
+        return not self._states or excess - self._crop_amount < self._recorded_count
 
     def rewind(self, model: Any, length: int, excess: int) -> None:
         """Removes the last `excess` tokens, which leaves the cache for a sequence of `length` tokens."""

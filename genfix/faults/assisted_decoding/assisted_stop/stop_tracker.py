@@ -81,6 +81,9 @@ class StopTracker:
             self._stream.close()
         return self._stops[-1].any(dim=0, keepdim=True)
 
+    def has_a_block(self) -> bool:
+        return self._last_block is not None
+
     def stopped_length(self) -> int | None:
         """The length at which plain decoding would have ended, or None if the criteria were never called."""
         if self._last_block is None:

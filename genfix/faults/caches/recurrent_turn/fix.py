@@ -14,6 +14,7 @@ from torch import Tensor
 
 from genfix.faults.caches.recurrent_turn.limits import (
     goes_on_from_the_modules_state,
+    has_one_round_from_the_start,
     is_overwritten_by_guidance,
     plain_decoding_fails_too,
     raises_on_a_lone_token,
@@ -80,7 +81,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    if plain_decoding_fails_too(self, input_ids, call):
+    if plain_decoding_fails_too(self, input_ids, call) or has_one_round_from_the_start(input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     from transformers import GenerationMixin

@@ -18,6 +18,7 @@ from genfix.support.cache.prompt import (
     prompt_length,
 )
 from genfix.support.cache.recurrent_state import (
+    has_an_uncounted_state,
     tokens_in_a_recurrent_cache,
 )
 from genfix.support.default_processors import is_guided
@@ -66,6 +67,15 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return False
     are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
     return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def has_one_round_from_the_start(input_ids: Tensor, call: dict[str, Any]) -> bool:
+    """Whether `max_time` has already passed, and the cache is empty. No pass then has a state to lose."""
+    clocks = (one for one in call.get("stopping_criteria") or () if type(one).__name__ == "MaxTimeCriteria")
+    if not any(clock(input_ids, None).all() for clock in clocks):
+        return False
+    cache = cache_in(call, any_name=True)
+    return cache is None or not (tokens_in_a_recurrent_cache(cache, input_ids) or has_an_uncounted_state(cache))
 
 
 def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

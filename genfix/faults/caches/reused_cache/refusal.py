@@ -85,6 +85,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # The mask hides the cached tokens beyond the prompt from the only pass.
     if cached == prompt_length(input_ids, call) == 1 and type(cache_in(call)).__name__ == "MiniMaxCache":
         return False  # Its norm can cancel the cached copy of a lone token, and a probe would take a whole pass.
+    if cached == prompt_length(input_ids, call) == 1 and has_drafts(call):
+        return False  # The first token is right, and only the drafts decide whether it is the last.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     mask = call.get("attention_mask")
