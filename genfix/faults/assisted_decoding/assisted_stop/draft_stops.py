@@ -51,14 +51,15 @@ def _longest_sample_of_stock(call: dict[str, Any]) -> float:
 
 
 def _raises_on_stock(model: Any, call: dict[str, Any]) -> bool:
-    """The assistant fails on stop strings and `encoder_` penalties, and on 4.57 on a minimum length.
+    """The assistant fails on stop strings, before 4.57 on `encoder_repetition_penalty`, and then on a minimum length.
 
     Before 5.3, the loop fails on a cache of the whole prompt, which `reused-cache` has cropped by now.
     """
     if was_cropped(cache_in(call)) and is_before("5.3"):
         return True
     config = call.get("generation_config")
-    if model.config.is_encoder_decoder and getattr(config, "encoder_repetition_penalty", None) not in (None, 1):
+    penalises_the_source = getattr(config, "encoder_repetition_penalty", None) not in (None, 1)
+    if penalises_the_source and model.config.is_encoder_decoder and is_before("4.57"):
         return True
     refuses_a_minimum = "candidate_generator" not in call and is_before("5.0")
     return bool(getattr(config, "stop_strings", None) or (refuses_a_minimum and getattr(config, "min_length", 0)))

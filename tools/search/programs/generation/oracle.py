@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 import torch
 
 from genfix import toys
+from genfix.toys.multimodal import PaliGemma
 from genfix.toys.multimodal_calls import encoded
 from tests.support import within
 from tools.search.models.inputs import as_text, family_of
@@ -80,7 +81,9 @@ def _by_one_pass(program, row, written, *, is_negative=False, keeps_padding=Fals
     else:
         inputs = encoded(family_of(program), [row + as_text(written[:-1])])
         inputs["attention_mask"].fill_(1)
-        inputs = family_of(program).for_the_oracle(inputs, len(written) - 1)
+        # With text alone too, only PaliGemma's prompt attends both ways, and not its answer.
+        family = PaliGemma() if model.config.model_type == "paligemma" else family_of(program)
+        inputs = family.for_the_oracle(inputs, len(written) - 1)
     for part in (model, model.base_model):
         if vars(part).get("rope_deltas") is not None:
             part.rope_deltas = None
