@@ -45,6 +45,8 @@ def shrunk(architecture):
     shrink(config)
     if model_type == "step3p7":  # Its default has no window, without which only a static cache works.
         config.get_text_config().sliding_window = _SMALL["sliding_window"]
+    if model_type == "gemma4":  # It embeds its placeholders, to find them among `inputs_embeds`.
+        config.image_token_id, config.video_token_id, config.audio_token_id = 60, 59, 58
     if hasattr(config, "is_decoder") and auto_class == FAMILIES["CAUSAL_LM"]:
         config.is_decoder = True
     return within_budget(getattr(transformers, auto_class).from_config, config)

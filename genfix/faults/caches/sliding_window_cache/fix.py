@@ -57,8 +57,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     length, shifts_early = reprefill.total_length(input_ids, call), is_before("4.52")
     if length > (size - 1 if shifts_early else size):  # An early shift in effect makes the window one shorter.
-        if reprefill.has_chunked_prefill(call) and is_miscounted(cache, length):
-            return stock(model, input_ids, **call)  # Stock raises on the chunks, and without them is silently wrong.
+        if reprefill.has_chunked_prefill(call) and _chunks_hide_a_fault(cache, call, length):
+            return stock(model, input_ids, **call)
         if reprefill.disable_chunked_prefill(call):
             hit(__name__)
         if _is_filled(cache) and not _stock_writes_one_token(cache, input_ids, call, length, size):
@@ -80,6 +80,14 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     finally:
         cancel_shift.undo_if_unused()
+
+
+def _chunks_hide_a_fault(cache: Any, call: dict[str, Any], length: int) -> bool:
+    """Whether stock raises on the chunks, and the call may be silently wrong without them."""
+    if is_miscounted(cache, length):
+        return True
+    # No more ids than are cached may be only the new turn, and reading those again would lose the conversation.
+    return call.get("token_type_ids") is not None and _is_filled(cache) and tokens_in_a_hybrid_cache(cache) >= length
 
 
 def _misplaces_the_embeddings(cache: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -28,6 +28,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import owner_of_rope_deltas, soft_prompt_length
 from genfix.support.multimodal.second_faults import HAS_RIGHT_POSITIONS
 from genfix.support.ownership import Stock
+from genfix.support.recurrent_models import is_recurrent
 from genfix.support.versions import prepares_position_ids
 
 
@@ -138,7 +139,7 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
         found = conversation.continued(model, input_ids, call, earlier, is_whole=state.whole_prompt is not None)
     # Assigning stock's own tensor again makes it this call's, whatever other threads assign.
     owner.rope_deltas = earlier
-    if found is None:
+    if found is None or (found.positions is not None and _has_drafts_beside_only_new_tokens(state, input_ids)):
         return {}
     HAS_RIGHT_POSITIONS.set(True)
     state.offsets = found.offsets
@@ -159,6 +160,15 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
         changes = partial(positions.for_the_first_pass, found.positions)
         state.exits.enter_context(changing_the_first_pass(model, state.cache, changes))
     return {}
+
+
+def _has_drafts_beside_only_new_tokens(state: _Call, input_ids: Tensor) -> bool:
+    """The loop then misreads the turn, so its error on the positions must stay. A recurrent model takes no drafts."""
+    model, arguments = state.model, state.arguments
+    if state.mask is None or state.mask.shape[-1] <= prompt_length(input_ids, arguments) or is_recurrent(model):
+        return False
+    has_lookup = option_of_the_call(model, arguments, "prompt_lookup_num_tokens") is not None
+    return prepares_position_ids(model) and (has_lookup or arguments.get("assistant_model") is not None)
 
 
 def _have_the_same_effect(model: Any, earlier: Tensor | None, deltas: Tensor) -> bool:

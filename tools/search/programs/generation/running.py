@@ -153,7 +153,11 @@ def run(program, recorder, foreign):
     is_one_chat &= (program["override"] or [None])[0] != "edits"  # An edited answer no longer matches the cache.
     if cache and plan["next_turn"] and is_one_chat and plan["given"] == "whole" and program["source"] == "call":
         answer = sequences[0, len(rows[0]) :].tolist()
-        if all(0 < token < FIRST_SPECIAL for token in answer):
+        # A sample can have any token, and Mllama's toy gives a meaning to only one of the special ones.
+        special = (
+            family.tokens_of(1) if program["model"] == "mllama" else range(FIRST_SPECIAL, max(answer, default=0) + 1)
+        )
+        if all(token and token not in special for token in answer):
             takes_another = family.has_media and program["model"] != "mllama"  # Its toy has room for one picture.
             picture = [-7] * (takes_another and plan["next_turn"] == "with a picture")
             chat = [rows[0] + spelled(family, [*answer, 11, *picture, 8])]
