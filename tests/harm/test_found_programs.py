@@ -770,6 +770,56 @@ def found(releases, model, options, *, row=ROW, **more):
             row=ROW[:2],
             cache=cache(3) | {"class": "dynamic"},
         ),
+        found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
+        found(
+            ("4.41.0", "4.57.0"),
+            "bart",
+            {"assistant_model": "other", "encoder_repetition_penalty": 1.5, "max_new_tokens": 7}
+            | {"stop_at": 2, "stop_remembers": "in a closure"},
+            row=REPEATING,
+        ),
+        found(
+            ("4.57.0",),
+            "mllama",
+            TWIN | CHUNKS | {"max_new_tokens": 7, "stop_at": 2, "stop_remembers": True},
+            row=[-1, 5, 12],
+        ),
+        found(
+            ("5.5.0",),
+            "llama",
+            {"num_beams": 2},
+            row=ROW[:5],
+            adapter="soft prompt",
+            cache=cache("half", "new with positions"),
+        ),
+        found(
+            ("5.18.0",),
+            "llama",
+            {"assistant_model": "other", "max_time": 0.0},
+            row=ROW[:1],
+            cache=own_cache("plain", 0),
+        ),
+        found(
+            ("4.52.0", "4.53.0"),
+            "gemma3",
+            CHUNKS,
+            row=[*REPEATING, *ROW[:6], -1, *REPEATING, *ROW[:6]],
+            cache=cache("half", "new"),
+        ),
+        found(
+            ("4.52.0", "4.53.0"),
+            "gemma2 wide",
+            {"dola_layers": [0]},
+            row=[*REPEATING, 5, 12],
+            cache=cache(-2, other_call_between=True),
+        ),
+        found(
+            ("5.5.0", "5.18.0"),
+            "paddleocr_vl with media",
+            {"assistant_model": "other", "max_new_tokens": 3},
+            row=[*REPEATING, *REPEATING, *REPEATING[:11], -1, 14],
+            cache=cache("half", "new with a full mask"),
+        ),
     ],
 )
 def test_no_harm(program):

@@ -379,3 +379,28 @@ def test_a_block_that_no_criterion_has_seen_is_streamed_before_the_end():
     buffered.put(torch.tensor([toys.tokens("the sky")]))
     buffered.end()
     assert "".join(streamer) == "the sky"
+
+
+@since("5.26.0")
+def test_the_text_stays_whole_beside_a_cache_that_cannot_be_rewound():
+    model = toy("zaya as CAUSAL_LM")
+    inputs = toys.batch(model, LONG[:6])
+    stop = StoppingCriteriaList([lambda ids, *_, **__: torch.tensor([ids.shape[1] >= 8])])
+
+    def run():
+        options = {"assistant_model": toy("zaya as CAUSAL_LM"), "stopping_criteria": stop, "max_new_tokens": 5}
+        vars(options["assistant_model"].generation_config).update(assistant_confidence_threshold=0.0)
+        output = model.generate(**inputs, **options, **SCORED)
+        assert 8 < output.sequences.shape[1] == cached_length(output) + 1
+        return output.sequences
+
+    assert_same_as_stock(run, PATCH)
+
+
+@pytest.mark.skipif(not within("4.41.0", "4.45.0"), reason="only here does this model fail on a draft after its cache")
+@mends(PATCH)
+def test_an_error_of_a_later_round_is_explained_and_keeps_its_type():
+    model = toy("gpt_neox_japanese as CAUSAL_LM")
+    with pytest.raises(ValueError, match="drafts fail after their first round") as raised:
+        model.generate(**toys.batch(model, LONG), assistant_model=toy("llama"), max_new_tokens=9)
+    assert isinstance(raised.value, RuntimeError)

@@ -17,6 +17,7 @@ from tests.support import (
     assert_stands_aside,
     close,
     fails,
+    hits_of,
     mends,
     since,
     within,
@@ -151,3 +152,14 @@ def test_a_mambas_cache_is_known_to_hold_all_but_the_last_token_of_its_call():
     with genfix.patched(only=PATCH):
         output = toy("mamba").generate(torch.tensor([LONG]), max_new_tokens=3, **SCORED)
     assert tokens_read_into(output[CACHE], output.sequences) == len(LONG) + 2
+
+
+@since("5.26.0")
+@pytest.mark.parametrize(
+    ("seconds", "is_filled", "stands_aside"), [(0, False, True), (60, False, False), (0, True, False)]
+)
+def test_near_miss_drafts_stay_only_if_the_time_is_up_and_the_cache_is_empty(seconds, is_filled, stands_aside):
+    model = toy("jamba")
+    cache = model.generate(**toys.batch(model, LONG[:4]), max_new_tokens=1, **SCORED)[CACHE] if is_filled else None
+    options = {"assistant_model": toy("jamba"), "max_new_tokens": 4, "max_time": seconds, CACHE: cache}
+    assert (hits_of(PATCH, lambda: model.generate(**toys.batch(model, LONG), **options)) == 0) == stands_aside

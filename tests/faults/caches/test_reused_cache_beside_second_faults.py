@@ -1,5 +1,7 @@
 """Where a cache may be repeated or cropped, and where stock's error hides another fault and so must stay."""
 
+import copy
+
 import pytest
 import torch
 import transformers
@@ -19,7 +21,7 @@ from tests.faults.caches.calls import (
 )
 from tests.faults.caches.loops import cache_of_ones, loop_call, with_a_soft_prompt
 from tests.faults.caches.pictures import FIRST, families
-from tests.support import SCORED, as_subclass, assert_stands_aside, close, fails, mends, since, within
+from tests.support import SCORED, as_subclass, assert_identical, assert_stands_aside, close, fails, mends, since, within
 from tools.search.models.media import FAMILIES
 from tools.search.models.toys import toy
 
@@ -163,3 +165,34 @@ def test_the_users_own_error_amid_drafts_stays_as_it_is():
     cache = cache_of(model, toys.batch(model, LONG), 5)
     with genfix.patched(only=PATCH), pytest.raises(RuntimeError, match="the user's own"):
         generate(model, "lookup", **{CACHE: cache}, logits_processor=[refuse])
+
+
+@pytest.mark.skipif(not within("5.5.0", "5.13.0"), reason="only here does this hybrid read the prompt from no state")
+@genfix.patched(only=[PATCH])  # `recurrent-turn` would read the prompt again.
+def test_a_hybrids_second_token_beside_its_whole_prompt_is_refused_and_the_cache_stays():
+    model = toy("bamba")
+    inputs = toys.batch(model, LONG)
+    cache = model.generate(**inputs, max_new_tokens=1, **SCORED)[CACHE]
+
+    def states():
+        return [value.clone() for layer in cache.layers for value in vars(layer).values() if torch.is_tensor(value)]
+
+    before, ending = states(), {"max_new_tokens": 3, "eos_token_id": list(range(64)), **SCORED}
+    first = model.generate(**inputs, **{CACHE: copy.deepcopy(cache)}, **ending)
+    close(torch.cat(first.scores), model(**inputs).logits[:, -1])
+    with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 10"):
+        model.generate(**inputs, **{CACHE: cache}, max_new_tokens=3)
+    assert_identical(states(), before)
+
+
+@pytest.mark.skipif(not within("4.46.0", "4.56.0"), reason="only here does DoLa run a pass on no tokens")
+@mends(PATCH)
+def test_dolas_error_on_a_static_cache_of_the_whole_prompt_is_explained():
+    model = model_of("llama")
+    inputs = toys.batch(model, LONG)
+    model(
+        **inputs,
+        **{CACHE: (cache := transformers.StaticCache(config=model.config, max_batch_size=1, max_cache_len=40))},
+    )
+    with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 10"):
+        model.generate(**inputs, **{CACHE: cache}, max_new_tokens=3, dola_layers=[0])

@@ -366,3 +366,26 @@ def test_a_loop_of_the_users_own_swaps_its_rows_and_reads_no_token_twice():
     processor.get_unconditional_logits(torch.tensor([[5], [8]]))
     close(processor.get_unconditional_logits(ids)[:, -1], right)
     assert widths == [1, 1]
+
+
+@pytest.mark.skipif(not within("4.44.0", "4.45.0"), reason="only here can Gemma 2 be given the cache that it lacks")
+@pytest.mark.parametrize(
+    ("window", "widths_of_the_negative"), [(16, [3, 1, 1, 1]), (5, [3, 1, 1, 6]), (3, [3, 4, 5, 6])]
+)
+@mends(PATCH, helped_by=["sliding-window-cache", "sliding-window-mask"])
+def test_gemma_2_reads_the_negative_prompt_again_only_past_its_window(window, widths_of_the_negative):
+    model = model_of("gemma2", sliding_window=window)
+    widths = widths_of_passes(model)
+    output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:], use_cache=True)
+    assert widths[1::2] == widths_of_the_negative
+    right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
+    close(torch.cat(output.scores), right, 1e-3)
+
+
+@pytest.mark.skipif(not within("4.44.0", "4.45.0"), reason="only here can Gemma 2 be given the cache that it lacks")
+@mends(PATCH)
+def test_gemma_2_with_beams_and_a_padded_negative_prompt():
+    model = model_of("gemma2", sliding_window=16)
+    assert_beams_follow_the_definition(
+        model, guided(model, toys.batch(model, *PROMPTS), NEGATIVES, num_beams=2), NEGATIVES
+    )

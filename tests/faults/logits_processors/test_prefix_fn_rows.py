@@ -91,3 +91,12 @@ def test_a_loop_of_the_users_own_that_names_no_prompts_gets_each_samples_input()
     with genfix.patched(only=PATCH):
         processors = model._get_logits_processor(config, prefix_allowed_tokens_fn=lambda number, _: [number], **call)
         assert processors(torch.full((4, 1), 5), torch.zeros(4, 9)).argmax(1).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.skipif(not within("4.44.0", "4.45.0"), reason="it is tested only here, where the first round is wrong")
+def test_near_miss_the_error_stays_where_an_assistant_would_misread_the_embeddings():
+    model = toys.random_model()
+    options = {"assistant_model": toys.random_model(), "max_new_tokens": 3, "max_time": 0.0}
+    inputs = embedded(model, toys.batch(model, [5, 6]))
+    with genfix.patched(only=[PATCH]), pytest.raises(RuntimeError, match="cannot reshape tensor of 0 elements"):
+        model.generate(**inputs, **options, prefix_allowed_tokens_fn=lambda *_: [9, 18])
