@@ -98,7 +98,7 @@ def has_draft_fault(
     if not cached and misplaces_a_step_after_the_prompt(model, input_ids, length, config):
         return True
     # Before 4.57, the candidate generator is made before the crop. If the patch is off, stock then raises anyway.
-    may_be_cropped = crop_is_pending or is_before("4.57")
+    may_be_cropped = (crop_is_pending or is_before("4.57")) and not needs_a_hybrid_cache(model, config.max_length or 0)
     if cached > length or (
         cached == length and not (may_be_cropped and _can_be_cropped(model, input_ids, model_kwargs, cached))
     ):

@@ -32,17 +32,24 @@ class ExplainedIndexError(ExplainedError, IndexError):
     pass
 
 
+class ExplainedAttributeError(ExplainedError, AttributeError):
+    pass
+
+
+_EXPLAINED = {IndexError: ExplainedIndexError, AttributeError: ExplainedAttributeError}
+
+
 @contextmanager
 def explaining_errors(fix: str, cause: Callable[[], str | None], pattern: str = "") -> Iterator[None]:
     """`cause` is asked about an error that matches `pattern`. If it has no answer, the error stays as it is."""
     try:
         yield
-    except (IndexError, KeyError, RuntimeError) as error:
+    except (AttributeError, IndexError, KeyError, RuntimeError) as error:
         is_of_the_kind = re.search(pattern, str(error)) and _comes_from_transformers(error)
         if not is_of_the_kind or not (explanation := cause()):
             raise
         hit(fix)
-        kind = ExplainedIndexError if isinstance(error, IndexError) else ExplainedRuntimeError
+        kind = _EXPLAINED.get(type(error), ExplainedRuntimeError)
         raise kind(f"on this release, {explanation}") from error
 
 

@@ -1,7 +1,7 @@
 """Runs one program on each side, and finds the patches to blame."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import zip_longest
 
@@ -232,6 +232,8 @@ class Trial:
         """Where a patch corrects the random draws, they may meet a crash that stock's own avoided by chance."""
         if self._program["kind"] != "generate" or not self._program["options"].get("do_sample"):
             return False
+        if type(outcome.error).__name__.startswith("Explained"):  # Stock's own error is its cause.
+            outcome = replace(outcome, error=outcome.error.__cause__)
         errors = (self._run(self._genfix, None, seed)[-1] for seed in range(10, 90, 10))
         place = str(outcome).rpartition(" in ")[2]
         return any(type(other.error) is type(outcome.error) and str(other).endswith(f" in {place}") for other in errors)

@@ -104,8 +104,8 @@ def cached_length(cache: Any) -> int:
 
 
 def legacy_cached_length(cache: Any) -> int:
-    """As `cached_length`, and also for the tuple of keys and values that older models take."""
-    if not isinstance(cache, tuple):
+    """As `cached_length`, and also for the tuple or list of keys and values that older models take."""
+    if not isinstance(cache, tuple | list):
         return cached_length(cache)
     first = cache[0] if cache else None
     # GPTBigCode and CTRL have one tensor for each layer. Bloom's keys have their length last, and the values never do.

@@ -38,6 +38,8 @@ from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.versions import checks_drafts_for_a_stop
 
+# These come from a cache that is cropped or continued with several tokens, and never from a device or its memory.
+_ERRORS_OF_LATER_ROUNDS = f"{ABOUT_LENGTHS}|Sizes of tensors must match|to type float without overflow|attribute 'crop'"
 _rewinder: ContextVar[CacheRewinder | None] = ContextVar("genfix_assisted_stop", default=None)
 _draft_stops: ContextVar[DraftStops | None] = ContextVar("genfix_draft_stops", default=None)
 _is_standing_aside: ContextVar[bool] = ContextVar("genfix_unsound_drafts", default=False)
@@ -78,7 +80,9 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         elif stream is not None:
             stack.enter_context(stream.installed_on_the_streamer())
         # Stock's early stop, or its wrong draws, may have ended the call before such an error.
-        with explaining_errors(__name__, partial(_why_a_later_round_fails, self, tracker, call), ABOUT_LENGTHS):
+        with explaining_errors(
+            __name__, partial(_why_a_later_round_fails, self, tracker, call), _ERRORS_OF_LATER_ROUNDS
+        ):
             output = stock(self, input_ids, **call)
 
     length, returned_length = tracker.stopped_length(), sequences_in(output).shape[1]

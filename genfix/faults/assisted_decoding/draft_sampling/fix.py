@@ -28,7 +28,7 @@ def init_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> None:
 def _has_no_new_token(call: dict[str, Any]) -> bool:
     """Nothing takes the last token out of a cache of tuples, and other draws could avoid stock's error."""
     cache = cache_in(call["model_kwargs"])
-    return isinstance(cache, tuple) and legacy_cached_length(cache) >= call["input_ids"].shape[1] > 0
+    return isinstance(cache, tuple | list) and legacy_cached_length(cache) >= call["input_ids"].shape[1] > 0
 
 
 def get_candidates(stock: Stock, self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -133,10 +133,9 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
         return False
-    # With a cache of twice the prompt's length, stock feeds no id at all.
-    if len(input_ids) != cache_batch_size(cache) or cached >= 2 * prompt_length(input_ids, call):
+    if len(input_ids) != cache_batch_size(cache) or (fed := _fed_count(model, input_ids, call, cached)) <= 0:
         return False
-    length_after = cached + _fed_count(model, input_ids, call, cached)
+    length_after = cached + fed
     if ignores_cached_state(model):  # Its state starts afresh, so the pass must read the whole prompt.
         is_in_order = 1 < prompt_length(input_ids, call) == cached and _is_a_dynamic_hybrid_cache(cache)
     else:
