@@ -256,7 +256,7 @@ class Trial:
 
     def _stock_leaves_a_spoilt_cache(self, patched):
         """Whether only the cache is larger, and the next turn is right on that cache but not on stock's."""
-        if not self._program["cache"] or sum(patched.costs["tokens"]) > sum(self._stock[0].costs["tokens"]):
+        if not self._program["cache"] or _tokens_read(patched) > _tokens_read(self._stock[0]):
             return False
         program = {**self._program, "cache": {**self._program["cache"], "next_turn": "plain"}}
         chat = Trial(program, self._patches, self._commit)
@@ -280,6 +280,10 @@ class Trial:
         if outcome.error:
             return type(outcome.error)
         return self._kind.text_in(self._program, outcome.value) if hasattr(self._kind, "text_in") else outcome
+
+
+def _tokens_read(outcome):
+    return sum(outcome.costs.get("tokens", ()))
 
 
 def _outcomes(program, foreign, recorder):
