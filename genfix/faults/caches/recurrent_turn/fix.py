@@ -13,6 +13,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.faults.caches.recurrent_turn.limits import (
+    continues_its_state,
     goes_on_from_the_modules_state,
     has_one_round_from_the_start,
     is_overwritten_by_guidance,
@@ -155,7 +156,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     raises_without_chunks = has_chunks and cuts_only_the_ids(input_ids, call)
     can_continue = cached < length and counted_length(cache) == cached and rows_match and not raises_without_chunks
     # Stock is right for one new token, and for a model that continues its cached state with several.
-    if id_count == 1 or (can_continue and (length == cached + 1 or not ignores_cached_state(model))):
+    if id_count == 1 or (can_continue and (length == cached + 1 or continues_its_state(model, cache, length - cached))):
         return stock(model, input_ids, **call)
     hit(__name__)
     if can_continue and _should_feed_token_by_token(model, input_ids, call, cached, length):

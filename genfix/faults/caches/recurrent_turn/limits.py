@@ -51,13 +51,13 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
         return True
     if continues_a_short_assisted_pass(model) and _is_a_short_new_turn(model, input_ids, call):
         return True  # Plain decoding would ask for the whole prompt, and stock can be right.
-    is_lone, continues_its_state = length == 1, not ignores_cached_state(model)
+    is_lone, takes_several = length == 1, not ignores_cached_state(model)
     if goes_on_from_the_modules_state(model, input_ids, call):
         return True
     if _is_a_new_turn_taken_as_whole(model, input_ids, call):
         return True
     if not passes_next_sequence_length(model):  # It raises on only the new tokens, unless it is told where they go.
-        are_new = gives_only_new_tokens(input_ids, call, config) and continues_its_state
+        are_new = gives_only_new_tokens(input_ids, call, config) and takes_several
         return call.get("cache_position") is None and bool((is_lone and cached) or are_new)
     # From 5.3, it counts the new embeddings as if they were the whole prompt, and so finds none in a lone one.
     if call.get("inputs_embeds") is not None and length == 1 < (cached or 0):
@@ -65,8 +65,14 @@ def plain_decoding_fails_too(model: Any, input_ids: Tensor, call: dict[str, Any]
     # It also raises on new tokens that have a mask of their own.
     if not cached or not has_whole_prompt(input_ids, call, config):
         return False
-    are_new = positions_follow_the_cache(input_ids, call, cached) and continues_its_state
+    are_new = positions_follow_the_cache(input_ids, call, cached) and takes_several
     return are_new or raises_on_a_lone_token(model, input_ids, call, cached)
+
+
+def continues_its_state(model: Any, cache: Any, count: int) -> bool:
+    """A cache still records its states after a call with drafts, and so many tokens are then read one by one."""
+    recorded = getattr(cache, "get_recurrent_states_to_keep", int)() if continues_a_short_assisted_pass(model) else 0
+    return count <= recorded or not ignores_cached_state(model)
 
 
 def has_one_round_from_the_start(input_ids: Tensor, call: dict[str, Any]) -> bool:
