@@ -810,6 +810,15 @@ def found(releases, model, options, *, row=ROW, **more):
             row=ROW[:1],
             cache=cache(-2),
         ),
+        found(
+            ("5.5.0",),
+            "qwen2-vl",
+            CHUNKS,
+            row=[-1, *ROW[:5], -3, 22, 29],
+            cache=cache("half", "new with a full mask", filled_by="forward"),
+        ),
+        found(("5.5.0", "5.15.0"), "lfm2", CHUNKS, row=ROW[:1], adapter="soft prompt", cache=cache(1)),
+        found(("5.18.0",), "gemma3", {"assistant_model": "other"}, row=[-3, -1, 5], cache=own_cache("plain", "half")),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),

@@ -96,12 +96,11 @@ def has_valid_rope_deltas(model: Any, input_ids: Tensor, model_kwargs: Mapping[s
 
 
 def lacks_the_offset_of_the_cache(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
-    """On 4.x, whether a picture among only the new tokens gets the positions of text, as nothing has told its own."""
+    """Whether a picture among only the new tokens gets the positions of text, as nothing has told its own."""
     return (
-        is_before("5.0")
-        and owner_of_rope_deltas(model) is not None
+        owner_of_rope_deltas(model) is not None
         and not HAS_RIGHT_POSITIONS.get()
-        and call.get("position_ids") is None
+        and (call.get("position_ids") is None if is_before("5.0") else not _has_3d_positions(call))
         and gives_only_new_tokens(input_ids, call, call["generation_config"])
     )
 

@@ -128,8 +128,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
-    # `reused-cache` explains that error only for a cache of layers. Without positions, the chunks can be right.
-    is_to_be_explained = hasattr(cache, "layers") and has_rotary_positions(text_config_of(model))
+    # `reused-cache` explains that error only for a cache of tokens in layers. Without positions, the chunks can be right.
+    is_known = hasattr(cache, "layers") and not soft_prompt_length(model)
+    is_to_be_explained = is_known and has_rotary_positions(text_config_of(model))
     if has_chunks and raises_on_a_lone_token(model, input_ids, call, cached) and not is_to_be_explained:
         return stock(model, input_ids, **call)
     if has_chunks and one_pass_misreads_the_new_tokens(input_ids, call, config) and not ignores_cached_state(model):

@@ -111,6 +111,8 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         return stock(self, input_ids, **call)
     if limits.overflow_hides_a_fault(self, input_ids, call, cached):
         return stock(self, input_ids, **call)
+    if limits.cached_placeholders_hide_a_fault(self, input_ids, call, cached):
+        return stock(self, input_ids, **call)
     if cached < length:
         return _draft_after_the_cache(stock, self, input_ids, call, cached)
     if not _crop_last_token(self, input_ids, call, cached):

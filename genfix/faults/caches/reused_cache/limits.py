@@ -36,7 +36,11 @@ from genfix.support.model_state import (
     text_config_of,
 )
 from genfix.support.multimodal.inputs import is_placeholder, media_in
-from genfix.support.multimodal.second_faults import has_multimodal_fault_after_cache, has_valid_rope_deltas
+from genfix.support.multimodal.second_faults import (
+    has_multimodal_fault_after_cache,
+    has_valid_rope_deltas,
+    misreads_the_turn,
+)
 from genfix.support.prompt_faults import has_a_fault_of_its_own
 from genfix.support.versions import computes_cache_position, has_drafts, is_before, passes_next_sequence_length
 
@@ -94,6 +98,16 @@ def overflow_hides_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any], 
         return False
     overflows = 0 < cache.get_max_length() < cached + input_ids.shape[1]
     return overflows and not has_valid_rope_deltas(model, input_ids, call, cached)
+
+
+def cached_placeholders_hide_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
+    """With drafts, stock feeds the cached placeholders again, and raises if the call has only the new pictures."""
+    return (
+        passes_next_sequence_length(model)
+        and repeats_cached_media(model, input_ids, call, cached)
+        and bool(is_placeholder(model, input_ids[:, cached:]).any())
+        and misreads_the_turn(model, input_ids, call, call["generation_config"], cached)
+    )
 
 
 def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
