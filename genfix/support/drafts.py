@@ -21,6 +21,7 @@ from genfix.support.cache.empty_slots import drafts_misread_a_static_cache
 from genfix.support.cache.probe import state_lacks_the_ids
 from genfix.support.cache.prompt import gives_only_new_tokens, prompt_length
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
+from genfix.support.default_processors import is_guided
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
@@ -81,7 +82,7 @@ def has_draft_fault(
     if steps_unlike_its_prefill(model) and not keeps_rejected_drafts(model, is_plain_call=True):
         return True
     if model.config.is_encoder_decoder:
-        return False
+        return is_guided(config)  # The negative prompt becomes the source, and only a first step is defined.
     cache = cache_in(model_kwargs)
     if gives_only_new_tokens(input_ids, model_kwargs, config):
         return True

@@ -819,6 +819,11 @@ def found(releases, model, options, *, row=ROW, **more):
         ),
         found(("5.5.0", "5.15.0"), "lfm2", CHUNKS, row=ROW[:1], adapter="soft prompt", cache=cache(1)),
         found(("5.18.0",), "gemma3", {"assistant_model": "other"}, row=[-3, -1, 5], cache=own_cache("plain", "half")),
+        found(
+            ("5.5.0",),
+            "bart",
+            {"assistant_model": "other", "guidance_scale": 2.0, "stop_strings": STOP_WORDS, "max_time": 0.0},
+        ),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),
