@@ -857,7 +857,7 @@ def found(releases, model, options, *, row=ROW, **more):
             ("4.52.0", "4.53.0"),
             "gemma3",
             CHUNKS,
-            row=[*REPEATING, *ROW[:6], -1, *REPEATING, *ROW[:6]],
+            row=[*ROW, *ROW, 17, 24, -1, *REPEATING, *ROW[:6]],
             cache=cache("half", "new"),
         ),
         found(

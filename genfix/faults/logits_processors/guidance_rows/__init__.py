@@ -2,7 +2,7 @@
 prompt fails for several rows, and a padded one gets wrong positions. Patched, each row is guided by its own
 history. Give one negative prompt, or one for each input; another number raises a `ValueError`. It also corrects
 guidance on a pure Mamba, and ends its error on Gemma 2, Gemma 3 and Cohere 2 from 4.45 to 4.52. All of these then read
-the negative prompt again at each step.
+the negative prompt again at each step, as Gemma 2 does before 4.44, and on 4.44 past its window.
 
 Encoder-decoders and RecurrentGemma keep stock's results, and an encoder-decoder's error becomes a `ValueError` that
 names the cause. Stock's errors also stay where a second fault lies behind them, such as pictures whose patch is off.
