@@ -20,8 +20,10 @@ ABOUT_LENGTHS = r"\([1-9]\d*\) must match the [a-z ]+ \([1-9]|is out of bounds f
 class ExplainedError(ValueError):
     """Its subclasses are also of the kind of stock's error, so a program that catches that one catches them."""
 
+    pickled_as: type[Exception] = ValueError
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return ValueError, self.args  # The pickle loads without genfix.
+        return self.pickled_as, self.args  # The pickle loads without genfix.
 
 
 class ExplainedRuntimeError(ExplainedError, RuntimeError):
@@ -36,12 +38,20 @@ class ExplainedAttributeError(ExplainedError, AttributeError):
     pass
 
 
-_EXPLAINED = {IndexError: ExplainedIndexError, AttributeError: ExplainedAttributeError}
+_EXPLAINED: dict[type, type[ExplainedError]] = {
+    IndexError: ExplainedIndexError,
+    AttributeError: ExplainedAttributeError,
+}
 
 
 @contextmanager
-def explaining_errors(fix: str, cause: Callable[[], str | None], pattern: str = "") -> Iterator[None]:
-    """`cause` is asked about an error that matches `pattern`. If it has no answer, the error stays as it is."""
+def explaining_errors(
+    fix: str, cause: Callable[[], str | None], pattern: str = "", *, is_certain: bool = True
+) -> Iterator[None]:
+    """`cause` is asked about an error that matches `pattern`. If it has no answer, the error stays as it is.
+
+    Where the error may have another cause, it keeps stock's words, and is pickled as stock's.
+    """
     try:
         yield
     except (AttributeError, IndexError, KeyError, RuntimeError) as error:
@@ -50,7 +60,11 @@ def explaining_errors(fix: str, cause: Callable[[], str | None], pattern: str = 
             raise
         hit(fix)
         kind = _EXPLAINED.get(type(error), ExplainedRuntimeError)
-        raise kind(f"on this release, {explanation}") from error
+        if is_certain:
+            raise kind(f"on this release, {explanation}") from error
+        explained = kind(f"{error} (on this release, {explanation})")
+        explained.pickled_as = type(error)
+        raise explained from error
 
 
 def _comes_from_transformers(error: Exception) -> bool:

@@ -29,6 +29,13 @@ def ignores_cached_state(model: Any) -> bool:
     return model_type_has_the_fault(model) and _has_a_recurrent_layer(model)
 
 
+def starts_afresh(model: Any, count: int) -> bool:
+    """Whether a pass of so many tokens uses nothing of the cached state. Other models still read their convolution's."""
+    is_long_enough = count >= getattr(text_config_of(model), "conv_L_cache", 2)
+    kinds = ("bamba", "granitemoehybrid", "lfm2", "qwen3_next", "qwen3_5")
+    return ignores_cached_state(model) and _kind(model).startswith(kinds) and is_long_enough
+
+
 def model_type_has_the_fault(model: Any) -> bool:
     return is_recurrent(model) and ((release := _FIXED_IN[_kind(model)]) is None or is_before(release))
 

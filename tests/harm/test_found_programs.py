@@ -914,6 +914,9 @@ def test_no_harm(program):
             for options, lacks in (({}, 1), ({}, 3), ({"num_beams": 2}, 3))
         ),
         found(("5.27.0",), "bamba", SAMPLING_ASSISTANT, row=ROW[:2], cache=own_cache("static", 0)),
+        found(
+            ("5.18.0",), "qwen2-vl", LOOKUP, row=[-1, *ROW[:5], -3, 22, 29], cache=cache("half", "new with a full mask")
+        ),
     ],
 )
 def test_genfix_stands_aside_no_further_than_it_must(program):

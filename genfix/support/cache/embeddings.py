@@ -58,7 +58,5 @@ def has_embeddings_beside_a_tuple_cache(model_kwargs: Mapping[str, Any]) -> bool
     """With drafts, a model that keeps its cache as tuples may cut the embeddings wrongly, or raise in a later round."""
     cache = cache_in(model_kwargs)
     return (
-        model_kwargs.get("inputs_embeds") is not None
-        and isinstance(cache, tuple | list)
-        and legacy_cached_length(cache) > 0
+        model_kwargs.get("inputs_embeds") is not None and isinstance(cache, tuple) and legacy_cached_length(cache) > 0
     )

@@ -1,5 +1,6 @@
 import copy
 import gc
+import pickle
 import weakref
 
 import pytest
@@ -395,12 +396,21 @@ def test_the_text_stays_whole_beside_a_cache_that_cannot_be_rewound():
         return output.sequences
 
     assert_same_as_stock(run, PATCH)
+    with genfix.patched(only=[PATCH]):
+        options = {"assistant_model": toy("zaya as CAUSAL_LM"), "stopping_criteria": stop, "max_new_tokens": 5}
+        vars(options["assistant_model"].generation_config).update(assistant_confidence_threshold=0.0)
+        assert model.generate(**inputs, **options).shape[1] == 8
 
 
 @pytest.mark.skipif(not within("4.41.0", "4.45.0"), reason="only here does this model fail on a draft after its cache")
 @mends(PATCH)
 def test_an_error_of_a_later_round_is_explained_and_keeps_its_type():
     model = toy("gpt_neox_japanese as CAUSAL_LM")
-    with pytest.raises(ValueError, match="drafts fail after their first round") as raised:
-        model.generate(**toys.batch(model, LONG), assistant_model=toy("llama"), max_new_tokens=9)
-    assert isinstance(raised.value, RuntimeError)
+    call = {**toys.batch(model, LONG), "assistant_model": toy("llama"), "max_new_tokens": 9}
+    with pytest.raises(RuntimeError, match=r"must match the size.*fail in a second round of drafts") as raised:
+        model.generate(**call, stopping_criteria=StoppingCriteriaList([lambda *_, **__: False]))
+    assert isinstance(raised.value, ValueError)
+    assert type(pickle.loads(pickle.dumps(raised.value))) is RuntimeError
+    with pytest.raises(RuntimeError) as raised:
+        model.generate(**call)
+    assert type(raised.value) is RuntimeError

@@ -13,6 +13,7 @@ from genfix.toys.multimodal_calls import encoded, spelled
 from tests.faults.caches.calls import (
     CACHE,
     LONG,
+    assert_as_in_one_pass,
     assert_as_without_a_cache,
     cache_of,
     generate,
@@ -196,3 +197,25 @@ def test_dolas_error_on_a_static_cache_of_the_whole_prompt_is_explained():
     )
     with pytest.raises(ValueError, match="the cache holds 10 tokens and the prompt has 10"):
         model.generate(**inputs, **{CACHE: cache}, max_new_tokens=3, dola_layers=[0])
+
+
+@pytest.mark.skipif(not within("5.5.0", "5.15.0"), reason="only here do these models forget a part of their state")
+@pytest.mark.parametrize(("name", "length"), [("jamba", 8), ("lfm2", 2)])
+@genfix.patched(only=[PATCH])
+def test_a_hybrid_whose_first_token_would_be_wrong_is_refused_at_once(name, length):
+    model = toy(name)
+    inputs = toys.batch(model, LONG[:length])
+    cache = model.generate(**inputs, max_new_tokens=1, **SCORED)[CACHE]
+    with pytest.raises(ValueError, match=f"the cache holds {length} tokens"):
+        model.generate(**inputs, **{CACHE: cache}, max_new_tokens=3, eos_token_id=list(range(64)))
+
+
+@since("5.18.0")
+@mends(PATCH)
+def test_drafts_after_one_cached_token_are_refused_if_they_give_a_second():
+    model, cache = toy("llama"), type("Own", (transformers.DynamicCache,), {})()
+    inputs = toys.batch(model, [5])
+    model(**inputs, **{CACHE: cache})
+    with pytest.raises(ValueError, match="the cache holds 1 tokens"):
+        model.generate(**inputs, **{CACHE: cache}, max_new_tokens=4, **LOOKUP)
+    assert_as_in_one_pass(model, LONG, **{CACHE: cache})

@@ -12,8 +12,8 @@ inside a block, and the text ends with the block, as stock's does.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).
-Some models fail on a second round of drafts. That error keeps its type, and is also a `ValueError` that says so. On a
-model whose cache cannot be rewound, such as Zaya, the last block stays.
+Some models fail in a second round of drafts. Beside your own criterion, that error gets a hint and is also a
+`ValueError`. If you pass or get back a cache that cannot be rewound, such as Zaya's, the last block stays.
 
 Symptom: Prompt lookup or an assistant runs past a stop string or `max_new_tokens`, or returns nothing.
 """

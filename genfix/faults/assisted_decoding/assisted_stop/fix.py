@@ -79,28 +79,29 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             call["streamer"] = stream
         elif stream is not None:
             stack.enter_context(stream.installed_on_the_streamer())
-        # Stock's early stop, or its wrong draws, may have ended the call before such an error.
-        with explaining_errors(
-            __name__, partial(_why_a_later_round_fails, self, tracker, call), _ERRORS_OF_LATER_ROUNDS
-        ):
+        why = partial(_why_a_later_round_fails, self, tracker, call)
+        with explaining_errors(__name__, why, _ERRORS_OF_LATER_ROUNDS, is_certain=False):
             output = stock(self, input_ids, **call)
 
     length, returned_length = tracker.stopped_length(), sequences_in(output).shape[1]
     if length is None or length >= returned_length:
         return output
     if not cache.can_rewind(returned_length - length):
-        return output  # A shorter text would not match the cache in the next turn.
+        # A shorter text would not match the cache, if the caller has that for a next turn.
+        is_kept = not isinstance(output, Tensor) or getattr(cache_in(call), "_is_user_defined", False)
+        return output if is_kept else output[:, :length]
     if returned_length == tracker.accepted_length:  # They differ if `synced_gpus` kept the loop running.
         cache.rewind(self, length, returned_length - length)
     return cut_output(self, output, input_ids.shape[1], length, tracker.accepted_length)
 
 
 def _why_a_later_round_fails(model: Any, tracker: StopTracker, call: dict[str, Any]) -> str | None:
+    """Beside a user's criterion, stock's wrong stop may have ended the call before that round."""
+    if all(map(is_stocks_criterion, call["stopping_criteria"])):
+        return None
     if not tracker.has_a_block() or _may_run_out_of_positions(model, call):
         return None
-    return (
-        "drafts fail after their first round with this model and these options; use no assistant and no prompt lookup"
-    )
+    return "some models and options fail in a second round of drafts; try with no assistant and no prompt lookup"
 
 
 def _may_run_out_of_positions(model: Any, call: dict[str, Any]) -> bool:

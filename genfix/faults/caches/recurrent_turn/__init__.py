@@ -7,8 +7,7 @@ Granite hybrid forget at every step. Patched, they write what they do without a 
 If the new tokens are at most 1/32 of the cached ones, or the call lacks the earlier pictures, they are fed one at a
 time. That takes the whole prompt as ids, with no padding or picture in the turn, and no `synced_gpus`. Otherwise, and
 always on RecurrentGemma, the whole prompt is read again into your cache. If the call lacks a part of it, a `ValueError`
-asks for that, and the cache stays as it was. Chunks are not used, nor drafts, unless `max_time` has passed before a
-first round on an empty cache. Where stock refuses drafts, it still does.
+asks for that, and the cache stays as it was. Chunks and drafts are not used. Where stock refuses drafts, it still does.
 Before 5.25 a pure Mamba's cache does not know its length: it is corrected from 5.0, if `generate()` returned that very
 object and the prompt begins with the tokens of that call.
 

@@ -82,7 +82,7 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
     is_plain_call = holds_only_attention(cache_in(call)) and call.get("inputs_embeds") is None
     if len(input_ids) > 1 or not keeps_rejected_drafts(self, is_plain_call=is_plain_call):
         return decode(stock, self, input_ids, **call)
-    if plain_decoding_fails_too(self, input_ids, call) or has_one_round_from_the_start(input_ids, call):
+    if plain_decoding_fails_too(self, input_ids, call) or has_one_round_from_the_start(self, input_ids, call):
         return stock(self, input_ids, **call)
     hit(__name__)
     from transformers import GenerationMixin
@@ -128,7 +128,7 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
-    # `reused-cache` explains that error only for a cache of tokens in layers. Without positions, the chunks can be right.
+    # `reused-cache` explains that error only for layers of tokens. Without positions, the chunks can be right.
     is_known = hasattr(cache, "layers") and not soft_prompt_length(model)
     is_to_be_explained = is_known and has_rotary_positions(text_config_of(model))
     if has_chunks and raises_on_a_lone_token(model, input_ids, call, cached) and not is_to_be_explained:

@@ -75,8 +75,10 @@ def continues_its_state(model: Any, cache: Any, count: int) -> bool:
     return count <= recorded or not ignores_cached_state(model)
 
 
-def has_one_round_from_the_start(input_ids: Tensor, call: dict[str, Any]) -> bool:
+def has_one_round_from_the_start(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     """Whether `max_time` has already passed, and the cache is empty. No pass then has a state to lose."""
+    if not continues_a_short_assisted_pass(model):  # Other models would leave a rejected draft in the cache.
+        return False
     clocks = (one for one in call.get("stopping_criteria") or () if type(one).__name__ == "MaxTimeCriteria")
     if not any(clock(input_ids, None).all() for clock in clocks):
         return False

@@ -24,8 +24,9 @@ from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_new
 from genfix.support.cache.snapshot import snapshot
 from genfix.support.hits import hit
+from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, is_transformers_own
-from genfix.support.recurrent_models import ignores_cached_state
+from genfix.support.recurrent_models import starts_afresh
 from genfix.support.versions import computes_cache_position, has_drafts, is_before, passes_next_sequence_length
 
 _ADVICE = "pass the whole prompt, and a cache of fewer tokens (a call adds to the cache that it is given)"
@@ -85,8 +86,6 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # The mask hides the cached tokens beyond the prompt from the only pass.
     if cached == prompt_length(input_ids, call) == 1 and type(cache_in(call)).__name__ == "MiniMaxCache":
         return False  # Its norm can cancel the cached copy of a lone token, and a probe would take a whole pass.
-    if cached == prompt_length(input_ids, call) == 1 and has_drafts(call):
-        return False  # The first token is right, and only the drafts decide whether it is the last.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     mask = call.get("attention_mask")
@@ -129,17 +128,18 @@ def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], c
     # A lone token that attends to its own cached copy needs no mask, unless a sink takes a share.
     is_lone = cached == prompt_length(input_ids, call) == 1 and not _has_attention_sinks(model)
     is_hidden = is_lone or call.get("attention_mask") is not None
-    if not is_hidden or has_drafts(call) or not passes_next_sequence_length(model):
+    if not is_hidden or not passes_next_sequence_length(model):
+        return False
+    if has_drafts(call) and not (is_lone and call.get("streamer") is None):  # Only the result shows a second token.
         return False
     if call.get("cross_attention_mask") is not None:  # Mllama looks for rows of that mask beyond the prompt.
         return False
     if len(input_ids) != cache_batch_size(cache) or (fed := _fed_count(model, input_ids, call, cached)) <= 0:
         return False
     length_after = cached + fed
-    if ignores_cached_state(model):  # Its state starts afresh, so the pass must read the whole prompt.
-        is_in_order = 1 < prompt_length(input_ids, call) == cached and _is_a_dynamic_hybrid_cache(cache)
-    else:
-        is_in_order = is_dynamic(cache, or_a_subclass=True) or _has_free_slots(cache, length_after)
+    is_in_order = is_dynamic(cache, or_a_subclass=True) or _has_free_slots(cache, length_after)
+    # A hybrid is right if the pass reads the whole prompt, and does so from an empty state.
+    is_in_order |= fed == cached and starts_afresh(model, fed) and _is_a_dynamic_hybrid_cache(cache)
     matches = (begins_with_the_cached_tokens(model, input_ids, call, cached, row=row) for row in range(len(input_ids)))
     return is_in_order and all(matches)
 
@@ -187,7 +187,12 @@ def _decode_only_one_token(stock: Stock, model: Any, input_ids: Tensor, call: di
 
     processors = type(call["logits_processor"])([*call["logits_processor"], refuse_a_later_token])
     try:
-        return stock(model, input_ids, **{**call, "logits_processor": processors})
+        if not has_drafts(call):
+            return stock(model, input_ids, **{**call, "logits_processor": processors})
+        output = stock(model, input_ids, **call)  # A processor would also be asked about a rejected draft.
+        if sequences_in(output).shape[1] > input_ids.shape[1] + 1:
+            raise ValueError(problem)
+        return output
     except Exception:
         hit(__name__)
         put_back()

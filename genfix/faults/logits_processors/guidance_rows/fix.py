@@ -152,8 +152,8 @@ def unconditional_logits(stock: Stock, self: Any, input_ids: Tensor) -> Any:
             start_over(context, history, input_ids[:1] if is_broadcast else input_ids)
     history["previous"] = input_ids
 
-    if needs_to_be_given_a_cache(self.model):
-        if context["first_pass"]:
+    if needs_to_be_given_a_cache(self.model) and runs_only_transformers(stock, self):  # A hook may miss its pass.
+        if context["first_pass"] and not torch.is_grad_enabled():  # A cache with gradients could not be copied.
             give_a_cache(context, self.model)
     elif not history["needs_positions"]:
         return stock(self, input_ids)

@@ -14,7 +14,7 @@ from genfix.support.model_state import (
     text_config_of,
 )
 from genfix.support.ownership import is_transformers_own
-from genfix.support.versions import computes_cache_position, hooks_take_kwargs, is_within
+from genfix.support.versions import computes_cache_position, is_within
 
 
 def needs_to_be_given_a_cache(model: Any) -> bool:
@@ -22,7 +22,9 @@ def needs_to_be_given_a_cache(model: Any) -> bool:
     is_gemma_2 = getattr(getattr(model, "config", None), "model_type", None) == "gemma2"
     if not (is_gemma_2 and is_within("4.44", "4.45") and is_transformers_own(model.forward)):
         return False
-    return takes_an_attention_mask(model) and hooks_take_kwargs(model) and not is_compiled(model)
+    layers = getattr(model.base_model, "layers", ())
+    is_unpruned = all(getattr(layer.self_attn, "layer_idx", None) == place for place, layer in enumerate(layers))
+    return is_unpruned and takes_an_attention_mask(model) and not is_compiled(model)
 
 
 def needs_positions(model: Any, is_padded: bool) -> bool:

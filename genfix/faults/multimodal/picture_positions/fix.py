@@ -29,7 +29,7 @@ from genfix.support.model_state import owner_of_rope_deltas, soft_prompt_length
 from genfix.support.multimodal.second_faults import HAS_RIGHT_POSITIONS
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import is_recurrent
-from genfix.support.versions import prepares_position_ids
+from genfix.support.versions import is_within, prepares_position_ids
 
 
 @dataclass
@@ -163,12 +163,12 @@ def _continue(state: _Call, input_ids: Tensor, call: dict[str, Any]) -> dict[str
 
 
 def _has_drafts_beside_only_new_tokens(state: _Call, input_ids: Tensor) -> bool:
-    """The loop then misreads the turn, so its error on the positions must stay. A recurrent model takes no drafts."""
+    """Up to 5.17, the loop misreads that turn, so its error must stay. A recurrent model takes no drafts."""
     model, arguments = state.model, state.arguments
     if state.mask is None or state.mask.shape[-1] <= prompt_length(input_ids, arguments) or is_recurrent(model):
         return False
     has_lookup = option_of_the_call(model, arguments, "prompt_lookup_num_tokens") is not None
-    return prepares_position_ids(model) and (has_lookup or arguments.get("assistant_model") is not None)
+    return is_within("5.2", "5.18") and (has_lookup or arguments.get("assistant_model") is not None)
 
 
 def _have_the_same_effect(model: Any, earlier: Tensor | None, deltas: Tensor) -> bool:
