@@ -30,7 +30,7 @@ def ignores_cached_state(model: Any) -> bool:
 
 
 def starts_afresh(model: Any, count: int) -> bool:
-    """Whether a pass of so many tokens uses nothing of the cached state. Other models still read their convolution's."""
+    """Whether a pass of so many tokens uses nothing of the cached state. Other models still read a part of it."""
     is_long_enough = count >= getattr(text_config_of(model), "conv_L_cache", 2)
     kinds = ("bamba", "granitemoehybrid", "lfm2", "qwen3_next", "qwen3_5")
     return ignores_cached_state(model) and _kind(model).startswith(kinds) and is_long_enough
