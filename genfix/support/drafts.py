@@ -25,6 +25,7 @@ from genfix.support.default_processors import is_guided
 from genfix.support.model_state import (
     attends_to_the_whole_prompt,
     cross_attention_layers,
+    lets_each_token_see_the_draft,
     needs_a_hybrid_cache,
     soft_prompt_length,
     steps_unlike_its_prefill,
@@ -74,7 +75,7 @@ def has_draft_fault(
 
     `crop_is_pending` says that `reused-cache` has yet to take the last token out of a cache of the whole prompt.
     """
-    if takes_one_token_at_a_time(model):
+    if takes_one_token_at_a_time(model) or lets_each_token_see_the_draft(model):
         return True
     if is_recurrent(model) and not is_on("recurrent-turn") and keeps_rejected_drafts(model, is_plain_call=True):
         return True

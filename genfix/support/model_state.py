@@ -86,6 +86,11 @@ def attends_to_the_whole_prompt(model: Any) -> bool:
     return bool(model.config.model_type == "paligemma")
 
 
+def lets_each_token_see_the_draft(model: Any) -> bool:
+    """Before 4.47, this decoder's mask is not causal within a pass."""
+    return model.config.model_type == "bert-generation" and is_before("4.47")
+
+
 def cross_attention_layers(model: Any) -> list[int]:
     """The layers of a decoder whose cache holds a picture, and not tokens, as Mllama's do."""
     return list(getattr(text_config_of(model), "cross_attention_layers", None) or ())

@@ -824,6 +824,26 @@ def found(releases, model, options, *, row=ROW, **more):
             "bart",
             {"assistant_model": "other", "guidance_scale": 2.0, "stop_strings": STOP_WORDS, "max_time": 0.0},
         ),
+        found(
+            ("4.44.0", "4.47.0"),
+            "bert-generation as CAUSAL_LM",
+            SAMPLING_ASSISTANT | DECAY | {"max_new_tokens": 7},
+            row=ROW[:1],
+        ),
+        found(
+            ("4.52.0", "4.53.0"),
+            "gemma3",
+            CHUNKS,
+            row=[*REPEATING, *REPEATING, *REPEATING[:11], -1, 19],
+            cache=cache("half", "new"),
+        ),
+        found(
+            ("4.49.0", "4.53.0"),
+            "gemma2 wide",
+            LOOKUP | {"max_new_tokens": 3, "eos_token_id": [*range(2, 14)]},
+            row=REPEATING[:10],
+            cache=own_cache("dynamic", 1, next_turn="alike"),
+        ),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),

@@ -136,6 +136,12 @@ def is_miscounted(cache: Any, prompt_length: int) -> bool:
     return is_hybrid and cache.get_seq_length() == prompt_length - 1 < tokens_in_a_hybrid_cache(cache)
 
 
+def may_precede_the_ids(cache: Any, id_count: int) -> bool:
+    """Whether a `HybridCache` holds as many tokens or more. The ids may then be a new turn, which no probe can tell."""
+    is_filled = type(cache).__name__ == "HybridCache" and cache_batch_size(cache) is not None
+    return is_filled and tokens_in_a_hybrid_cache(cache) >= id_count
+
+
 def sliding_flags(cache: Any) -> list[bool]:
     """Whether each layer of a `HybridCache` or `SlidingWindowCache` slides."""
     flags: Any = getattr(cache, "is_sliding_list", getattr(cache, "is_sliding", None))

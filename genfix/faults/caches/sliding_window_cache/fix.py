@@ -17,6 +17,7 @@ from genfix.support.cache.cache_state import (
     cache_in,
     is_miscounted,
     layer_tensors,
+    may_precede_the_ids,
     sliding_flags,
     tokens_in_a_hybrid_cache,
 )
@@ -84,10 +85,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
 
 def _chunks_hide_a_fault(cache: Any, call: dict[str, Any], length: int) -> bool:
     """Whether stock raises on the chunks, and the call may be silently wrong without them."""
-    if is_miscounted(cache, length):
-        return True
-    # No more ids than are cached may be only the new turn, and reading those again would lose the conversation.
-    return call.get("token_type_ids") is not None and _is_filled(cache) and tokens_in_a_hybrid_cache(cache) >= length
+    has_token_types = call.get("token_type_ids") is not None  # The chunks do not cut them.
+    return is_miscounted(cache, length) or (has_token_types and may_precede_the_ids(cache, length))
 
 
 def _misplaces_the_embeddings(cache: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

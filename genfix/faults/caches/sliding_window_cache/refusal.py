@@ -15,7 +15,7 @@ def explaining_the_cache(model: Any, call: dict[str, Any]) -> AbstractContextMan
     cache, max_length = cache_in(call), call["generation_config"].max_length or 0
     if type(cache).__name__ == "HybridCache":
         return explaining_errors(__name__, partial(_if_it_is_full, cache), ABOUT_LENGTHS)
-    if is_within("4.48", "4.53") and needs_a_hybrid_cache(model, max_length) and is_dynamic(cache):
+    if is_within("4.48", "4.53") and needs_a_hybrid_cache(model, max_length) and is_dynamic(cache, or_a_subclass=True):
         return explaining_errors(__name__, partial(_if_it_is_past_the_window, model, cache), ABOUT_LENGTHS)
     return nullcontext()
 

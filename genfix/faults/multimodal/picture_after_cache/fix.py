@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic
+from genfix.support.cache.cache_state import cache_in, holds_only_attention, is_dynamic, may_precede_the_ids
 from genfix.support.cache.prompt import has_whole_prompt
 from genfix.support.forward_hooks import Inputs, changing_passes, changing_the_first_pass
 from genfix.support.hits import hit
@@ -35,7 +35,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     turn = turn_of(self, input_ids, call, call["generation_config"])
     if turn is None or not turn.with_new:
         return stock(self, input_ids, **call)
-    if reprefill.has_chunked_prefill(call) and lacks_the_offset_of_the_cache(self, input_ids, call):
+    if reprefill.has_chunked_prefill(call) and (
+        lacks_the_offset_of_the_cache(self, input_ids, call) or may_precede_the_ids(cache_in(call), input_ids.shape[1])
+    ):
         return stock(self, input_ids, **call)  # Stock raises on the chunks, and without them the text is wrong.
     if must_read_again(self, call):
         return _read_again(stock, self, input_ids, call, turn)

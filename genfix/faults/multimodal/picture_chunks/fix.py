@@ -9,7 +9,13 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache import reprefill
-from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off, is_static
+from genfix.support.cache.cache_state import (
+    cache_in,
+    cached_length,
+    is_passed_but_switched_off,
+    is_static,
+    may_precede_the_ids,
+)
 from genfix.support.cache.prompt import (
     first_uncached,
     gives_only_new_tokens,
@@ -75,7 +81,8 @@ def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> boo
     config = call["generation_config"]
     if gives_only_new_tokens(input_ids, call, config):
         return one_pass_misreads_the_new_tokens(input_ids, call, config)
-    return cached_length(cache_in(call)) > prompt_length(input_ids, call)
+    cache, length = cache_in(call), prompt_length(input_ids, call)
+    return cached_length(cache) > length or may_precede_the_ids(cache, length)
 
 
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
