@@ -40,7 +40,7 @@ from genfix.support.recurrent_models import (
     misplaces_its_first_steps,
 )
 from genfix.support.switched_on import is_on
-from genfix.support.versions import is_before, is_within
+from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
 
 def assistant_in(call: Mapping[str, Any]) -> Any:
@@ -94,6 +94,8 @@ def has_draft_fault(
         return True
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
+    if cached and passes_next_sequence_length(model) and hasattr(cache, "self_attention_cache"):
+        return True  # A decoder like BERT makes such a cache, and `reused-cache` lets stock feed its tokens again.
     length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")
     if cached and misplaces_its_first_steps(model, cached) and length <= cached + 1:
         return True

@@ -844,6 +844,12 @@ def found(releases, model, options, *, row=ROW, **more):
             row=REPEATING[:10],
             cache=own_cache("dynamic", 1, next_turn="alike"),
         ),
+        found(
+            ("5.18.0",),
+            "rembert as CAUSAL_LM",
+            {"assistant_model": "other", "stop_strings": STOP_WORDS},
+            cache=cache(1, filled_by="forward"),
+        ),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),
