@@ -12,9 +12,11 @@ from torch import Tensor
 from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
+    cached_length,
     is_dynamic,
     is_miscounted,
     is_passed_but_switched_off,
+    is_static,
     legacy_cached_length,
     tokens_in_a_hybrid_cache,
 )
@@ -94,7 +96,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     cache = cache_in(model_kwargs, any_name=True)
     if is_passed_but_switched_off(cache, config.use_cache):
         return True
-    if needs_a_hybrid_cache(model, config.max_length or 0) and is_dynamic(cache) and not gets_the_right_mask(model):
+    if _is_of_the_wrong_class(model, cache, config):
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
@@ -130,6 +132,18 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     return new < 0 and length > 1
 
 
+def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
+    if is_static(cache):  # The loop's positions leave out the soft prompt.
+        return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
+    if not is_dynamic(cache, or_a_subclass=True):
+        return False
+    is_a_subclass = not is_dynamic(cache)  # Neither `sliding-window-mask` nor, on 4.x, `chunked-prefill` acts on one.
+    if needs_a_hybrid_cache(model, config.max_length or 0) and (is_a_subclass or not gets_the_right_mask(model)):
+        return True
+    has_chunks = getattr(config, "prefill_chunk_size", None) is not None
+    return is_a_subclass and has_chunks and is_before("5.0") and cached_length(cache) > 0
+
+
 def _feeds_the_new_tokens(
     model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any, cached: int
 ) -> bool:
@@ -140,8 +154,8 @@ def _feeds_the_new_tokens(
     has_a_full_mask = mask_length(model_kwargs, config) == cached + length
     if not has_a_full_mask and not positions_start_at(model_kwargs, cached):  # Nothing hides the cached padding.
         return False
-    if length == 1:
-        return True
+    if length == 1:  # From 5.3, a mask of its own hides the new token.
+        return has_a_full_mask or model_kwargs.get("attention_mask") is None or not passes_next_sequence_length(model)
     if getattr(config, "prefill_chunk_size", None):  # The chunks count from the text's start.
         return False
     # Without a full mask, stock skips the first `cached` ids. If that leaves none, it feeds them all.

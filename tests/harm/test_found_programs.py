@@ -12,6 +12,7 @@ TWIN, LOOKUP, CHUNKS = {"assistant_model": "twin"}, {"prompt_lookup_num_tokens":
 SAMPLES = {"do_sample": True, "top_k": 0, "num_return_sequences": 2}
 SAMPLING_ASSISTANT = {"do_sample": True, "top_k": 0, "assistant_model": "other"}
 DECAY = {"exponential_decay_length_penalty": (1, 1.5), "min_new_tokens": 3, "eos_token_id": 2}
+SAMPLED_DECAY = DECAY | {"do_sample": True, "top_k": 0}
 PADDED_NEGATIVES = {"guidance_scale": 2.0, "negative": [[0, 9, 4], [6, 7, 8]]}
 STOP_WORDS = ["sky", "sea", "deep", "maybe", "two", "three", "four", "five"]
 
@@ -849,6 +850,24 @@ def found(releases, model, options, *, row=ROW, **more):
             "rembert as CAUSAL_LM",
             {"assistant_model": "other", "stop_strings": STOP_WORDS},
             cache=cache(1, filled_by="forward"),
+        ),
+        found(("4.44.0", "4.48.0"), "gemma2", SAMPLED_DECAY, row=REPEATING[:10], cache=own_cache("dynamic", 1)),
+        found(("4.57.0",), "git as CAUSAL_LM", CHUNKS, cache=cache(3)),
+        found(("4.57.0",), "llama", SAMPLED_DECAY | CHUNKS, row=REPEATING[:10], cache=own_cache("plain", 1)),
+        found(
+            ("4.57.0",),
+            "llama",
+            SAMPLED_DECAY,
+            adapter="soft prompt",
+            cache=cache(1, filled_by=None) | {"class": "static"},
+        ),
+        found(("5.5.0",), "llama", SAMPLED_DECAY, row=ROW[:2], cache=cache(1, "new with positions")),
+        found(
+            ("5.18.0",),
+            "exaone4_5 with media",
+            SAMPLED_DECAY,
+            rows=[[*ROW[:4], -1, 8], [-2, *REPEATING, 8]],
+            cache=cache(0),
         ),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(

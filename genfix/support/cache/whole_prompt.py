@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, has_foreign_layers, is_dynamic
+from genfix.support.cache.cache_state import cache_in, has_dropped_tokens, has_foreign_layers, is_dynamic
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.versions import passes_next_sequence_length
 
@@ -15,4 +15,6 @@ def is_taken_for_the_whole_prompt(model: Any, input_ids: Tensor, model_kwargs: M
     cache = cache_in(model_kwargs)
     has_known_layers = hasattr(cache, "layers") and not has_foreign_layers(cache)
     is_known = is_dynamic(cache) or (has_known_layers and passes_next_sequence_length(model))
-    return is_known and begins_with_the_cached_tokens(model, input_ids, model_kwargs, cached) is not False
+    matches = is_known and begins_with_the_cached_tokens(model, input_ids, model_kwargs, cached)
+    # Without a proof it still crops, but it may not refuse.
+    return not has_dropped_tokens(cache, cached) if matches is None else matches

@@ -31,7 +31,12 @@ from genfix.support.cache.prompt import (
 )
 from genfix.support.cache.recurrent_state import has_an_uncounted_state
 from genfix.support.hits import hit
-from genfix.support.model_state import is_decoder_only_main_model, keeps_state_in_modules, soft_prompt_length
+from genfix.support.model_state import (
+    is_decoder_only_main_model,
+    keeps_state_in_modules,
+    soft_prompt_length,
+    takes_one_token_at_a_time,
+)
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, has_no_foreign_wrapper
 from genfix.support.prompt_faults import has_a_fault_of_its_own
@@ -106,6 +111,8 @@ def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, A
     if has_a_fault_of_its_own(model, model_kwargs, config) or loses_the_embeddings(model, input_ids, model_kwargs):
         return True
     if keeps_state_in_modules(model) and input_ids.shape[1] == 1:  # A lone token goes on from that state.
+        return True
+    if takes_one_token_at_a_time(model) and 0 < cached_length(cache_in(model_kwargs)) < input_ids.shape[1] - 1:
         return True
     # Without chunks, stock takes embeddings for the whole prompt, and ids too unless it is told where they go.
     if gives_only_new_tokens(input_ids, model_kwargs, config) and (
