@@ -96,7 +96,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     cache = cache_in(model_kwargs, any_name=True)
     if is_passed_but_switched_off(cache, config.use_cache):
         return True
-    if _is_of_the_wrong_class(model, cache, config):
+    if _is_of_the_wrong_class(model, cache, model_kwargs.get("attention_mask"), config):
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
@@ -132,7 +132,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     return new < 0 and length > 1
 
 
-def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
+def _is_of_the_wrong_class(model: Any, cache: Any, mask: Any, config: Any) -> bool:
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
     if not is_dynamic(cache, or_a_subclass=True):
@@ -140,8 +140,9 @@ def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
     is_a_subclass = not is_dynamic(cache)  # Neither `sliding-window-mask` nor, on 4.x, `chunked-prefill` acts on one.
     if needs_a_hybrid_cache(model, config.max_length or 0) and (is_a_subclass or not gets_the_right_mask(model)):
         return True
-    has_chunks = getattr(config, "prefill_chunk_size", None) is not None
-    return is_a_subclass and has_chunks and is_before("5.0") and cached_length(cache) > 0
+    if not (is_a_subclass and getattr(config, "prefill_chunk_size", None) and is_before("5.0")):
+        return False
+    return cached_length(cache) > 0 or (mask is not None and not mask.all())
 
 
 def _feeds_the_new_tokens(
