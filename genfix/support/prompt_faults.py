@@ -13,6 +13,7 @@ from genfix.support.cache.cache_state import (
     cache_batch_size,
     cache_in,
     cached_length,
+    holds_only_attention,
     is_dynamic,
     is_miscounted,
     is_passed_but_switched_off,
@@ -30,7 +31,7 @@ from genfix.support.cache.prompt import (
     positions_start_at,
     prompt_length,
 )
-from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_read_into
+from genfix.support.cache.recurrent_state import has_an_uncounted_state, tokens_in_a_recurrent_cache, tokens_read_into
 from genfix.support.cache.whole_prompt import is_taken_for_the_whole_prompt
 from genfix.support.default_processors import is_guided, rows_per_input
 from genfix.support.model_state import (
@@ -40,7 +41,7 @@ from genfix.support.model_state import (
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
-from genfix.support.multimodal.inputs import placeholder_ids
+from genfix.support.multimodal.inputs import is_placeholder, placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.recurrent_models import ignores_cached_state, is_recurrent, misplaces_its_first_steps
 from genfix.support.switched_on import is_on
@@ -98,6 +99,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return True
     if _is_of_the_wrong_class(model, cache, model_kwargs.get("attention_mask"), config):
         return True
+    if is_recurrent(model) and cache is not None and _may_be_the_lone_cached_token(cache, prompts, model_kwargs):
+        return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
     is_hybrid = type(cache).__name__ == "HybridCache"
@@ -111,12 +114,16 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
     # It also does so if the ids are no more than the cached tokens, and so may be only the new ones.
     if is_hybrid:
+        if length == 1 and is_before("4.45"):  # This cache has no count, so stock puts a lone token at position 0.
+            return True
         held = tokens_in_a_hybrid_cache(cache)
         if held >= length > 1 or is_miscounted(cache, length):
             cached = held
     if gives_only_new_tokens(prompts, model_kwargs, config):
         is_misplaced = length == 1 and misplaces_its_first_steps(model, cached)
         return is_misplaced or not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
+    if getattr(config, "prefill_chunk_size", None) and _chunks_spoil_the_cache(model, prompts, cache, cached):
+        return True
     soft_prompt = soft_prompt_length(model)
     new = length + soft_prompt - cached
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
@@ -132,6 +139,23 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     return new < 0 and length > 1
 
 
+def _may_be_the_lone_cached_token(cache: Any, prompts: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
+    """`recurrent-turn` cannot tell it from the next one, and stock reads it again."""
+    is_lone = prompts.dim() == 2 and prompt_length(prompts, model_kwargs) == 1
+    has_a_longer_mask = (mask := model_kwargs.get("attention_mask")) is not None and mask.shape[-1] > 1
+    return is_lone and not has_a_longer_mask and tokens_in_a_recurrent_cache(cache, prompts) == 1
+
+
+def _chunks_spoil_the_cache(model: Any, prompts: Tensor, cache: Any, cached: int) -> bool:
+    """On 4.x they begin at the first token. That repeats the tokens in some caches, and overwrites cached pictures."""
+    if not is_before("5.0") or is_dynamic(cache) or is_recurrent(model):
+        return False
+    if not holds_only_attention(cache) and not is_static(cache):
+        return True
+    has_a_new_picture = prompts.dim() == 2 and is_placeholder(model, prompts[:, cached:]).any()  # It gets one pass.
+    return prompts.dim() == 2 and bool(is_placeholder(model, prompts[:, :cached]).any()) and not has_a_new_picture
+
+
 def _is_of_the_wrong_class(model: Any, cache: Any, mask: Any, config: Any) -> bool:
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
@@ -140,9 +164,8 @@ def _is_of_the_wrong_class(model: Any, cache: Any, mask: Any, config: Any) -> bo
     is_a_subclass = not is_dynamic(cache)  # Neither `sliding-window-mask` nor, on 4.x, `chunked-prefill` acts on one.
     if needs_a_hybrid_cache(model, config.max_length or 0) and (is_a_subclass or not gets_the_right_mask(model)):
         return True
-    if not (is_a_subclass and getattr(config, "prefill_chunk_size", None) and is_before("5.0")):
-        return False
-    return cached_length(cache) > 0 or (mask is not None and not mask.all())
+    has_unpatched_chunks = is_a_subclass and bool(getattr(config, "prefill_chunk_size", None)) and is_before("5.0")
+    return has_unpatched_chunks and mask is not None and not mask.all()
 
 
 def _feeds_the_new_tokens(
@@ -155,6 +178,8 @@ def _feeds_the_new_tokens(
     has_a_full_mask = mask_length(model_kwargs, config) == cached + length
     if not has_a_full_mask and not positions_start_at(model_kwargs, cached):  # Nothing hides the cached padding.
         return False
+    if getattr(config, "prefill_chunk_size", None) and model_kwargs.get("inputs_embeds") is not None:
+        return False
     if length == 1:  # From 5.3, a mask of its own hides the new token.
         return has_a_full_mask or model_kwargs.get("attention_mask") is None or not passes_next_sequence_length(model)
     if getattr(config, "prefill_chunk_size", None):  # The chunks count from the text's start.
@@ -166,14 +191,14 @@ def _feeds_the_new_tokens(
 
 
 def _breaks_a_two_way_prompt(model: Any, config: Any, negative_mask: Any) -> bool:
-    """Whether a prompt that attends both ways is chunked, or a negative prompt sees padding or generated tokens."""
+    """Whether a prompt that attends both ways is chunked or sees generated tokens, or a negative one sees padding."""
     if not attends_to_the_whole_prompt(model):
         return False
-    if getattr(config, "prefill_chunk_size", None) is not None:
+    if getattr(config, "prefill_chunk_size", None) is not None or config.use_cache is False:
         return True
     # `guidance-rows` drops a column of padding.
     is_padded = negative_mask is not None and not negative_mask[:, negative_mask.any(dim=0)].all()
-    return is_guided(config) and (config.use_cache is False or is_padded)
+    return is_guided(config) and is_padded
 
 
 def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:

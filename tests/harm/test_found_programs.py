@@ -869,6 +869,15 @@ def found(releases, model, options, *, row=ROW, **more):
             rows=[[*ROW[:4], -1, 8], [-2, *REPEATING, 8]],
             cache=cache(0),
         ),
+        found(("4.44.0", "4.45.0"), "gemma2 wide", SAMPLED_DECAY, row=ROW[:4], cache=cache(1, "new with a full mask")),
+        found(("4.52.0", "4.53.0"), "gemma3", CHUNKS, row=[*ROW[:5], -1, 15], cache=own_cache("plain", "half")),
+        found(
+            ("4.57.0", "5.0.0"), "llava", SAMPLED_DECAY | CHUNKS, row=[-1, *ROW], cache=cache(1) | {"class": "static"}
+        ),
+        found(("4.57.0", "5.0.0"), "minimax", SAMPLED_DECAY | CHUNKS, cache=cache(1)),
+        found(("4.57.0",), "paligemma", SAMPLED_DECAY | {"use_cache": False}),
+        found(("5.18.0",), "falcon_mamba", SAMPLED_DECAY, row=ROW[:1], cache=cache(0)),
+        found(("5.18.0",), "llama", SAMPLED_DECAY | CHUNKS, form="both", cache=cache(1, "new with a full mask")),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),

@@ -12,6 +12,7 @@ from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
+    is_dynamic,
     is_passed_but_switched_off,
     is_static,
     may_precede_the_ids,
@@ -39,6 +40,7 @@ from genfix.support.multimodal.inputs import (
 from genfix.support.multimodal.items import takes_one_sound_for_each_row
 from genfix.support.multimodal.rows import regrouped
 from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
+from genfix.support.multimodal.turns import must_read_again
 from genfix.support.ownership import Stock
 from genfix.support.versions import is_before
 
@@ -51,6 +53,7 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         and is_decoder_only_main_model(self, config)
         and _chunks_go_wrong(self, input_ids, call)
         and not _one_pass_misreads_the_cache(input_ids, call)
+        and not _cannot_be_read_again(self, call)
         and not lacks_the_offset_of_the_cache(self, input_ids, call)
         and regrouped(self, input_ids, call, config) is not None  # One pass may raise on rows that are mixed up.
     ):
@@ -75,6 +78,13 @@ def _fault_of_a_static_cache(model: Any, call: dict[str, Any]) -> str | None:
     if not cross_attention_layers(model) or not is_static(cache_in(call)):
         return None
     return "chunks lose the pictures, and without chunks this model cannot keep them in a static cache"
+
+
+def _cannot_be_read_again(model: Any, call: dict[str, Any]) -> bool:
+    """A new picture may need that, which `picture-after-cache` does not do to a cache of the user's own class."""
+    cache = cache_in(call)
+    is_a_subclass = is_dynamic(cache, or_a_subclass=True) and not is_dynamic(cache)
+    return is_a_subclass and cached_length(cache) > 0 and must_read_again(model, call)
 
 
 def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -252,7 +252,7 @@ def _filled_by_forward(model, inputs, name, cache):
     takes = inspect.signature(model.forward).parameters
     # Before 5.0, models like RoBERTa take their positions from the pad token, in generate() too.
     counts_by_itself = hasattr(getattr(model.base_model, "embeddings", None), "padding_idx") and not within("5.0.0")
-    counts_by_itself |= model.config.model_type in ("exaone4_5", "hyperclovax_vision_v2", "kosmos-2.5")
+    counts_by_itself |= model.config.model_type in ("exaone4_5", "hyperclovax_vision_v2", "kosmos-2.5", "ovis2_5")
     has_a_grid = inputs.keys() & {"image_grid_thw", "video_grid_thw"}
     has_3d_positions = has_a_grid and any(hasattr(part, "get_rope_index") for part in model.modules())
     if "position_ids" in takes and not has_3d_positions and not counts_by_itself and not inputs["attention_mask"].all():
