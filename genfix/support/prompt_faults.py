@@ -114,7 +114,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     # `sliding-window-cache` reads the prompt again, unless it takes the call for one new token.
     # It also does so if the ids are no more than the cached tokens, and so may be only the new ones.
     if is_hybrid:
-        if length == 1 and is_before("4.45"):  # This cache has no count, so stock puts a lone token at position 0.
+        are_new = length == 1 or (mask_length(model_kwargs, config) or 0) > length
+        if are_new and is_before("4.45"):  # This cache has no count, so stock puts the new tokens at position 0.
             return True
         held = tokens_in_a_hybrid_cache(cache)
         if held >= length > 1 or is_miscounted(cache, length):

@@ -144,12 +144,12 @@ def test_the_offset_is_checked_without_a_mask_too(has_another_call):
         ("llava", False, False, False),
     ],
 )
-def test_only_new_tokens_without_positions_lack_the_offset_on_4(name, is_whole, has_positions, lacks):
+def test_only_new_tokens_without_positions_lack_the_offset(name, is_whole, has_positions, lacks):
     talk = Talk(name)
     ids, call, cached = turn_after(talk, [5, 9], [-1, 7], generation_config=transformers.GenerationConfig())
     call["position_ids"] = torch.arange(cached, ids.shape[1]).expand(3, 1, -1) if has_positions else None
     given = ids if is_whole else ids[:, cached:]
-    assert lacks_the_offset_of_the_cache(talk.model, given, call) is (lacks and not within("5.0.0"))
+    assert lacks_the_offset_of_the_cache(talk.model, given, call) is lacks
 
 
 @since("5.23.0")
