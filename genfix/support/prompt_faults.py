@@ -41,7 +41,7 @@ from genfix.support.model_state import (
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
-from genfix.support.multimodal.inputs import is_placeholder, placeholder_ids
+from genfix.support.multimodal.inputs import is_placeholder, media_in, placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.recurrent_models import ignores_cached_state, is_recurrent, misplaces_its_first_steps
 from genfix.support.switched_on import is_on
@@ -85,7 +85,9 @@ def loop_has_a_second_fault(model: Any, input_ids: Tensor, call: Mapping[str, An
 
 
 def _has_a_fault_with_any_prompt(model: Any, model_kwargs: Mapping[str, Any], config: Any, negative_mask: Any) -> bool:
-    if _breaks_a_two_way_prompt(model, config, negative_mask) or has_a_fault_of_its_own(model, model_kwargs, config):
+    if _breaks_a_two_way_prompt(model, model_kwargs, config, negative_mask):
+        return True
+    if has_a_fault_of_its_own(model, model_kwargs, config):
         return True
     # Chunks cut a source's mask to the decoder's length, and PEFT keeps only the last token of each later chunk.
     has_chunks = getattr(config, "prefill_chunk_size", None) is not None
@@ -97,7 +99,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     cache = cache_in(model_kwargs, any_name=True)
     if is_passed_but_switched_off(cache, config.use_cache):
         return True
-    if _is_of_the_wrong_class(model, cache, model_kwargs.get("attention_mask"), config):
+    if _is_of_the_wrong_class(model, cache, config) or _chunks_go_wrong(model, prompts, model_kwargs, config):
         return True
     if is_recurrent(model) and cache is not None and _may_be_the_lone_cached_token(cache, prompts, model_kwargs):
         return True
@@ -123,8 +125,6 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     if gives_only_new_tokens(prompts, model_kwargs, config):
         is_misplaced = length == 1 and misplaces_its_first_steps(model, cached)
         return is_misplaced or not _feeds_the_new_tokens(model, prompts, model_kwargs, config, cached)
-    if getattr(config, "prefill_chunk_size", None) and _chunks_spoil_the_cache(model, prompts, cache, cached):
-        return True
     soft_prompt = soft_prompt_length(model)
     new = length + soft_prompt - cached
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
@@ -147,26 +147,30 @@ def _may_be_the_lone_cached_token(cache: Any, prompts: Tensor, model_kwargs: Map
     return is_lone and not has_a_longer_mask and tokens_in_a_recurrent_cache(cache, prompts) == 1
 
 
-def _chunks_spoil_the_cache(model: Any, prompts: Tensor, cache: Any, cached: int) -> bool:
-    """On 4.x they begin at the first token. That repeats the tokens in some caches, and overwrites cached pictures."""
-    if not is_before("5.0") or is_dynamic(cache) or is_recurrent(model):
+def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
+    """On 4.x they begin at the first token and ignore padding, and `chunked-prefill` corrects only some caches."""
+    cache, mask = cache_in(model_kwargs), model_kwargs.get("attention_mask")
+    if not (getattr(config, "prefill_chunk_size", None) and is_before("5.0")) or cache is None:
         return False
-    if not holds_only_attention(cache) and not is_static(cache):
-        return True
-    has_a_new_picture = prompts.dim() == 2 and is_placeholder(model, prompts[:, cached:]).any()  # It gets one pass.
-    return prompts.dim() == 2 and bool(is_placeholder(model, prompts[:, :cached]).any()) and not has_a_new_picture
+    if is_dynamic(cache) or is_recurrent(model):
+        return False
+    cached, marks = (
+        cached_length(cache),
+        is_placeholder(model, prompts if prompts.dim() == 2 else prompts[:, :0, 0].long()),
+    )
+    if marks[:, cached:].any() and is_on("picture-chunks"):  # It reads the prompt in one pass.
+        return False
+    if holds_only_attention(cache) or is_static(cache):  # They overwrite such a cache, but without its pictures.
+        return bool(marks[:, :cached].any())
+    return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and mask is not None and not mask.all())
 
 
-def _is_of_the_wrong_class(model: Any, cache: Any, mask: Any, config: Any) -> bool:
+def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
-    if not is_dynamic(cache, or_a_subclass=True):
+    if not (is_dynamic(cache, or_a_subclass=True) and needs_a_hybrid_cache(model, config.max_length or 0)):
         return False
-    is_a_subclass = not is_dynamic(cache)  # Neither `sliding-window-mask` nor, on 4.x, `chunked-prefill` acts on one.
-    if needs_a_hybrid_cache(model, config.max_length or 0) and (is_a_subclass or not gets_the_right_mask(model)):
-        return True
-    has_unpatched_chunks = is_a_subclass and bool(getattr(config, "prefill_chunk_size", None)) and is_before("5.0")
-    return has_unpatched_chunks and mask is not None and not mask.all()
+    return not (is_dynamic(cache) and gets_the_right_mask(model))  # `sliding-window-mask` acts on no subclass.
 
 
 def _feeds_the_new_tokens(
@@ -191,11 +195,13 @@ def _feeds_the_new_tokens(
     return given_cache_position(model_kwargs) is not None
 
 
-def _breaks_a_two_way_prompt(model: Any, config: Any, negative_mask: Any) -> bool:
+def _breaks_a_two_way_prompt(model: Any, model_kwargs: Mapping[str, Any], config: Any, negative_mask: Any) -> bool:
     """Whether a prompt that attends both ways is chunked or sees generated tokens, or a negative one sees padding."""
     if not attends_to_the_whole_prompt(model):
         return False
-    if getattr(config, "prefill_chunk_size", None) is not None or config.use_cache is False:
+    if getattr(config, "prefill_chunk_size", None) is not None:
+        return True
+    if config.use_cache is False and (is_guided(config) or not (media_in(model_kwargs) and is_on("picture-no-cache"))):
         return True
     # `guidance-rows` drops a column of padding.
     is_padded = negative_mask is not None and not negative_mask[:, negative_mask.any(dim=0)].all()

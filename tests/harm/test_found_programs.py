@@ -968,6 +968,14 @@ def test_no_harm(program):
             for options, lacks in (({}, 1), ({}, 3), ({"num_beams": 2}, 3))
         ),
         found(("5.27.0",), "bamba", SAMPLING_ASSISTANT, row=ROW[:2], cache=own_cache("static", 0)),
+        found(("4.52.0",), "paligemma", SAMPLED_DECAY | {"use_cache": False}, row=[-1, *ROW]),
+        found(
+            ("4.57.0", "5.0.0"),
+            "llava",
+            SAMPLED_DECAY | CHUNKS,
+            row=[*ROW[:6], -1, 15],
+            cache=own_cache("plain", "half"),
+        ),
         found(
             ("5.18.0",), "qwen2-vl", LOOKUP, row=[-1, *ROW[:5], -3, 22, 29], cache=cache("half", "new with a full mask")
         ),

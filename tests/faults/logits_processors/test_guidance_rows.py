@@ -389,3 +389,21 @@ def test_gemma_2_with_beams_and_a_padded_negative_prompt():
     assert_beams_follow_the_definition(
         model, guided(model, toys.batch(model, *PROMPTS), NEGATIVES, num_beams=2), NEGATIVES
     )
+
+
+@pytest.mark.skipif(not within("4.44.0", "4.45.0"), reason="only here can Gemma 2 be given the cache that it lacks")
+@mends(PATCH)
+def test_gemma_2_with_a_layer_in_a_module_of_the_users():
+    class Wrapped(torch.nn.Module):
+        def __init__(self, layer):
+            super().__init__()
+            self.layer = layer
+
+        def forward(self, *args, **kwargs):
+            return self.layer(*args, **kwargs)
+
+    model = model_of("gemma2", sliding_window=16)
+    model.model.layers[1] = Wrapped(model.model.layers[1])
+    output = guided(model, toys.batch(model, PROMPTS[0]), NEGATIVES[1:])
+    right = by_definition(model, PROMPTS[0], NEGATIVES[1], output.sequences[0, -STEPS:].tolist())
+    close(torch.cat(output.scores), right, 1e-3)

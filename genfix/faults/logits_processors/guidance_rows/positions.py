@@ -22,8 +22,8 @@ def needs_to_be_given_a_cache(model: Any) -> bool:
     is_gemma_2 = getattr(getattr(model, "config", None), "model_type", None) == "gemma2"
     if not (is_gemma_2 and is_within("4.44", "4.45") and is_transformers_own(model.forward)):
         return False
-    layers = getattr(model.base_model, "layers", ())
-    is_unpruned = all(getattr(layer.self_attn, "layer_idx", None) == place for place, layer in enumerate(layers))
+    attentions = (getattr(layer, "self_attn", None) for layer in getattr(model.base_model, "layers", [None]))
+    is_unpruned = all(getattr(attention, "layer_idx", None) == place for place, attention in enumerate(attentions))
     return is_unpruned and takes_an_attention_mask(model) and not is_compiled(model)
 
 
