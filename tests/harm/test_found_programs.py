@@ -878,6 +878,8 @@ def found(releases, model, options, *, row=ROW, **more):
         found(("4.57.0",), "paligemma", SAMPLED_DECAY | {"use_cache": False}),
         found(("5.18.0",), "falcon_mamba", SAMPLED_DECAY, row=ROW[:1], cache=cache(0)),
         found(("5.18.0",), "llama", SAMPLED_DECAY | CHUNKS, form="both", cache=cache(1, "new with a full mask")),
+        found(("5.27.0",), "recurrent_gemma", CHUNKS, row=ROW[:1], form="embeds", cache=cache(1, filled_by="forward")),
+        found(("5.27.0",), "llava on lfm2", CHUNKS, row=[5, -3, -1, 12], cache=cache("half", "new")),
         found(("4.44.0", "4.45.0"), "gemma2", TWIN | {"guidance_scale": 2.0, "max_time": 0.0}, row=ROW[:2]),
         found(
             ("4.41.0", "4.57.0"),

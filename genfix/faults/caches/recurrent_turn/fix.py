@@ -17,6 +17,7 @@ from genfix.faults.caches.recurrent_turn.limits import (
     goes_on_from_the_modules_state,
     has_one_round_from_the_start,
     is_overwritten_by_guidance,
+    may_be_a_new_picture_turn,
     plain_decoding_fails_too,
     raises_on_a_lone_token,
 )
@@ -123,8 +124,12 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     cached = 0 if cache is None else tokens_in_a_recurrent_cache(cache, input_ids)
     if cached == prompt_length(input_ids, call) == 1:  # The id may be the cached token or the next one.
         return stock(model, input_ids, **call)
-    if input_ids.shape[1] == 1 and goes_on_from_the_modules_state(model, input_ids, call):
+    if prompt_length(input_ids, call) == 1 and goes_on_from_the_modules_state(model, input_ids, call):
         return stock(model, input_ids, **call)
+    if may_be_a_new_picture_turn(model, input_ids, call, cached) and (
+        reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
+    ):
+        return stock(model, input_ids, **call)  # It raises, and reading the ids again could lose the conversation.
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
