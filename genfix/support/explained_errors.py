@@ -59,7 +59,7 @@ def explaining_errors(
         if not is_of_the_kind or not (explanation := cause()):
             raise
         hit(fix)
-        kind = _EXPLAINED.get(type(error), ExplainedRuntimeError)
+        kind = next((ours for base, ours in _EXPLAINED.items() if isinstance(error, base)), ExplainedRuntimeError)
         if is_certain:
             raise kind(f"on this release, {explanation}") from error
         explained = kind(f"{error} (on this release, {explanation})")

@@ -154,10 +154,8 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
         return False
     if is_dynamic(cache) or is_recurrent(model):
         return False
-    cached, marks = (
-        cached_length(cache),
-        is_placeholder(model, prompts if prompts.dim() == 2 else prompts[:, :0, 0].long()),
-    )
+    ids = prompts if prompts.dim() == 2 else prompts[:, :0, 0].long()  # Embeddings have no placeholders.
+    cached, marks = cached_length(cache), is_placeholder(model, ids)
     if marks[:, cached:].any() and is_on("picture-chunks"):  # It reads the prompt in one pass.
         return False
     if holds_only_attention(cache) or is_static(cache):  # They overwrite such a cache, but without its pictures.

@@ -126,9 +126,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     if prompt_length(input_ids, call) == 1 and goes_on_from_the_modules_state(model, input_ids, call):
         return stock(model, input_ids, **call)
-    if may_be_a_new_picture_turn(model, input_ids, call, cached) and (
-        reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
-    ):
+    has_chunks_or_lacks_rows = reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
+    if has_chunks_or_lacks_rows and may_be_a_new_picture_turn(model, input_ids, call, cached):
         return stock(model, input_ids, **call)  # It raises, and reading the ids again could lose the conversation.
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
