@@ -199,7 +199,8 @@ def _breaks_a_two_way_prompt(model: Any, model_kwargs: Mapping[str, Any], config
         return False
     if getattr(config, "prefill_chunk_size", None) is not None:
         return True
-    if config.use_cache is False and (is_guided(config) or not (media_in(model_kwargs) and is_on("picture-no-cache"))):
+    is_corrected = not is_before("5.18") or (media_in(model_kwargs) and is_on("picture-no-cache"))
+    if config.use_cache is False and (is_guided(config) or not is_corrected):
         return True
     # `guidance-rows` drops a column of padding.
     is_padded = negative_mask is not None and not negative_mask[:, negative_mask.any(dim=0)].all()

@@ -970,7 +970,7 @@ def test_no_harm(program):
             for options, lacks in (({}, 1), ({}, 3), ({"num_beams": 2}, 3))
         ),
         found(("5.27.0",), "bamba", SAMPLING_ASSISTANT, row=ROW[:2], cache=own_cache("static", 0)),
-        found(("4.52.0",), "paligemma", SAMPLED_DECAY | {"use_cache": False}, row=[-1, *ROW]),
+        found(("4.52.0", "5.19.0"), "paligemma", SAMPLED_DECAY | {"use_cache": False}, row=[-1, *ROW]),
         found(
             ("4.57.0", "5.0.0"),
             "llava",

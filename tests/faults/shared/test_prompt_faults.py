@@ -95,7 +95,9 @@ def test_a_recurrent_cache_with_no_new_token_is_a_fault_unless_the_prompt_is_rea
 
 
 @since("4.49.0")
-@pytest.mark.parametrize(("use_cache", "scale", "is_wrong"), [(False, 2.0, True), (True, 2.0, False), (False, 1, True)])
+@pytest.mark.parametrize(
+    ("use_cache", "scale", "is_wrong"), [(False, 2.0, True), (True, 2.0, False), (False, 1, not within("5.18.0"))]
+)
 def test_a_prompt_that_attends_both_ways_sees_the_answer_without_a_cache(use_cache, scale, is_wrong):
     call = {
         "generation_config": transformers.GenerationConfig(max_length=20, use_cache=use_cache, guidance_scale=scale)
