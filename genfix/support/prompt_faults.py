@@ -43,7 +43,13 @@ from genfix.support.model_state import (
 )
 from genfix.support.multimodal.inputs import is_placeholder, media_in, placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
-from genfix.support.recurrent_models import ignores_cached_state, is_recurrent, misplaces_its_first_steps
+from genfix.support.recurrent_models import (
+    has_an_old_state,
+    ignores_cached_state,
+    is_recurrent,
+    mishandles_a_static_cache,
+    misplaces_its_first_steps,
+)
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
@@ -53,7 +59,8 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     # Despite its name, this is also the prompt of a decoder-only model.
     prompts, model_kwargs = call.get("encoder_input_ids"), call.get("model_kwargs") or {}
     config = call["generation_config"]
-    if _has_a_fault_with_any_prompt(model, model_kwargs, config, call.get("negative_prompt_attention_mask")):
+    rows = len(prompts) if isinstance(prompts, Tensor) else 1
+    if _has_a_fault_with_any_prompt(model, model_kwargs, config, rows, call.get("negative_prompt_attention_mask")):
         return True
     if model.config.is_encoder_decoder or not isinstance(prompts, Tensor):
         return False
@@ -76,7 +83,7 @@ def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
 def loop_has_a_second_fault(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
     """`call` has the other arguments of a decoding loop, which generate() has repeated for the beams."""
     config, embeds = call["generation_config"], call.get("inputs_embeds")
-    if _has_a_fault_with_any_prompt(model, call, config, negative_mask=None):
+    if _has_a_fault_with_any_prompt(model, call, config, len(input_ids), negative_mask=None):
         return True
     if model.config.is_encoder_decoder:
         return False
@@ -84,10 +91,12 @@ def loop_has_a_second_fault(model: Any, input_ids: Tensor, call: Mapping[str, An
     return _misreads_the_cache(model, prompts, call, config) or has_multimodal_fault(model, prompts, call, config)
 
 
-def _has_a_fault_with_any_prompt(model: Any, model_kwargs: Mapping[str, Any], config: Any, negative_mask: Any) -> bool:
+def _has_a_fault_with_any_prompt(
+    model: Any, model_kwargs: Mapping[str, Any], config: Any, rows: int, negative_mask: Any
+) -> bool:
     if _breaks_a_two_way_prompt(model, model_kwargs, config, negative_mask):
         return True
-    if has_a_fault_of_its_own(model, model_kwargs, config):
+    if has_a_fault_of_its_own(model, model_kwargs, config, rows):
         return True
     # Chunks cut a source's mask to the decoder's length, and PEFT keeps only the last token of each later chunk.
     has_chunks = getattr(config, "prefill_chunk_size", None) is not None
@@ -102,6 +111,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     if _is_of_the_wrong_class(model, cache, config) or _chunks_go_wrong(model, prompts, model_kwargs, config):
         return True
     if is_recurrent(model) and cache is not None and _may_be_the_lone_cached_token(cache, prompts, model_kwargs):
+        return True
+    if prompt_length(prompts, model_kwargs) == 1 and not cached_length(cache) and has_an_old_state(model, len(prompts)):
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
@@ -164,6 +175,8 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
+    if mishandles_a_static_cache(model, cache):
+        return True
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
     if not (is_dynamic(cache, or_a_subclass=True) and needs_a_hybrid_cache(model, config.max_length or 0)):
@@ -207,13 +220,13 @@ def _breaks_a_two_way_prompt(model: Any, model_kwargs: Mapping[str, Any], config
     return is_guided(config) and is_padded
 
 
-def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any) -> bool:
+def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any, rows: int) -> bool:
     """These are faults of single models, which nothing but their code shows."""
     kind = model.config.model_type
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
-    mask = model_kwargs.get("attention_mask")
-    has_rows = rows_per_input(config) > 1 or (mask is not None and len(mask) > 1)
+    has_rows = rows * rows_per_input(config) > 1
+    is_static_by_name = bool(getattr(config, "cache_implementation", None) == "static")
     by_model = {
         "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
@@ -222,6 +235,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
+        **dict.fromkeys(("seamless_m4t", "seamless_m4t_v2"), is_static_by_name and is_within("4.56", "5.2")),
         "switch_transformers": is_within("4.42", "4.46"),  # A pass of several tokens skips experts.
     }
     return by_model.get(kind, False)

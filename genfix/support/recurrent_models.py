@@ -8,8 +8,9 @@ from typing import Any
 from torch import Tensor
 from torch.nn import Conv1d
 
-from genfix.support.model_state import text_config_of
-from genfix.support.versions import computes_cache_position, is_before
+from genfix.support.cache.cache_state import is_static
+from genfix.support.model_state import keeps_state_in_modules, text_config_of
+from genfix.support.versions import computes_cache_position, is_before, is_within
 
 # By model type, the first release that continues from a cached state with several tokens. None means no release.
 _FIXED_IN = {
@@ -57,6 +58,16 @@ def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
 def continues_a_short_assisted_pass(model: Any) -> bool:
     """From 5.26, these go on from their cached state in a pass that is no longer than the longest possible draft."""
     return _kind(model) in ("jamba", "mamba", "falcon_mamba") and not is_before("5.26")
+
+
+def has_an_old_state(model: Any, rows: int) -> bool:
+    """Whether RecurrentGemma's modules hold a state, perhaps another call's, from which a pass of one token goes on."""
+    modules = model.modules() if keeps_state_in_modules(model) else ()
+    return any((state := getattr(part, "conv1d_state", None)) is not None and len(state) == rows for part in modules)
+
+
+def mishandles_a_static_cache(model: Any, cache: Any) -> bool:
+    return keeps_state_in_modules(model) and is_static(cache) and is_within("5.18", "5.23")
 
 
 def misplaces_its_first_steps(model: Any, cached: int) -> bool:

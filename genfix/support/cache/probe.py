@@ -7,6 +7,7 @@ That usually costs less than one layer. A hybrid runs up to its first attention 
 cache runs the whole pass.
 """
 
+import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -31,7 +32,7 @@ from genfix.support.model_state import (
     soft_prompt_length,
     text_config_of,
 )
-from genfix.support.multimodal.inputs import is_placeholder
+from genfix.support.multimodal.inputs import is_placeholder, media_arguments
 from genfix.support.recurrent_models import is_recurrent
 from genfix.support.targets import CACHES
 
@@ -113,14 +114,48 @@ def begins_with_the_cached_tokens(
             count = min(len(checked), cached_states.shape[-1])
             pair = values[0, :, -count:].T, cached_states[row * len(cached_states) // len(input_ids), :, -count:].T
         seen, expected = (part.flatten(1).float().cpu() for part in pair)
-        error = float(((seen - expected).norm(dim=1) / expected.norm(dim=1).clamp(min=1e-12)).max())
-        return True if error < _SAME_TOKEN_ERROR else False if error > _OTHER_TOKEN_ERROR else None
+        return _are_alike([(seen, expected)])
     except Exception:  # This model's code needs more than tokens, or lays its cache out in another way.
         if embeds is None or input_ids.shape[1:] != (length,):
             return None
         return begins_with_the_cached_tokens(
             model, input_ids, {**call, "inputs_embeds": None}, cached, at_each_end, row
         )
+
+
+def begins_with_the_cached_media(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool | None:
+    """The same question for the pictures and sounds, and the text after them. This probe has to encode them."""
+    media, mask, common = media_arguments(call), call.get("attention_mask"), min(cached, input_ids.shape[1])
+    marks = is_placeholder(model, input_ids[:, :common]).cpu()
+    # A text model would ignore the media, and embed their placeholders.
+    takes_the_media = media.keys() & inspect.signature(model.base_model.forward).parameters.keys()
+    if not (takes_the_media and marks.any() and _may_probe(model, call)) or call.get("inputs_embeds") is not None:
+        return None
+    inputs = {"input_ids": input_ids} | ({} if mask is None else {"attention_mask": mask})
+    if owner_of_rope_deltas(model) is not None:  # Without positions, the model would compute a new offset.
+        inputs["position_ids"] = torch.arange(input_ids.shape[1]).expand_as(input_ids)
+    try:
+        layer, _, values = _first_write(model, call, inputs, "update", media)
+        held = layer_tensors(cache_in(call, any_name=True), "values")[layer]
+        if held.shape[2] < cached:  # A window has dropped the start.
+            return None
+        is_text, pairs = ~marks if mask is None else ~marks & mask[:, :common].bool().cpu(), []
+        for row in range(0, len(input_ids), len(input_ids) // len(held)):
+            both = (values[row], held[row * len(held) // len(input_ids)])
+            seen, expected = (part[:, :common].transpose(0, 1).flatten(1).float().cpu() for part in both)
+            # Single patches differ widely if a picture was only compressed again, so a row's count as one.
+            pairs += [(seen[marks[row]].reshape(1, -1), expected[marks[row]].reshape(1, -1))]
+            pairs += [(seen[is_text[row]], expected[is_text[row]])]
+        return _are_alike(pairs)
+    except Exception:  # The media are only those of a new turn, or this model lays its cache out in another way.
+        return None
+
+
+def _are_alike(pairs: list[tuple[Tensor, Tensor]]) -> bool | None:
+    """Each pair has the values that a probe has seen and the cached ones, with a row for each token."""
+    errors = [(seen - held).norm(dim=1) / held.norm(dim=1).clamp(min=1e-12) for seen, held in pairs]
+    error = float(torch.cat(errors).max())
+    return True if error < _SAME_TOKEN_ERROR else False if error > _OTHER_TOKEN_ERROR else None
 
 
 def _rows_to_probe(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> set[int]:
@@ -223,7 +258,9 @@ def _without_the_modules_state(model: Any) -> Iterator[None]:
             setattr(part, name, state)
 
 
-def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor], method: str) -> tuple[Any, ...]:
+def _first_write(
+    model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor], method: str, media: Mapping[str, Any] | None = None
+) -> tuple[Any, ...]:
     """The layer index, keys and values of the first call of the cache's `method`, in a forward pass over `inputs`."""
 
     def stop(*states: Any, **named: Any) -> None:
@@ -246,7 +283,8 @@ def _first_write(model: Any, call: Mapping[str, Any], inputs: dict[str, Tensor],
         base = getattr(base, "text_model", base)
     try:
         with _without_the_modules_state(model):
-            output = base(**inputs, **outputs_off, **{cache_key_in(call): empty}, use_cache=True, return_dict=True)
+            others = {**(media or {}), **outputs_off, cache_key_in(call): empty}
+            output = base(**inputs, **others, use_cache=True, return_dict=True)
     except _StoppedAtFirstWrite as written:
         return written.args
     # Only this model's forward pass can make its cache, so the pass has run to its end.

@@ -72,6 +72,12 @@ def encoded_media_by_modality(call: Mapping[str, Any]) -> dict[str, Any]:
     return {name: output for name, output in (call.get("mm_encoder_outputs") or {}).items() if output is not None}
 
 
+def media_arguments(call: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments by which a forward pass gets the call's media, raw or encoded."""
+    raw = {name: value for group in raw_media_by_modality(call).values() for name, value in group.items()}
+    return raw | ({"mm_encoder_outputs": call["mm_encoder_outputs"]} if encoded_media_by_modality(call) else {})
+
+
 def lacks_media_inputs(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
     """Whether the prompt has the placeholders of a picture or a sound that the call does not pass."""
     if call.get("inputs_embeds") is not None:

@@ -19,6 +19,7 @@ from genfix.support.multimodal.inputs import (
     block_types_in,
     encoded_media_by_modality,
     is_placeholder,
+    lacks_media_inputs,
     media_in,
     placeholder_ids,
 )
@@ -103,6 +104,13 @@ def lacks_the_offset_of_the_cache(model: Any, input_ids: Tensor, call: Mapping[s
         and (call.get("position_ids") is None if is_before("5.0") else not _has_3d_positions(call))
         and gives_only_new_tokens(input_ids, call, call["generation_config"])
     )
+
+
+def may_have_another_calls_offset(model: Any, input_ids: Tensor, call: Mapping[str, Any]) -> bool:
+    """Whether the positions rest on the model's `rope_deltas`, whose call `picture-positions` could not tell."""
+    if owner_of_rope_deltas(model) is None or HAS_RIGHT_POSITIONS.get() or not is_on("picture-positions"):
+        return False
+    return lacks_media_inputs(model, input_ids, call) and not _has_3d_positions(call)
 
 
 def _sees_new_media(

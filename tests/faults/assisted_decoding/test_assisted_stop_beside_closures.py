@@ -9,6 +9,7 @@ from transformers.generation import utils
 
 import genfix
 from genfix import toys
+from genfix.support.outputs import sequences_in
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     PROMPT_LENGTH,
@@ -112,6 +113,35 @@ def test_a_stop_in_a_rejected_draft_is_never_seen():
     assert seen[:8] == text.split()
 
 
+@pytest.mark.parametrize("options", [{}, SCORED], ids=["plain", "with scores"])
+@pytest.mark.parametrize("text", ["two", "two STOP"])
+@mends(PATCH)
+def test_a_stop_inside_an_accepted_draft_is_remembered_at_its_token(text, options):
+    model, seen = toys.scripted_model(LOOP), []
+    output = model.generate(
+        **toys.batch(model, toys.tokens(LOOP)),
+        stopping_criteria=StoppingCriteriaList([at_the_word(text.split()[-1], seen)]),
+        **{"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12, **options},
+    )
+    assert toys.spell(sequences_in(output)[0, PROMPT_LENGTH:]) == text
+    assert seen[:2] == ["two", "STOP"]
+
+
+@mends(PATCH)
+def test_a_callback_that_stops_inside_an_accepted_draft_sees_each_token_once():
+    seen = []
+    assert sampled(lambda ids, _: seen.append(last_word(ids)) or seen[-1] == "STOP") == " ".join(seen) == "two STOP"
+
+
+@mends(PATCH)
+def test_a_criterion_that_needs_the_scores_gets_them_inside_an_accepted_draft():
+    model, request = toys.scripted_model(LOOP), threading.Event()
+    criteria = StoppingCriteriaList([lambda _, scores: request.is_set() or len(scores or ()) >= 2])
+    options = {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12, **SCORED}
+    output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
+    assert toys.spell(output.sequences[0, PROMPT_LENGTH:]) == "two STOP"
+
+
 def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():
     model, request = toys.scripted_model(LOOP), threading.Event()
     hook = model.register_forward_hook(lambda *_: (request.set(), hook.remove())[1])
@@ -125,4 +155,4 @@ def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():
     with genfix.patched(PATCH):
         criteria = StoppingCriteriaList([take_the_request])
         output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
-    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two STOP three"
+    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two"  # Plain decoding stops after that pass too.

@@ -42,7 +42,7 @@ def test_a_negative_prompt_that_attends_both_ways_sees_its_padding(mask, is_wron
 @pytest.mark.parametrize(("scale", "is_wrong"), [(None, False), (1, False), (2, True)])
 def test_guidance_overwrites_the_state_of_recurrent_gemma(scale, is_wrong):
     config = transformers.GenerationConfig(guidance_scale=scale)
-    assert has_a_fault_of_its_own(toy("recurrent_gemma as CAUSAL_LM"), {}, config) is is_wrong
+    assert has_a_fault_of_its_own(toy("recurrent_gemma as CAUSAL_LM"), {}, config, 1) is is_wrong
 
 
 def test_switch_transformers_has_a_fault_where_its_first_token_depends_on_later_ones():
@@ -52,7 +52,7 @@ def test_switch_transformers_has_a_fault_where_its_first_token_depends_on_later_
         return model(source, decoder_input_ids=torch.tensor([[1, *written]]), use_cache=False).logits[0, 0]
 
     is_causal = all(torch.allclose(first_logits(), first_logits(token, 40), atol=1e-4) for token in range(3, 64))
-    assert has_a_fault_of_its_own(model, {}, transformers.GenerationConfig()) is not is_causal
+    assert has_a_fault_of_its_own(model, {}, transformers.GenerationConfig(), 1) is not is_causal
 
 
 def predicted_and_seen(model, whole, cached, ids, **call):
@@ -157,7 +157,7 @@ def test_gemma_2_past_its_window_needs_the_right_mask(needs_the_patch, patches, 
 @since("4.44.0")
 def test_gemma_2_sizes_its_mask_by_the_ids_before_4_45():
     call = loop_call(inputs_embeds=torch.zeros(1, 3, 16))
-    assert has_a_fault_of_its_own(model_of("gemma2"), call, call["generation_config"]) is not within("4.45.0")
+    assert has_a_fault_of_its_own(model_of("gemma2"), call, call["generation_config"], 1) is not within("4.45.0")
 
 
 @pytest.mark.skipif(not within("4.49.0", "4.53.0"), reason="Gemma 2 has another cache on other releases")
@@ -235,7 +235,7 @@ def test_the_offset_of_a_model_that_sees_must_be_that_of_the_cache():
         ("kosmos-2.5", {"options": {"guidance_scale": 2.0}}, True),
         ("mamba2", {"options": {"num_beams": 2}}, not within("4.45.0")),
         ("rwkv", {"options": {"num_beams": 2}}, True),
-        ("rwkv", {"attention_mask": torch.ones(2, 1)}, True),
+        ("seamless_m4t", {"options": {"cache_implementation": "static"}}, within("4.56.0", "5.2.0")),
         ("rwkv", {"options": {"num_beams": 2, "use_cache": False}}, False),
     ],
 )
@@ -243,6 +243,7 @@ def test_a_models_own_fault_takes_a_certain_kind_of_call(kind, call, is_wrong):
     model = toy("llama")
     model.config.model_type = kind
     said = [
-        has_a_fault_of_its_own(model, one, one["generation_config"]) for one in (loop_call(**call), loop_call(None, 2))
+        has_a_fault_of_its_own(model, one, one["generation_config"], 1)
+        for one in (loop_call(**call), loop_call(None, 2))
     ]
     assert said == [is_wrong, False]

@@ -1,11 +1,12 @@
 """Asks the stopping criteria about each token of an accepted block except the last."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
@@ -42,6 +43,12 @@ class BlockStops:
             elif kind != "MaxTimeCriteria":  # Once the time is up, it would stop at any token. They all came at once.
                 self._asked.append(_Asked(criterion, torch.zeros_like(self._certain)))
         return bool(self._asked) and any(map(self._ask_all, range(self._count)))
+
+    def take_over(self, draft: "BlockStops", criteria: list[Any]) -> None:
+        """Adds what these criteria have said about the accepted draft with which this block begins."""
+        for asked in draft._asked:
+            if any(asked.criterion is one for one in criteria):
+                self._asked.append(replace(asked, stops=pad(asked.stops, (0, self._count - draft._count))))
 
     def ask_about(self, criterion: Any, length: int) -> Any:
         scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]

@@ -3,17 +3,18 @@
 A criterion with a memory cannot go back from the end of a draft to its first token. The answer only saves the token
 after the draft, which the patch can cut off. So the user's criteria are left out where that token changes nothing else,
 and see each token once, as in plain decoding. Elsewhere a copy answers, or else the criterion itself: with
-sampling once the draft is accepted, and otherwise as on stock.
+sampling once the draft is accepted, token by token, and otherwise as on stock.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 from genfix.faults.assisted_decoding.assisted_stop.sampling import is_sampled
@@ -87,16 +88,26 @@ def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
     return model if call.get("assistant_model") is None else call["assistant_model"]
 
 
+class AcceptedDraft(NamedTuple):
+    """What the waiting criteria have said about the tokens of a draft."""
+
+    stops: BlockStops
+    asked: list[Any]
+    changed: list[Any]  # These have noted a token, and so must not see it again.
+    is_over: bool
+
+
 class DraftStops:
     def __init__(self, *, longest_shown: float, can_wait: bool, asks_as_stock: bool) -> None:
         self._longest_shown, self._can_wait, self._asks_as_stock = longest_shown, can_wait, asks_as_stock
         self.hidden_length: int | None = None
         self._remembering: set[int] = set()
         self.waiting: list[Any] = []  # The criteria that wait for this round's draft to be accepted.
+        self.accepted: AcceptedDraft | None = None
         self.has_taken_a_request = False
 
     def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any], *, is_empty: bool) -> Any:
-        self.waiting = []
+        self.waiting, self.accepted = [], None
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
         # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
@@ -106,15 +117,28 @@ class DraftStops:
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
         return type(criteria)(askers)(input_ids, scores, **options)
 
-    def ask_the_waiting(self, input_ids: Tensor) -> bool:
+    def ask_the_waiting(self, input_ids: Tensor, count: int) -> bool:
+        """Whether the accepted draft, of `count` tokens, needs no token after it."""
+        asked = [one for one in self.waiting if not self.remembers_a_draft(one)]
+        memories = list(map(Memory, asked))
+
+        def changed() -> list[Any]:
+            return [one for one, memory in zip(asked, memories, strict=True) if memory.has_changed()]
+
+        stops = BlockStops(input_ids, input_ids.shape[1] - count, None, follows_a_hidden_draft=False)
+        is_over = stops.ask(asked) and bool(changed())
+        has_a_stop = is_over or self._ask_about_the_end(input_ids)
+        self.accepted = AcceptedDraft(stops, asked, changed(), is_over)
+        return has_a_stop
+
+    def _ask_about_the_end(self, input_ids: Tensor) -> bool:
         """The loop asks again at the block's end, with the scores and the streamed text, and that answer counts."""
         has_a_stop = False
         for criterion in self.waiting:
-            with self._noting_a_change(criterion):
-                if criterion(input_ids, None):
-                    has_a_stop = True
-                    # One that takes a request to stop, as by clearing an event, will not say so again.
-                    self.has_taken_a_request |= not criterion(input_ids, None)
+            if criterion(input_ids, None):
+                has_a_stop = True
+                # One that takes a request to stop, as by clearing an event, will not say so again.
+                self.has_taken_a_request |= not criterion(input_ids, None)
         return has_a_stop
 
     def remembers_a_draft(self, criterion: Any) -> bool:

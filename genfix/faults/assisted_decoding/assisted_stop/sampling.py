@@ -31,12 +31,12 @@ def can_ask_after_acceptance(call: dict[str, Any]) -> bool:
     return is_sampled(call) and has_logits and is_transformers_own(utils._speculative_sampling)
 
 
-def sample_and_then_ask(stock: Stock, call: dict[str, Any], ends_at_a_stop: Callable[[Tensor], bool]) -> Any:
+def sample_and_then_ask(stock: Stock, call: dict[str, Any], ends_at_a_stop: Callable[[Tensor, int], bool]) -> Any:
     ids, count = call["candidate_input_ids"], call["candidate_length"]
     tokens, matches = stock(**{**call, "is_done_candidate": True})
     # Stock returns an accepted draft as a view, which tells without a wait for the device.
     is_accepted = tokens.data_ptr() == ids[:, -count:].data_ptr()
-    if not is_accepted or ends_at_a_stop(ids) or call["is_done_candidate"]:
+    if not is_accepted or ends_at_a_stop(ids, count) or call["is_done_candidate"]:
         return tokens, matches
     following = torch.multinomial(call["new_logits"].softmax(dim=-1)[:, count], num_samples=1)
     return torch.cat([tokens, following], dim=1), matches + 1

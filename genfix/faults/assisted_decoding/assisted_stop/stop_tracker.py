@@ -61,7 +61,7 @@ class StopTracker:
         follows_a_hidden_draft = self._drafts.hidden_length == self.accepted_length - 1
         self._last_block = block = BlockStops(input_ids, start, scores, follows_a_hidden_draft=follows_a_hidden_draft)
         try:
-            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)))
+            is_over = self._ask_inside(block, criteria, has_scores=scores is not None)
         except Exception:
             if self._stream is not None:
                 self._stream.release()  # Stock streams a block before a criterion can raise for it.
@@ -80,6 +80,17 @@ class StopTracker:
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()
         return self._stops[-1].any(dim=0, keepdim=True)
+
+    def _ask_inside(self, block: BlockStops, criteria: Any, *, has_scores: bool) -> bool:
+        """Whether a stop is known before the block's last token."""
+        unasked = list(filterfalse(self._drafts.remembers_a_draft, criteria))
+        if (draft := self._drafts.accepted) is None:
+            return block.ask(unasked)
+        # They were asked without the scores. One that has noted nothing can be asked again with them.
+        answered = draft.changed if has_scores and not draft.is_over else draft.asked
+        is_over = block.ask([one for one in unasked if not any(one is other for other in answered)])
+        block.take_over(draft.stops, answered)
+        return is_over or draft.is_over
 
     def has_a_block(self) -> bool:
         return self._last_block is not None

@@ -24,7 +24,7 @@ def beam_search(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> A
     config, scorer = call["generation_config"], call["beam_scorer"]
     if not stops or config.pad_token_id is None or type(scorer).__name__ != "BeamSearchScorer":
         return stock(self, input_ids, **call)
-    if config.eos_token_id is None and has_a_fault_of_its_own(self, call, config):
+    if config.eos_token_id is None and has_a_fault_of_its_own(self, call, config, len(input_ids)):
         return stock(self, input_ids, **call)  # Without an EOS, stock raises once all its beams stop.
     hit(__name__)
     call["beam_scorer"] = _StoppingScorer(scorer, stops, int(config.pad_token_id))

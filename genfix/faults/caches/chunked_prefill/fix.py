@@ -108,7 +108,9 @@ def prefill(
 def _has_a_second_fault(model: Any, input_ids: Tensor, model_kwargs: dict[str, Any], config: Any) -> bool:
     if is_passed_but_switched_off(cache_in(model_kwargs), config.use_cache):
         return True
-    if has_a_fault_of_its_own(model, model_kwargs, config) or loses_the_embeddings(model, input_ids, model_kwargs):
+    if has_a_fault_of_its_own(model, model_kwargs, config, len(input_ids)) or loses_the_embeddings(
+        model, input_ids, model_kwargs
+    ):
         return True
     if keeps_state_in_modules(model) and input_ids.shape[1] == 1:  # A lone token goes on from that state.
         return True

@@ -17,7 +17,6 @@ from genfix.faults.caches.recurrent_turn.limits import (
     goes_on_from_the_modules_state,
     has_one_round_from_the_start,
     is_overwritten_by_guidance,
-    may_be_a_new_picture_turn,
     plain_decoding_fails_too,
     raises_on_a_lone_token,
 )
@@ -29,7 +28,7 @@ from genfix.support.cache.cache_state import (
     is_passed_but_switched_off,
 )
 from genfix.support.cache.embeddings import cuts_only_the_ids
-from genfix.support.cache.probe import begins_with_the_cached_tokens
+from genfix.support.cache.probe import begins_with_the_cached_media, begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
     one_pass_misreads_the_new_tokens,
     positions_follow_the_cache,
@@ -51,11 +50,13 @@ from genfix.support.model_state import (
     text_config_of,
 )
 from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
+from genfix.support.multimodal.second_faults import may_have_another_calls_offset
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import (
     ignores_cached_state,
     is_recurrent,
     keeps_rejected_drafts,
+    mishandles_a_static_cache,
     model_type_has_the_fault,
 )
 from genfix.support.versions import is_before, passes_next_sequence_length
@@ -69,6 +70,8 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
     if not is_recurrent(self) or not is_decoder_only_main_model(self, call["generation_config"]):
         return stock(self, input_ids, **call)
     if is_overwritten_by_guidance(self, call["generation_config"]):
+        return stock(self, input_ids, **call)
+    if reprefill.has_chunked_prefill(call) and mishandles_a_static_cache(self, cache_in(call)):
         return stock(self, input_ids, **call)
     is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
     if is_switched_off and _stock_may_raise_without_use_cache(input_ids, call):
@@ -127,8 +130,6 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     if prompt_length(input_ids, call) == 1 and goes_on_from_the_modules_state(model, input_ids, call):
         return stock(model, input_ids, **call)
     has_chunks_or_lacks_rows = reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
-    if has_chunks_or_lacks_rows and may_be_a_new_picture_turn(model, input_ids, call, cached):
-        return stock(model, input_ids, **call)  # It raises, and reading the ids again could lose the conversation.
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
@@ -139,6 +140,16 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     if has_chunks and one_pass_misreads_the_new_tokens(input_ids, call, config) and not ignores_cached_state(model):
         return stock(model, input_ids, **call)  # One pass would skip some of the new tokens.
+    if (
+        has_chunks
+        and 0 < cached < prompt_length(input_ids, call)
+        and may_have_another_calls_offset(model, input_ids, call)
+    ):
+        hit(__name__)
+        raise ValueError(
+            "on this release, chunks cannot continue this cache, and its positions are unknown; pass the prompt's "
+            "pictures again, or a cache that generate() has filled"
+        )
     # A state of unknown length cannot be continued, so stock's errors stay. A longer mask also shows one.
     has_a_longer_mask = has_chunks and reprefill.total_length(input_ids, call) > prompt_length(input_ids, call)
     if cached or not (has_an_uncounted_state(cache) or has_a_longer_mask):
@@ -176,6 +187,10 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
     starts_with_the_cache = (
         None if counted_length(cache) is None else begins_with_the_cached_tokens(model, input_ids, call, cached)
     )
+    # Two turns of a chat begin alike up to their pictures. Stock itself takes more ids than are cached for the whole.
+    if starts_with_the_cache is not False and media_in(call) and (id_count <= cached or has_chunks_or_lacks_rows):
+        with_media = begins_with_the_cached_media(model, input_ids, call, cached)
+        starts_with_the_cache = starts_with_the_cache if with_media is None else with_media
     if (
         (starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached))
         and rows_match
@@ -186,7 +201,12 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     # The placeholders of two pictures look alike, so they prove nothing.
     is_proven = starts_with_the_cache and not media_in(call)
-    if starts_with_the_cache is False or (id_count < cached and not is_proven):
+    may_be_a_new_turn = starts_with_the_cache is None and id_count == cached and has_chunks_or_lacks_rows
+    if (
+        starts_with_the_cache is False
+        or (id_count < cached and not is_proven)
+        or (may_be_a_new_turn and media_in(call))
+    ):
         raise ValueError(
             f"{cause}, and the {id_count} ids do not match its {cached} tokens; pass the whole prompt, with the "
             "cached tokens, or no cache"

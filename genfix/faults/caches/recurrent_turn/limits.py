@@ -24,14 +24,14 @@ from genfix.support.cache.recurrent_state import (
 from genfix.support.default_processors import is_guided
 from genfix.support.drafts import assistant_in
 from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length
-from genfix.support.multimodal.inputs import media_in
 from genfix.support.recurrent_models import (
     continues_a_short_assisted_pass,
+    has_an_old_state,
     ignores_cached_state,
     misplaces_a_step_after_the_prompt,
     misplaces_its_first_steps,
 )
-from genfix.support.versions import computes_cache_position, is_before, passes_next_sequence_length
+from genfix.support.versions import computes_cache_position, passes_next_sequence_length
 
 _DEFAULT_DRAFT_LENGTH = 20
 
@@ -118,14 +118,6 @@ def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], 
     return is_masked_too or positions_follow_the_cache(input_ids, call, cached - soft_prompt)
 
 
-def may_be_a_new_picture_turn(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
-    """As many ids as are cached may be either. If a picture comes first, no token before it can tell which."""
-    is_as_long = cached == input_ids.shape[1] and has_whole_prompt(input_ids, call, call["generation_config"])
-    if is_before("5.21") or not (is_as_long and media_in(call)):
-        return False
-    return begins_with_the_cached_tokens(model, input_ids, call, cached) is None
-
-
 def raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """From 5.3, one pass takes a new token with a mask of its own for the whole prompt, and feeds nothing."""
     is_lone = input_ids.shape[1] == 1 < cached and has_whole_prompt(input_ids, call, call["generation_config"])
@@ -137,8 +129,7 @@ def goes_on_from_the_modules_state(model: Any, input_ids: Tensor, call: dict[str
     if not keeps_state_in_modules(model):
         return False
     # From 5.4, the model starts afresh if it has no state with this many rows.
-    states = (getattr(part, "conv1d_state", None) for part in model.modules())
-    goes_on = computes_cache_position(model) or any(one is not None and len(one) == len(input_ids) for one in states)
+    goes_on = computes_cache_position(model) or has_an_old_state(model, len(input_ids))
     return _has_one_new_token(input_ids, call) or (prompt_length(input_ids, call) == 1 and goes_on)
 
 

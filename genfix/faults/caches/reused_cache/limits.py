@@ -115,7 +115,7 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
     length, config = prompt_length(input_ids, call), call["generation_config"]
     if keeps_state_in_modules(model) or runs_past_stop_strings(model, config):
         return False
-    if has_a_fault_of_its_own(model, call, config) or loses_the_embeddings(model, input_ids, call):
+    if has_a_fault_of_its_own(model, call, config, len(input_ids)) or loses_the_embeddings(model, input_ids, call):
         return False
     if not cached:
         return True

@@ -24,6 +24,7 @@ from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_new
 from genfix.support.cache.snapshot import snapshot
 from genfix.support.hits import hit
+from genfix.support.model_state import text_config_of
 from genfix.support.outputs import sequences_in
 from genfix.support.ownership import Stock, is_transformers_own
 from genfix.support.recurrent_models import starts_afresh
@@ -88,12 +89,12 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # Its norm can cancel the cached copy of a lone token, and a probe would take a whole pass.
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
-    mask = call.get("attention_mask")
-    if limits.exceeds_receptive_field(model, _fed_count(model, input_ids, call, cached)) and (
-        mask is None or mask.all()
-    ):
+    is_unmasked = call.get("attention_mask") is None  # A mask of the prompt's length would hide what is read again.
+    if is_unmasked and limits.exceeds_receptive_field(model, _fed_count(model, input_ids, call, cached)):
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
-    if not _feeds_every_id(model, input_ids, call, cached) or _rotates_by_the_calls_positions(model, input_ids, call):
+    if not _feeds_every_id(model, input_ids, call, cached):
+        return True
+    if _rotates_by_the_calls_positions(model, input_ids, call) and not _ends_with_an_attention_chunk(model, cached):
         return True
     # Stock is right if the ids are new tokens, so only a proof that they are the cached ones counts.
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is True
@@ -120,6 +121,12 @@ def _rotates_by_the_calls_positions(model: Any, input_ids: Tensor, call: dict[st
     with suppress(Exception):  # The method may need more arguments.
         return model.prepare_inputs_for_generation(input_ids, position_ids=positions)["position_ids"] is not None
     return True
+
+
+def _ends_with_an_attention_chunk(model: Any, cached: int) -> bool:
+    """Llama 4 rotates only in its chunked layers, where the positions of a new chunk may start anywhere."""
+    size = getattr(text_config_of(model), "attention_chunk_size", None)
+    return bool(size and cached % size == 0)
 
 
 def _first_token_is_right(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

@@ -81,8 +81,9 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             context[_STANDS_ASIDE] = True
         elif loop_has_draft_fault(self, input_ids, call):
             context[_KEEPS_ERRORS] = True
-            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt.
-            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None
+            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt, or in a later
+            # round of PaliGemma, which other scores may never reach.
+            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None or attends_to_the_whole_prompt(self)
     if not contexts or not soft_prompt_length(self):
         return stock(self, input_ids, **call)
     # Stock's scores may have ended the call before its error.
@@ -95,10 +96,13 @@ def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any],
     if soft_prompt_length(model):  # PEFT loses the drafts, but a prefix does not from 5.14.
         is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
         return bool(is_prompt_tuned(model) or is_wrong_after_its_cache or is_before("5.14"))
+    config = call.get("generation_config")  # On 4.40, the loop gets none.
+    if getattr(config, "use_cache", None) is False and cached_length(cache_in(call)) >= input_ids.shape[1] > 0:
+        return True
     if not is_before("4.46") or (assistant := assistant_in(call)) is None:
         return False
     config = call["generation_config"]
-    misreads_embeddings = call.get("inputs_embeds") is not None and has_a_fault_of_its_own(model, call, config)
+    misreads_embeddings = call.get("inputs_embeds") is not None and has_a_fault_of_its_own(model, call, config, 1)
     return (misreads_embeddings or mishandles_accepted_drafts(assistant)) and config.max_length > input_ids.shape[1] + 2
 
 

@@ -42,6 +42,7 @@ from genfix.support.multimodal.rows import regrouped
 from genfix.support.multimodal.second_faults import lacks_the_offset_of_the_cache
 from genfix.support.multimodal.turns import must_read_again
 from genfix.support.ownership import Stock
+from genfix.support.prompt_faults import loop_has_a_second_fault
 from genfix.support.versions import is_before
 
 
@@ -95,6 +96,11 @@ def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> boo
     return cached_length(cache) > length or may_precede_the_ids(cache, length)
 
 
+def _one_pass_has_a_second_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    reprefill.disable_chunked_prefill(one_pass := dict(call))
+    return loop_has_a_second_fault(model, input_ids, one_pass)
+
+
 def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     config, is_raw = call["generation_config"], bool(raw_media_by_modality(call))
     size, first_new = config.prefill_chunk_size, first_uncached(input_ids, call, config)
@@ -103,7 +109,8 @@ def _chunks_go_wrong(model: Any, input_ids: Tensor, call: dict[str, Any]) -> boo
     first_new = first_new or 0
     if (embeds := call.get("inputs_embeds")) is not None and not is_before("5.23"):
         # Each chunk would read them all, which is right only for a single chunk with nothing cached before it.
-        return not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > (first_new or size))
+        is_wrong = not is_misread and bool(embeds.shape[1] == input_ids.shape[1] > (first_new or size))
+        return is_wrong and not _one_pass_has_a_second_fault(model, input_ids, call)
     if not (is_raw or encoded_media_by_modality(call)):
         return False
     marks = is_placeholder(model, input_ids[:, first_new:])

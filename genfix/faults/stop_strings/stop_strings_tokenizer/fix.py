@@ -8,21 +8,24 @@ from typing import Any
 
 from torch import Tensor
 
-from genfix.support.cache.cache_state import cache_in, is_passed_but_switched_off
+from genfix.support.cache.cache_state import cache_in, cached_length, is_passed_but_switched_off
 from genfix.support.hits import hit
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.ownership import Stock, is_transformers_own
+from genfix.support.prompt_faults import loop_has_a_second_fault
 
 
 def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    if "tokenizer" in call and not _may_use_it(self) and not _would_lose_its_media(self, input_ids, call):
+    if "tokenizer" in call and not _may_use_it(self) and not _error_hides_a_fault(self, input_ids, call):
         hit(__name__)
         call.pop("tokenizer")  # The stopping criteria have been built by now.
     return stock(self, input_ids, **call)
 
 
-def _would_lose_its_media(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
-    """No patch brings them back beside a cache that `use_cache=False` has switched off."""
+def _error_hides_a_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
+    if cached_length(cache_in(call)) and not _takes_any_keyword(model.forward):
+        return loop_has_a_second_fault(model, input_ids, call)
+    # No patch brings the media back beside a cache that `use_cache=False` has switched off.
     is_switched_off = is_passed_but_switched_off(cache_in(call), call.get("use_cache"))
     return is_switched_off and has_multimodal_fault(model, input_ids, call, call["generation_config"])
 
