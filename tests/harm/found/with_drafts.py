@@ -314,4 +314,11 @@ PROGRAMS = [
         row=ROW[:1],
         cache=own_cache("plain", 0),
     ),
+    found(
+        ("5.27.0",),
+        "llama",
+        TWIN | {"guidance_scale": 2.0, "negative": [[9, 4]], "use_cache": False, "max_new_tokens": 3},
+        row=ROW[:5],
+        cache=cache(0),
+    ),
 ]

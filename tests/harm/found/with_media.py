@@ -383,4 +383,21 @@ PROGRAMS = [
         row=[*REPEATING, *REPEATING, *REPEATING[:11], -1, 14],
         cache=cache("half", "new with a full mask"),
     ),
+    found(("5.18.0",), "llava on lfm2", SAMPLES, row=[*REPEATING[:7], -1, 12], cache=cache("half", "new")),
+    found(
+        ("5.18.0",), "qwen3.5", CHUNKS, row=[5, -1, *ROW], cache=cache(1, filled_by="forward", other_call_between=True)
+    ),
+    found(
+        ("4.57.0", "5.0.0"),
+        "paligemma with media",
+        CHUNKS | {"assistant_model": "other", "guidance_scale": 2.0, "negative": [[9, 4]], "max_new_tokens": 3},
+        row=REPEATING[:8],
+    ),
+    found(
+        ("4.57.0", "5.0.0"),
+        "qwen2-audio",
+        CHUNKS | {"stop_strings": STOP_WORDS},
+        row=[-3, -1, *ROW[:4]],
+        cache=own_cache("plain", 1),
+    ),
 ]

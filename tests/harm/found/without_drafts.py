@@ -235,4 +235,25 @@ PROGRAMS = [
     found(("5.18.0", "5.21.0"), "llama", {"do_sample": True, "top_k": 0} | CHUNKS | DECAY, adapter="soft prompt"),
     found(("5.18.0", "5.19.0"), "deepseek_v4", {"num_beams": 2, "guidance_scale": 2.0, "negative": [[9, 4]]}),
     found(("5.0.0", "5.4.0"), "recurrent_gemma", CHUNKS, row=ROW[:1]),
+    found(("5.18.0",), "llama4_text", {}, row=[*ROW, *ROW[:4]], cache=cache("half", "new")),
+    found(("5.5.0",), "mistral", SAMPLED_DECAY, row=[*ROW, *ROW[:5]], cache=own_cache("plain", 0)),
+    found(("5.5.0",), "recurrent_gemma", SAMPLED_DECAY, row=ROW[:1], cache=cache(1, filled_by="forward")),
+    *(
+        found(
+            ("5.18.0",), "recurrent_gemma", options, row=ROW[:2], cache=cache(1, filled_by=None) | {"class": "static"}
+        )
+        for options in (SAMPLED_DECAY, CHUNKS)
+    ),
+    found(("4.57.0",), "seamless_m4t as SEQ_TO_SEQ_CAUSAL_LM", SAMPLED_DECAY | {"cache_implementation": "static"}),
+    found(("5.27.0",), "rwkv as CAUSAL_LM", {"guidance_scale": 2.0, "negative": [[9, 4]]}, rows=[ROW, ROW[::-1]]),
+    found(("5.27.0",), "rwkv as CAUSAL_LM", CHUNKS, rows=[ROW, ROW[::-1]], form="both"),
+    found(
+        ("5.27.0",),
+        "minimax linear first",
+        CHUNKS,
+        row=[*ROW, *ROW[:5]],
+        loading={"attention": "the default"},
+        form="both",
+        cache=cache(1),
+    ),
 ]
