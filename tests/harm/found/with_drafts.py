@@ -321,4 +321,11 @@ PROGRAMS = [
         row=ROW[:5],
         cache=cache(0),
     ),
+    found(
+        ("4.57.0",),
+        "idefics3 with media",
+        {"assistant_model": "other", "guidance_scale": 2.0, "negative": [[9, 4]], "max_new_tokens": 3},
+        row=REPEATING[:10],
+        cache=cache(3, "new with both"),
+    ),
 ]

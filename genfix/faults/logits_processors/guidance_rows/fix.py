@@ -81,9 +81,11 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
             context[_STANDS_ASIDE] = True
         elif loop_has_draft_fault(self, input_ids, call):
             context[_KEEPS_ERRORS] = True
-            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt, or in a later
-            # round of PaliGemma, which other scores may never reach.
-            context[_STANDS_ASIDE] = owner_of_rope_deltas(self) is not None or attends_to_the_whole_prompt(self)
+            # Stock may raise as it gives Qwen-VL's negative prompt the positions of the whole prompt. On PaliGemma, and
+            # before 5.3 beside a cache, it may raise in a later round, which other scores would never reach.
+            is_cached = cached_length(cache_in(call)) > 0 and is_before("5.3")
+            may_raise_later = is_cached or attends_to_the_whole_prompt(self)
+            context[_STANDS_ASIDE] = may_raise_later or owner_of_rope_deltas(self) is not None
     if not contexts or not soft_prompt_length(self):
         return stock(self, input_ids, **call)
     # Stock's scores may have ended the call before its error.
