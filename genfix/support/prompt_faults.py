@@ -44,7 +44,7 @@ from genfix.support.model_state import (
 from genfix.support.multimodal.inputs import is_placeholder, media_in, placeholder_ids
 from genfix.support.multimodal.second_faults import has_multimodal_fault
 from genfix.support.recurrent_models import (
-    has_an_old_state,
+    continues_a_lone_prompt,
     ignores_cached_state,
     is_recurrent,
     mishandles_a_static_cache,
@@ -112,7 +112,11 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return True
     if is_recurrent(model) and cache is not None and _may_be_the_lone_cached_token(cache, prompts, model_kwargs):
         return True
-    if prompt_length(prompts, model_kwargs) == 1 and not cached_length(cache) and has_an_old_state(model, len(prompts)):
+    if (
+        prompt_length(prompts, model_kwargs) == 1
+        and not cached_length(cache)
+        and continues_a_lone_prompt(model, len(prompts))
+    ):
         return True
     if has_an_uncounted_state(cache):
         return not tokens_read_into(cache, prompts)
@@ -175,7 +179,7 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
-    if mishandles_a_static_cache(model, cache):
+    if mishandles_a_static_cache(model, cache, config):
         return True
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
@@ -226,6 +230,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
     has_rows = rows * rows_per_input(config) > 1
+    takes_cached_steps = config.use_cache is not False and config.max_new_tokens != 1
     is_static_by_name = bool(getattr(config, "cache_implementation", None) == "static")
     by_model = {
         "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
@@ -234,7 +239,7 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "mamba2": has_rows and is_before("4.45"),  # Each step of a batch is multiplied by the whole mask.
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
-        "rwkv": has_rows and config.use_cache is not False,  # Its cached state mixes the rows.
+        "rwkv": has_rows and takes_cached_steps,  # Its cached state mixes the rows.
         **dict.fromkeys(("seamless_m4t", "seamless_m4t_v2"), is_static_by_name and is_within("4.56", "5.2")),
         "switch_transformers": is_within("4.42", "4.46"),  # A pass of several tokens skips experts.
     }

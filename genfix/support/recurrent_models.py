@@ -60,14 +60,19 @@ def continues_a_short_assisted_pass(model: Any) -> bool:
     return _kind(model) in ("jamba", "mamba", "falcon_mamba") and not is_before("5.26")
 
 
-def has_an_old_state(model: Any, rows: int) -> bool:
-    """Whether RecurrentGemma's modules hold a state, perhaps another call's, from which a pass of one token goes on."""
-    modules = model.modules() if keeps_state_in_modules(model) else ()
-    return any((state := getattr(part, "conv1d_state", None)) is not None and len(state) == rows for part in modules)
+def continues_a_lone_prompt(model: Any, rows: int) -> bool:
+    """Whether RecurrentGemma takes a prompt of one token for a step, from a state that may be another call's."""
+    if not keeps_state_in_modules(model):
+        return False
+    # From 5.4, the model starts afresh if it has no state with this many rows.
+    states = (getattr(part, "conv1d_state", None) for part in model.modules())
+    return computes_cache_position(model) or any(one is not None and len(one) == rows for one in states)
 
 
-def mishandles_a_static_cache(model: Any, cache: Any) -> bool:
-    return keeps_state_in_modules(model) and is_static(cache) and is_within("5.18", "5.23")
+def mishandles_a_static_cache(model: Any, cache: Any, config: Any) -> bool:
+    """RecurrentGemma does so from the second new token."""
+    has_the_fault = keeps_state_in_modules(model) and is_within("5.18", "5.23")
+    return has_the_fault and is_static(cache) and config.max_new_tokens != 1
 
 
 def misplaces_its_first_steps(model: Any, cached: int) -> bool:

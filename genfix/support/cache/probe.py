@@ -124,7 +124,10 @@ def begins_with_the_cached_tokens(
 
 
 def begins_with_the_cached_media(model: Any, input_ids: Tensor, call: Mapping[str, Any], cached: int) -> bool | None:
-    """The same question for the pictures and sounds, and the text after them. This probe has to encode them."""
+    """The same question for the pictures and sounds, which this probe has to encode.
+
+    The text counts too, except in a prompt that is longer than the cache: a chat template may have edited its history.
+    """
     media, mask, common = media_arguments(call), call.get("attention_mask"), min(cached, input_ids.shape[1])
     marks = is_placeholder(model, input_ids[:, :common]).cpu()
     # A text model would ignore the media, and embed their placeholders.
@@ -145,7 +148,7 @@ def begins_with_the_cached_media(model: Any, input_ids: Tensor, call: Mapping[st
             seen, expected = (part[:, :common].transpose(0, 1).flatten(1).float().cpu() for part in both)
             # Single patches differ widely if a picture was only compressed again, so a row's count as one.
             pairs += [(seen[marks[row]].reshape(1, -1), expected[marks[row]].reshape(1, -1))]
-            pairs += [(seen[is_text[row]], expected[is_text[row]])]
+            pairs += [(seen[is_text[row]], expected[is_text[row]])] if input_ids.shape[1] <= cached else []
         return _are_alike(pairs)
     except Exception:  # The media are only those of a new turn, or this model lays its cache out in another way.
         return None

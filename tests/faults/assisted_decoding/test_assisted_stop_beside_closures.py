@@ -1,6 +1,9 @@
 """`assisted-stop` with a sampling assistant, beside a criterion that cannot be copied."""
 
+import os
 import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,6 +16,7 @@ from genfix.support.outputs import sequences_in
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     PROMPT_LENGTH,
+    Remembering,
     after_the_loop,
     asks_about_drafts,
     assistant,
@@ -113,33 +117,56 @@ def test_a_stop_in_a_rejected_draft_is_never_seen():
     assert seen[:8] == text.split()
 
 
+def sampled_with(*criteria, **options):
+    model = toys.scripted_model(LOOP)
+    options |= {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12}
+    inputs = toys.batch(model, toys.tokens(LOOP))
+    output = model.generate(**inputs, stopping_criteria=StoppingCriteriaList(criteria), **options)
+    return toys.spell(sequences_in(output)[0, PROMPT_LENGTH:])
+
+
+def recording(request):
+    return lambda ids, _: setattr(request, "text", toys.spell(ids[0, PROMPT_LENGTH:])) or False
+
+
 @pytest.mark.parametrize("options", [{}, SCORED], ids=["plain", "with scores"])
 @pytest.mark.parametrize("text", ["two", "two STOP"])
 @mends(PATCH)
-def test_a_stop_inside_an_accepted_draft_is_remembered_at_its_token(text, options):
-    model, seen = toys.scripted_model(LOOP), []
-    output = model.generate(
-        **toys.batch(model, toys.tokens(LOOP)),
-        stopping_criteria=StoppingCriteriaList([at_the_word(text.split()[-1], seen)]),
-        **{"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12, **options},
-    )
-    assert toys.spell(sequences_in(output)[0, PROMPT_LENGTH:]) == text
-    assert seen[:2] == ["two", "STOP"]
-
-
-@mends(PATCH)
-def test_a_callback_that_stops_inside_an_accepted_draft_sees_each_token_once():
+def test_a_stop_inside_an_accepted_draft_is_the_last_token_that_is_shown(text, options):
     seen = []
-    assert sampled(lambda ids, _: seen.append(last_word(ids)) or seen[-1] == "STOP") == " ".join(seen) == "two STOP"
+    assert sampled_with(at_the_word(text.split()[-1], seen), **options) == " ".join(seen) == text
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5, 7])
+@mends(PATCH)
+def test_a_criterion_gets_the_scores_of_an_accepted_draft_beside_one_that_notes_the_text(count):
+    request = SimpleNamespace(text="", count=count)
+
+    def has_enough(ids, scores):
+        return len(scores or ()) == request.count and bool(scores[-1].argmax() == ids[0, -1])
+
+    text = sampled_with(recording(request), has_enough, **SCORED)
+    assert (len(text.split()), text) == (count, request.text)
 
 
 @mends(PATCH)
-def test_a_criterion_that_needs_the_scores_gets_them_inside_an_accepted_draft():
-    model, request = toys.scripted_model(LOOP), threading.Event()
-    criteria = StoppingCriteriaList([lambda _, scores: request.is_set() or len(scores or ()) >= 2])
-    options = {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12, **SCORED}
-    output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
-    assert toys.spell(output.sequences[0, PROMPT_LENGTH:]) == "two STOP"
+def test_a_request_has_the_returned_text_where_another_criterion_stops_inside_the_draft():
+    request = SimpleNamespace(text="")
+    assert sampled_with(recording(request), Remembering("two")) == request.text == "two"
+
+
+@pytest.mark.parametrize("options", [{}, SCORED], ids=["plain", "with scores"])
+@mends(PATCH)
+def test_a_request_to_stop_in_a_file_is_taken_once(options, tmp_path):
+    path = str(tmp_path / "stop")
+
+    def take_the_request(ids, _):
+        if is_there := last_word(ids) == "STOP" and os.path.exists(path):
+            os.remove(path)
+        return is_there
+
+    Path(path).touch()
+    assert sampled_with(take_the_request, **options) == "two STOP"
 
 
 def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():

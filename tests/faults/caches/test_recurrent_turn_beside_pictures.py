@@ -39,6 +39,14 @@ def test_a_prompt_that_is_wholly_cached_with_its_picture_is_read_again(family, f
 
 
 @families("llava on lfm2")
+@mends(PATCH)
+def test_a_longer_prompt_whose_history_was_edited_after_its_picture_is_read_again(family):
+    chat = Chat(family)
+    chat._first = [5, -1, 9, 13]
+    chat.go_on(with_old_pictures=True, num_beams=2)
+
+
+@families("llava on lfm2")
 @pytest.mark.parametrize("turn", [[5, -3, 9, 14], [5, -1, 9, 13], [5, -3, 9, 14, 8]], ids=["picture", "text", "longer"])
 def test_a_new_turn_that_begins_like_the_cached_one_is_refused(family, turn):
     genfix.apply(PATCH)

@@ -71,7 +71,9 @@ def decode(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
         return stock(self, input_ids, **call)
     if is_overwritten_by_guidance(self, call["generation_config"]):
         return stock(self, input_ids, **call)
-    if reprefill.has_chunked_prefill(call) and mishandles_a_static_cache(self, cache_in(call)):
+    if reprefill.has_chunked_prefill(call) and mishandles_a_static_cache(
+        self, cache_in(call), call["generation_config"]
+    ):
         return stock(self, input_ids, **call)
     is_switched_off = is_passed_but_switched_off(cache_in(call, any_name=True), call.get("use_cache"))
     if is_switched_off and _stock_may_raise_without_use_cache(input_ids, call):
@@ -201,7 +203,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     # The placeholders of two pictures look alike, so they prove nothing.
     is_proven = starts_with_the_cache and not media_in(call)
-    may_be_a_new_turn = starts_with_the_cache is None and id_count == cached and has_chunks_or_lacks_rows
+    stock_raises = has_chunks_or_lacks_rows and not is_before("5.21")
+    may_be_a_new_turn = starts_with_the_cache is None and id_count == cached and stock_raises
     if (
         starts_with_the_cache is False
         or (id_count < cached and not is_proven)

@@ -25,13 +25,13 @@ from genfix.support.default_processors import is_guided
 from genfix.support.drafts import assistant_in
 from genfix.support.model_state import keeps_state_in_modules, soft_prompt_length
 from genfix.support.recurrent_models import (
+    continues_a_lone_prompt,
     continues_a_short_assisted_pass,
-    has_an_old_state,
     ignores_cached_state,
     misplaces_a_step_after_the_prompt,
     misplaces_its_first_steps,
 )
-from genfix.support.versions import computes_cache_position, passes_next_sequence_length
+from genfix.support.versions import passes_next_sequence_length
 
 _DEFAULT_DRAFT_LENGTH = 20
 
@@ -128,9 +128,8 @@ def goes_on_from_the_modules_state(model: Any, input_ids: Tensor, call: dict[str
     """A pass of one token goes on from the state on the modules, which may be another call's."""
     if not keeps_state_in_modules(model):
         return False
-    # From 5.4, the model starts afresh if it has no state with this many rows.
-    goes_on = computes_cache_position(model) or has_an_old_state(model, len(input_ids))
-    return _has_one_new_token(input_ids, call) or (prompt_length(input_ids, call) == 1 and goes_on)
+    is_lone = prompt_length(input_ids, call) == 1
+    return _has_one_new_token(input_ids, call) or (is_lone and continues_a_lone_prompt(model, len(input_ids)))
 
 
 def _has_one_new_token(input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -22,6 +22,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_new
+from genfix.support.cache.reprefill import has_chunked_prefill
 from genfix.support.cache.snapshot import snapshot
 from genfix.support.hits import hit
 from genfix.support.model_state import text_config_of
@@ -94,7 +95,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # Stock reads the prompt again, and the cached tokens are too far back to affect the next token.
     if not _feeds_every_id(model, input_ids, call, cached):
         return True
-    if _rotates_by_the_calls_positions(model, input_ids, call) and not _ends_with_an_attention_chunk(model, cached):
+    starts_a_chunk = is_unmasked and _ends_with_an_attention_chunk(model, cached) and not has_chunked_prefill(call)
+    if _rotates_by_the_calls_positions(model, input_ids, call) and not starts_a_chunk:
         return True
     # Stock is right if the ids are new tokens, so only a proof that they are the cached ones counts.
     return begins_with_the_cached_tokens(model, input_ids, call, cached) is True
