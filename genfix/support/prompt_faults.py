@@ -24,10 +24,10 @@ from genfix.support.cache.cache_state import (
 from genfix.support.cache.embeddings import loses_features
 from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
+    follows_a_soft_prompt,
     given_cache_position,
     gives_only_new_tokens,
     mask_length,
-    positions_follow_the_cache,
     positions_start_at,
     prompt_length,
 )
@@ -143,7 +143,7 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
     soft_prompt = soft_prompt_length(model)
     new = length + soft_prompt - cached
     if soft_prompt:  # Beside a filled cache, PEFT feeds only the last token.
-        return new != 1 or (length > 1 and positions_follow_the_cache(prompts, model_kwargs, cached - soft_prompt))
+        return new != 1 or follows_a_soft_prompt(model, prompts, model_kwargs, cached)
     if new > 1 and (takes_one_token_at_a_time(model) or (not is_on("recurrent-turn") and ignores_cached_state(model))):
         return True
     if new == 1 and misplaces_its_first_steps(model, cached):

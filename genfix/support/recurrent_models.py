@@ -10,6 +10,7 @@ from torch.nn import Conv1d
 
 from genfix.support.cache.cache_state import is_static
 from genfix.support.model_state import keeps_state_in_modules, text_config_of
+from genfix.support.ownership import is_transformers_own
 from genfix.support.versions import computes_cache_position, is_before, is_within
 
 # By model type, the first release that continues from a cached state with several tokens. None means no release.
@@ -73,6 +74,13 @@ def mishandles_a_static_cache(model: Any, cache: Any, config: Any) -> bool:
     """RecurrentGemma does so from the second new token."""
     has_the_fault = keeps_state_in_modules(model) and is_within("5.18", "5.23")
     return has_the_fault and is_static(cache) and config.max_new_tokens != 1
+
+
+def spreads_a_token_over_the_mask(model: Any, mask: Tensor | None) -> bool:
+    """From 5.25, a pure Mamba multiplies the tokens after a cache by the mask of the whole text. Padding keeps one."""
+    has_the_fault = _kind(model) in ("mamba", "falcon_mamba") and not is_before("5.25")
+    is_wide = mask is not None and mask.shape[-1] > 1
+    return has_the_fault and is_wide and is_transformers_own(model.prepare_inputs_for_generation)
 
 
 def misplaces_its_first_steps(model: Any, cached: int) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
+from genfix.support.model_state import soft_prompt_length
 from genfix.support.versions import has_drafts, is_before, passes_next_sequence_length
 
 # The inputs that have an entry for each token, and their sequence axis.
@@ -55,6 +56,13 @@ def positions_follow_the_cache(input_ids: Tensor, arguments: Mapping[str, Any], 
         return False
     tokens = prompt_length(input_ids, arguments) if mask is None else mask.sum(dim=-1).to(positions.device)
     return bool((positions[:, -1] + 1 - tokens).max() >= cached)
+
+
+def follows_a_soft_prompt(model: Any, input_ids: Tensor, arguments: Mapping[str, Any], cached: int) -> bool:
+    """Whether `position_ids` say that several ids are all new, beside a cache that also holds a soft prompt."""
+    if not (soft_prompt := soft_prompt_length(model)) or prompt_length(input_ids, arguments) <= 1:
+        return False
+    return positions_follow_the_cache(input_ids, arguments, cached - soft_prompt)
 
 
 def positions_start_at(arguments: Mapping[str, Any], cached: int) -> bool:

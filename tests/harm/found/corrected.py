@@ -59,4 +59,5 @@ PROGRAMS = [
         row=REPEATING,
     ),
     found(("5.18.0",), "qwen3.5", CHUNKS, row=[5, -1, *ROW], cache=cache(1, other_call_between=True)),
+    *(found(("5.25.0",), model, {}, rows=[ROW, ROW[:5]], cache=cache(1)) for model in ("mamba", "falcon_mamba")),
 ]

@@ -256,4 +256,13 @@ PROGRAMS = [
         form="both",
         cache=cache(1),
     ),
+    found(
+        ("5.5.0",),
+        "lfm2",
+        {"num_beams": 2},
+        row=REPEATING,
+        adapter="soft prompt",
+        cache=cache("all but one", "new with positions"),
+    ),
+    found(("5.5.0",), "minimax", SAMPLED_DECAY, row=ROW[:1], cache=cache(1)),
 ]

@@ -30,6 +30,7 @@ from genfix.support.cache.cache_state import (
 from genfix.support.cache.embeddings import cuts_only_the_ids
 from genfix.support.cache.probe import begins_with_the_cached_media, begins_with_the_cached_tokens
 from genfix.support.cache.prompt import (
+    follows_a_soft_prompt,
     one_pass_misreads_the_new_tokens,
     positions_follow_the_cache,
     prompt_length,
@@ -58,6 +59,7 @@ from genfix.support.recurrent_models import (
     keeps_rejected_drafts,
     mishandles_a_static_cache,
     model_type_has_the_fault,
+    spreads_a_token_over_the_mask,
 )
 from genfix.support.versions import is_before, passes_next_sequence_length
 
@@ -131,6 +133,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     if prompt_length(input_ids, call) == 1 and goes_on_from_the_modules_state(model, input_ids, call):
         return stock(model, input_ids, **call)
+    if cached and follows_a_soft_prompt(model, input_ids, call, cached):
+        return stock(model, input_ids, **call)  # The prompt cannot be read again from only the new ids.
     has_chunks_or_lacks_rows = reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
     has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
@@ -173,8 +177,12 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             return reprefill.decode_from_the_start(stock, model, input_ids, call)
     raises_without_chunks = has_chunks and cuts_only_the_ids(input_ids, call)
     can_continue = cached < length and counted_length(cache) == cached and rows_match and not raises_without_chunks
+    is_spread = spreads_a_token_over_the_mask(model, call.get("attention_mask"))
+    can_continue = can_continue and not is_spread
     # Stock is right for one new token, and for a model that continues its cached state with several.
-    if id_count == 1 or (can_continue and (length == cached + 1 or continues_its_state(model, cache, length - cached))):
+    if (id_count == 1 and not is_spread) or (
+        can_continue and (length == cached + 1 or continues_its_state(model, cache, length - cached))
+    ):
         return stock(model, input_ids, **call)
     hit(__name__)
     if can_continue and _should_feed_token_by_token(model, input_ids, call, cached, length):

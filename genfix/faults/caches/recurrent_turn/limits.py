@@ -12,6 +12,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.probe import begins_with_the_cached_tokens, state_lacks_the_ids
 from genfix.support.cache.prompt import (
+    follows_a_soft_prompt,
     gives_only_new_tokens,
     has_whole_prompt,
     positions_follow_the_cache,
@@ -112,10 +113,10 @@ def _is_a_short_new_turn(model: Any, input_ids: Tensor, call: dict[str, Any]) ->
 
 def _peft_skips_new_tokens(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:
     """Beside a soft prompt, PEFT feeds only the last id. The prompt cannot be read again from only the new ones."""
-    if not (soft_prompt := soft_prompt_length(model)) or prompt_length(input_ids, call) == 1:
+    if not soft_prompt_length(model) or prompt_length(input_ids, call) == 1:
         return False
     is_masked_too = not has_whole_prompt(input_ids, call, call["generation_config"])
-    return is_masked_too or positions_follow_the_cache(input_ids, call, cached - soft_prompt)
+    return is_masked_too or follows_a_soft_prompt(model, input_ids, call, cached)
 
 
 def raises_on_a_lone_token(model: Any, input_ids: Tensor, call: dict[str, Any], cached: int) -> bool:

@@ -20,6 +20,7 @@ from genfix.support.cache.cache_state import (
 )
 from genfix.support.cache.embeddings import loses_the_embeddings
 from genfix.support.cache.prompt import (
+    follows_a_soft_prompt,
     given_cache_position,
     has_whole_prompt,
     mask_length,
@@ -122,7 +123,7 @@ def stock_continues_correctly(model: Any, input_ids: Tensor, call: dict[str, Any
     if soft := soft_prompt_length(model):  # Beside a filled cache, PEFT feeds only the last token, or each chunk's.
         is_one_pass = (getattr(config, "prefill_chunk_size", None) or length) >= length
         lacks_one_token = length + soft - cached == 1 and has_whole_prompt(input_ids, call, config)
-        are_all_new = length > 1 and positions_follow_the_cache(input_ids, call, cached - soft)
+        are_all_new = follows_a_soft_prompt(model, input_ids, call, cached)
         return passes_next_sequence_length(model) and lacks_one_token and is_one_pass and not are_all_new
     given = call.get("position_ids")
     if (

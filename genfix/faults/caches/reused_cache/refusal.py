@@ -24,6 +24,7 @@ from genfix.support.cache.probe import begins_with_the_cached_tokens
 from genfix.support.cache.prompt import prompt_length, stock_takes_all_ids_as_new
 from genfix.support.cache.reprefill import has_chunked_prefill
 from genfix.support.cache.snapshot import snapshot
+from genfix.support.cache.whole_prompt import may_cancel_a_lone_token
 from genfix.support.hits import hit
 from genfix.support.model_state import text_config_of
 from genfix.support.outputs import sequences_in
@@ -86,8 +87,8 @@ def _is_silently_wrong(model: Any, input_ids: Tensor, call: dict[str, Any], cach
         return False  # The chunks write the whole cache again, which is right.
     if call.get("attention_mask") is not None and call["generation_config"].max_length == input_ids.shape[1] + 1:
         return False  # The mask hides the cached tokens beyond the prompt from the only pass.
-    if cached == prompt_length(input_ids, call) == 1 and type(cache_in(call)).__name__ == "MiniMaxCache":
-        return False  # Its norm can cancel the cached copy of a lone token, and a probe would take a whole pass.
+    if cached == prompt_length(input_ids, call) and may_cancel_a_lone_token(cache_in(call), cached):
+        return False
     if limits.rewrites_a_static_cache(model, input_ids, call, cached):
         return False
     is_unmasked = call.get("attention_mask") is None  # A mask of the prompt's length would hide what is read again.
