@@ -258,7 +258,8 @@ class Trial:
         """Whether only the cache is larger, and the next turn is right on that cache but not on stock's."""
         if not self._program["cache"] or _tokens_read(patched) > _tokens_read(self._stock[0]):
             return False
-        program = {**self._program, "cache": {**self._program["cache"], "next_turn": "plain"}}
+        # A program has a next turn only if its options come from the call.
+        program = {**self._program, "source": "call", "cache": {**self._program["cache"], "next_turn": "plain"}}
         chat = Trial(program, self._patches, self._commit)
         turns = zip(chat._stock[1:], chat.patched[1:], strict=False)
         return any(

@@ -8,7 +8,7 @@ from torch import Tensor
 from genfix.support.cache.cache_state import cache_in, cache_key_in, empty_dynamic_cache, stock_class_of
 from genfix.support.cache.keys import CACHE_KEYS
 from genfix.support.cache.prompt import mask_length, prompt_length
-from genfix.support.model_state import owner_of_rope_deltas
+from genfix.support.model_state import keeps_state_in_modules, owner_of_rope_deltas
 from genfix.support.multimodal.inputs import is_placeholder, lacks_media_inputs, media_in
 from genfix.support.multimodal.second_faults import mixes_up_the_rows
 from genfix.support.ownership import Stock
@@ -90,7 +90,8 @@ def decode_from_the_start(stock: Stock, model: Any, input_ids: Tensor, call: dic
 
     # Only the model can create a cache of its own class. Its contents are then copied into the caller's.
     del call[key]
-    if has_drafts(call) and stock_class_of(cache) in (DynamicCache, StaticCache):  # From 5.18, that loop needs a cache.
+    # From 5.18, the loop of drafts needs a cache. RecurrentGemma returns none, and would start anew at each step.
+    if (has_drafts(call) or keeps_state_in_modules(model)) and stock_class_of(cache) in (DynamicCache, StaticCache):
         call[key] = empty_dynamic_cache(model)
     if not config.return_dict_in_generate:
         call["generation_config"] = copy.copy(config)

@@ -2,7 +2,7 @@
 a second turn, with `prefill_chunk_size`, or with drafts. Jamba, Zamba, Mamba, Falcon Mamba and RecurrentGemma do so
 on every release; LFM2, Zamba2 and Nemotron-H to 5.14; Bamba, Falcon-H1, Granite hybrid and Mamba 2 to 5.12; Qwen3-Next,
 Qwen3.5 and OLMo hybrid to 5.6. On 5.25 nearly all of them keep a rejected draft. On 4.54 and 4.55.0, Jamba, Bamba and
-Granite hybrid forget at every step. From 5.25, a padded batch of Mamba or Falcon Mamba is wrong even with one new token.
+Granite hybrid forget at every step. From 5.25, Mamba and Falcon Mamba misread even one new token of a padded batch.
 Patched, they write what they do without a cache.
 
 If the new tokens are at most 1/32 of the cached ones, or the call lacks the earlier pictures, they are fed one at a
