@@ -64,6 +64,11 @@ def test_near_miss_a_minimum_above_it_or_a_length_past_the_models_positions(call
 
 
 @only_where_needed(PATCH)
+def test_near_miss_the_calls_minimum_above_it_beside_a_lower_one_of_the_constructor():
+    assert_stands_aside(lambda: word_counts(endless(max_length=5, min_new_tokens=2), min_length=8), PATCH)
+
+
+@only_where_needed(PATCH)
 def test_near_miss_the_tasks_max_length_in_text_generation():
     assert_stands_aside(lambda: length(of_task={"max_length": 4}), PATCH)
 

@@ -127,11 +127,10 @@ def _limits(pipeline: Any, model_inputs: Any, options: dict[str, Any], length: i
     user_options = options if options.get("max_length") else with_init_minimum(pipeline, options)
     if prefix and options.get("min_length"):  # Stock adds the prefix to it too.
         user_options = {**user_options, "min_length": options["min_length"] + prefix}
-    if (
-        min(prompts) >= length
-        or length > max(positions, default_end)
-        or min(ends) < shortest_length(user_options, width)
-    ):
+    # The call's `min_length` counts even where the constructor's `min_new_tokens` beats it in generate().
+    overruled = 0 if "min_new_tokens" in options or not options.get("min_length") else user_options["min_length"]
+    shortest = max(shortest_length(user_options, width), overruled)
+    if min(prompts) >= length or length > max(positions, default_end) or min(ends) < shortest:
         return {}
     limits: dict[str, Any] = {"max_length": max(ends) - prefix}
     if len(set(ends)) > 1:
