@@ -94,8 +94,10 @@ def has_draft_fault(
         return True
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
-    if cached and passes_next_sequence_length(model) and hasattr(cache, "self_attention_cache"):
-        return True  # A decoder like BERT makes such a cache, and `reused-cache` lets stock feed its tokens again.
+    # `reused-cache` lets stock feed the tokens of these again. A decoder like BERT makes the second kind.
+    is_left_alone = model_kwargs.get("use_cache") is False or hasattr(cache, "self_attention_cache")
+    if cached and passes_next_sequence_length(model) and is_left_alone:
+        return True
     length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")
     if cached and misplaces_its_first_steps(model, cached) and length <= cached + 1:
         return True

@@ -53,6 +53,15 @@ from genfix.support.recurrent_models import (
 from genfix.support.switched_on import is_on
 from genfix.support.versions import is_before, is_within, passes_next_sequence_length
 
+# By model type, the first release with that fault and the first without it.
+_WRONG_WITH_A_STATIC_CACHE: dict[str, tuple[str, str | None]] = {
+    **dict.fromkeys(("fsmt", "inkling_text", "led"), ("4.56", None)),
+    **dict.fromkeys(("mvp", "seamless_m4t", "seamless_m4t_v2"), ("4.56", "5.2")),
+    "nllb-moe": ("4.56", "5.0"),
+}
+# Beside a cache, these have their own code to feed a lone token, and take its position from its mask.
+_PLACE_A_TOKEN_BY_ITS_MASK = ("falcon", "gemma2", "gpt2", "gpt_neox", "xlm-roberta-xl")
+
 
 def call_has_a_second_fault(model: Any, call: dict[str, Any]) -> bool:
     """`call` has the arguments of `_get_logits_processor`."""
@@ -152,7 +161,8 @@ def _misreads_the_cache(model: Any, prompts: Tensor, model_kwargs: Mapping[str, 
         return begins_with_the_cached_tokens(model, prompts, model_kwargs, cached) is False
     if new == 0:
         return not (is_on("reused-cache") and is_taken_for_the_whole_prompt(model, prompts, model_kwargs, cached))
-    return new < 0 and length > 1
+    is_misplaced = model.config.model_type in _PLACE_A_TOKEN_BY_ITS_MASK and not passes_next_sequence_length(model)
+    return new < 0 and (length > 1 or (is_misplaced and given_cache_position(model_kwargs) is None))
 
 
 def _may_be_the_lone_cached_token(cache: Any, prompts: Tensor, model_kwargs: Mapping[str, Any]) -> bool:
@@ -179,8 +189,6 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:
-    if mishandles_a_static_cache(model, cache, config):
-        return True
     if is_static(cache):  # The loop's positions leave out the soft prompt.
         return soft_prompt_length(model) > 0 and not cached_length(cache) and is_before("5.3")
     if not (is_dynamic(cache, or_a_subclass=True) and needs_a_hybrid_cache(model, config.max_length or 0)):
@@ -226,12 +234,16 @@ def _breaks_a_two_way_prompt(model: Any, model_kwargs: Mapping[str, Any], config
 
 def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: Any, rows: int) -> bool:
     """These are faults of single models, which nothing but their code shows."""
-    kind = model.config.model_type
+    kind, cache = model.config.model_type, cache_in(model_kwargs)
+    if kind in _WRONG_WITH_A_STATIC_CACHE and (is_static(cache) or config.cache_implementation == "static"):
+        first, end = _WRONG_WITH_A_STATIC_CACHE[kind]
+        return not is_before(first) and (end is None or is_before(end))
+    if mishandles_a_static_cache(model, cache, config):
+        return True
     if kind == "gemma2":
         return _gemma_2_gets_a_wrong_mask(model, model_kwargs, config)
     has_rows = rows * rows_per_input(config) > 1
     takes_cached_steps = config.use_cache is not False and config.max_new_tokens != 1
-    is_static_by_name = bool(getattr(config, "cache_implementation", None) == "static")
     by_model = {
         "deepseek_v4": model_kwargs.get("inputs_embeds") is not None,  # It routes by the ids, and raises without them.
         "fsmt": config.use_cache is False,  # Its decoder is then not causal.
@@ -240,7 +252,6 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
         "open-llama": model_kwargs.get("inputs_embeds") is not None,  # It misplaces the tokens after them.
         "recurrent_gemma": is_guided(config),  # The negative prompt overwrites the state on its layers.
         "rwkv": has_rows and takes_cached_steps,  # Its cached state mixes the rows.
-        **dict.fromkeys(("seamless_m4t", "seamless_m4t_v2"), is_static_by_name and is_within("4.56", "5.2")),
         "switch_transformers": is_within("4.42", "4.46"),  # A pass of several tokens skips experts.
     }
     return by_model.get(kind, False)

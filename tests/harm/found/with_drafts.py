@@ -328,4 +328,5 @@ PROGRAMS = [
         row=REPEATING[:10],
         cache=cache(3, "new with both"),
     ),
+    found(("5.27.0",), "llama", TWIN | {"stop_strings": ["STOP"], "use_cache": False}, cache=cache(1)),
 ]

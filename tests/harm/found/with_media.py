@@ -400,4 +400,11 @@ PROGRAMS = [
         row=[-3, -1, *ROW[:4]],
         cache=own_cache("plain", 1),
     ),
+    found(
+        ("5.27.0",),
+        "llava",
+        TWIN | {"guidance_scale": 2.0, "use_cache": False, "max_new_tokens": 3},
+        row=[5, -1, 12],
+        cache=cache("all but one"),
+    ),
 ]

@@ -244,7 +244,10 @@ PROGRAMS = [
         )
         for options in (SAMPLED_DECAY, CHUNKS)
     ),
-    found(("4.57.0",), "seamless_m4t as SEQ_TO_SEQ_CAUSAL_LM", SAMPLED_DECAY | {"cache_implementation": "static"}),
+    *(
+        found(("4.57.0",), f"{model} as SEQ_TO_SEQ_CAUSAL_LM", SAMPLED_DECAY | {"cache_implementation": "static"})
+        for model in ("led", "nllb-moe", "seamless_m4t")
+    ),
     found(("5.27.0",), "rwkv as CAUSAL_LM", {"guidance_scale": 2.0, "negative": [[9, 4]]}, rows=[ROW, ROW[::-1]]),
     found(("5.27.0",), "rwkv as CAUSAL_LM", CHUNKS, rows=[ROW, ROW[::-1]], form="both"),
     found(
@@ -265,4 +268,7 @@ PROGRAMS = [
         cache=cache("all but one", "new with positions"),
     ),
     found(("5.5.0",), "minimax", SAMPLED_DECAY, row=ROW[:1], cache=cache(1)),
+    found(("5.18.0",), "recurrent_gemma", CHUNKS | {"cache_implementation": "static"}, form="embeds"),
+    found(("4.44.0", "4.45.0"), "gpt2", SAMPLED_DECAY, row=ROW[:5], cache=cache(1, "new")),
+    found(("4.49.0", "5.0.0"), "xlm-roberta-xl as CAUSAL_LM", SAMPLED_DECAY, row=ROW[:5], cache=cache(1, "new")),
 ]

@@ -26,6 +26,7 @@ from genfix.faults.logits_processors.guidance_rows.positions import (
 from genfix.support.beams import runs_past_stop_strings
 from genfix.support.cache.cache_state import cache_in, cached_length
 from genfix.support.cache.keys import CACHE_KEYS
+from genfix.support.cache.prompt import gives_only_new_tokens
 from genfix.support.default_processors import rows_per_input
 from genfix.support.drafts import assistant_in, loop_has_draft_fault
 from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
@@ -99,8 +100,8 @@ def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any],
         is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
         return bool(is_prompt_tuned(model) or is_wrong_after_its_cache or is_before("5.14"))
     config = call.get("generation_config")  # On 4.40, the loop gets none.
-    if getattr(config, "use_cache", None) is False and cached_length(cache_in(call)) >= input_ids.shape[1] > 0:
-        return True
+    if getattr(config, "use_cache", None) is False and cached_length(cache_in(call)):
+        return not gives_only_new_tokens(input_ids, call, config)
     if not is_before("4.46") or (assistant := assistant_in(call)) is None:
         return False
     config = call["generation_config"]
