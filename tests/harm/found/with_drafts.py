@@ -329,4 +329,12 @@ PROGRAMS = [
         cache=cache(3, "new with both"),
     ),
     found(("5.27.0",), "llama", TWIN | {"stop_strings": ["STOP"], "use_cache": False}, cache=cache(1)),
+    found(
+        ("4.44.0", "4.49.0"),
+        "llama",
+        TWIN | DECAY | {"max_new_tokens": 7},
+        row=[*ROW, 11, 18],
+        form="both",
+        cache=cache(1),
+    ),
 ]

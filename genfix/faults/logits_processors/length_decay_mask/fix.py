@@ -13,6 +13,7 @@ from torch import Tensor
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
 from genfix.support.default_processors import default_processors
 from genfix.support.drafts import assistant_fails_in_round_two, assistant_in, has_draft_fault, loop_has_draft_fault
+from genfix.support.explained_errors import ABOUT_LENGTHS, explaining_errors
 from genfix.support.hits import hit
 from genfix.support.model_state import takes_one_token_at_a_time
 from genfix.support.ownership import Stock, runs_only_transformers
@@ -20,6 +21,7 @@ from genfix.support.prompt_faults import call_has_a_second_fault
 from genfix.support.versions import is_before
 
 _PENALTY = "ExponentialDecayLengthPenalty"
+_NO_SECOND_DRAFT = "an assistant may fail in its second round beside inputs_embeds; pass only the ids, or no assistant"
 
 
 def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
@@ -50,10 +52,16 @@ def get_candidate_generator(stock: Stock, self: Any, /, **call: Any) -> Any:
 
 
 def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any) -> Any:
-    for processor in call["logits_processor"] or ():
-        if hasattr(processor, "_stays_as_stock") and _drafts_keep_the_fault(self, input_ids, call):
-            processor._stays_as_stock = True
-    return stock(self, input_ids, **call)
+    penalties = [one for one in call["logits_processor"] or () if hasattr(one, "_stays_as_stock")]
+    if penalties and _drafts_keep_the_fault(self, input_ids, call):
+        for penalty in penalties:
+            penalty._stays_as_stock = True
+    has_embeddings = call.get("inputs_embeds") is not None and assistant_in(call) is not None and is_before("4.49")
+    if not has_embeddings or all(penalty._stays_as_stock for penalty in penalties):
+        return stock(self, input_ids, **call)
+    # Stock's early end may have come before that round.
+    with explaining_errors(__name__, lambda: _NO_SECOND_DRAFT, f"{ABOUT_LENGTHS}|with size 0", is_certain=False):
+        return stock(self, input_ids, **call)
 
 
 def _drafts_keep_the_fault(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
