@@ -1,9 +1,6 @@
 """`assisted-stop` with a sampling assistant, beside a criterion that cannot be copied."""
 
-import os
 import threading
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,11 +9,9 @@ from transformers.generation import utils
 
 import genfix
 from genfix import toys
-from genfix.support.outputs import sequences_in
 from tests.faults.assisted_decoding.test_assisted_stop import LOOP, PATCH, Collector
 from tests.faults.assisted_decoding.test_assisted_stop_beside_criteria import (
     PROMPT_LENGTH,
-    Remembering,
     after_the_loop,
     asks_about_drafts,
     assistant,
@@ -80,6 +75,20 @@ def test_near_miss_a_stop_that_the_streamed_text_takes_back():
     assert_same_as_stock(generate, PATCH)
 
 
+def test_near_miss_a_criterion_gets_scores_only_for_tokens_that_are_streamed():
+    def generate():
+        model, streamer = toys.scripted_model(LOOP), Collector()
+
+        def criterion(input_ids, scores):
+            return bool(scores) and streamer.ids[PROMPT_LENGTH] < 0
+
+        options = {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 4, **SCORED}
+        inputs, criteria = toys.batch(model, toys.tokens(LOOP)), StoppingCriteriaList([criterion])
+        return model.generate(**inputs, stopping_criteria=criteria, streamer=streamer, **options)
+
+    assert_same_as_stock(generate, PATCH)
+
+
 def test_near_miss_a_tracer_of_the_sampling_sees_stocks_arguments_and_results(monkeypatch):
     def traced():
         calls, function = [], utils._speculative_sampling
@@ -117,58 +126,6 @@ def test_a_stop_in_a_rejected_draft_is_never_seen():
     assert seen[:8] == text.split()
 
 
-def sampled_with(*criteria, **options):
-    model = toys.scripted_model(LOOP)
-    options |= {"assistant_model": assistant(), "do_sample": True, "top_k": 1, "max_new_tokens": 12}
-    inputs = toys.batch(model, toys.tokens(LOOP))
-    output = model.generate(**inputs, stopping_criteria=StoppingCriteriaList(criteria), **options)
-    return toys.spell(sequences_in(output)[0, PROMPT_LENGTH:])
-
-
-def recording(request):
-    return lambda ids, _: setattr(request, "text", toys.spell(ids[0, PROMPT_LENGTH:])) or False
-
-
-@pytest.mark.parametrize("options", [{}, SCORED], ids=["plain", "with scores"])
-@pytest.mark.parametrize("text", ["two", "two STOP"])
-@mends(PATCH)
-def test_a_stop_inside_an_accepted_draft_is_the_last_token_that_is_shown(text, options):
-    seen = []
-    assert sampled_with(at_the_word(text.split()[-1], seen), **options) == " ".join(seen) == text
-
-
-@pytest.mark.parametrize("count", [1, 2, 3, 5, 7])
-@mends(PATCH)
-def test_a_criterion_gets_the_scores_of_an_accepted_draft_beside_one_that_notes_the_text(count):
-    request = SimpleNamespace(text="", count=count)
-
-    def has_enough(ids, scores):
-        return len(scores or ()) == request.count and bool(scores[-1].argmax() == ids[0, -1])
-
-    text = sampled_with(recording(request), has_enough, **SCORED)
-    assert (len(text.split()), text) == (count, request.text)
-
-
-@mends(PATCH)
-def test_a_request_has_the_returned_text_where_another_criterion_stops_inside_the_draft():
-    request = SimpleNamespace(text="")
-    assert sampled_with(recording(request), Remembering("two")) == request.text == "two"
-
-
-@pytest.mark.parametrize("options", [{}, SCORED], ids=["plain", "with scores"])
-@mends(PATCH)
-def test_a_request_to_stop_in_a_file_is_taken_once(options, tmp_path):
-    path = str(tmp_path / "stop")
-
-    def take_the_request(ids, _):
-        if is_there := last_word(ids) == "STOP" and os.path.exists(path):
-            os.remove(path)
-        return is_there
-
-    Path(path).touch()
-    assert sampled_with(take_the_request, **options) == "two STOP"
-
-
 def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():
     model, request = toys.scripted_model(LOOP), threading.Event()
     hook = model.register_forward_hook(lambda *_: (request.set(), hook.remove())[1])
@@ -182,4 +139,4 @@ def test_a_request_to_stop_that_the_criterion_clears_is_not_lost():
     with genfix.patched(PATCH):
         criteria = StoppingCriteriaList([take_the_request])
         output = model.generate(**toys.batch(model, toys.tokens(LOOP)), stopping_criteria=criteria, **options)
-    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two"  # Plain decoding stops after that pass too.
+    assert toys.spell(output[0, PROMPT_LENGTH:]) == "two STOP three"

@@ -52,12 +52,6 @@ PROGRAMS = [
         cache=own_cache("plain", "half"),
     ),
     found(("5.18.0",), "qwen2-vl", LOOKUP, row=[-1, *ROW[:5], -3, 22, 29], cache=cache("half", "new with a full mask")),
-    found(
-        ("4.49.0", "5.18.0"),
-        "mistral",
-        SAMPLING_ASSISTANT | TWIN | {"max_new_tokens": 7, "stop_at": 1, "stop_remembers": "in a closure"},
-        row=REPEATING,
-    ),
     found(("5.18.0",), "qwen3.5", CHUNKS, row=[5, -1, *ROW], cache=cache(1, other_call_between=True)),
     *(found(("5.25.0",), model, {}, rows=[ROW, ROW[:5]], cache=cache(1)) for model in ("mamba", "falcon_mamba")),
     found(("5.5.0", "5.6.0"), "recurrent_gemma", LOOKUP, row=ROW[:4], cache=own_cache("dynamic", 3)),

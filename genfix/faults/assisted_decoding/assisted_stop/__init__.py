@@ -7,8 +7,8 @@ as stock has them. With `max_time`, or a criterion that reads a flag and notes n
 Up to 5.17, stock also asks your criteria about each draft. Patched, they see only accepted tokens, so a flag that is
 raised during the last pass can end the text one token sooner. With an assistant that samples or tunes its drafts,
 a copy of the criterion is asked about the draft. One that uses more than plain values, small tensors and a tokenizer is
-asked itself: with sampling, token by token once the whole draft is accepted. Without sampling, if the draft is seen to
-change it, it is not asked inside a block, and the text ends with the block, as stock's does.
+asked itself, and with sampling only once the whole draft is accepted. If that is seen to change it, it is not asked
+inside a block, and the text ends with the block, as stock's does.
 
 Stock's errors stand where the text would then be wrong: with a soft prompt, with `inputs_embeds` beside ids, with only
 the new tokens beside a cache, and in a call whose pictures meet one of the [known faults](#known-faults-with-no-patch).

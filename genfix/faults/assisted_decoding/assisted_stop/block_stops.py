@@ -1,12 +1,11 @@
 """Asks the stopping criteria about each token of an accepted block except the last."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
@@ -21,10 +20,8 @@ class _Asked:
 
 
 class BlockStops:
-    def __init__(
-        self, input_ids: Tensor, start: int, scores: Any, *, follows_a_hidden_draft: bool, is_a_draft: bool = False
-    ) -> None:
-        self._ids, self._start, self._scores, self._is_a_draft = input_ids, start, scores, is_a_draft
+    def __init__(self, input_ids: Tensor, start: int, scores: Any, *, follows_a_hidden_draft: bool) -> None:
+        self._ids, self._start, self._scores = input_ids, start, scores
         self._count = input_ids.shape[1] - start - 1
         # Stock would have asked about the end of that draft, and any stop there would have been the block's end.
         self._drafts_end = self._count - 1 if follows_a_hidden_draft and self._count else None
@@ -45,15 +42,6 @@ class BlockStops:
             elif kind != "MaxTimeCriteria":  # Once the time is up, it would stop at any token. They all came at once.
                 self._asked.append(_Asked(criterion, torch.zeros_like(self._certain)))
         return bool(self._asked) and any(map(self._ask_all, range(self._count)))
-
-    def take_over(self, draft: "BlockStops") -> None:
-        """Adds the answers about the accepted draft with which this block begins."""
-        self._asked += [replace(one, stops=pad(one.stops, (0, self._count - draft._count))) for one in draft._asked]
-
-    @property
-    def stopped_length(self) -> int:
-        """The length of the text at the first stop, or with the whole block. It reads values."""
-        return self._start + tokens_through_first_stop(self.in_the_text)
 
     def ask_about(self, criterion: Any, length: int) -> Any:
         scores = self._scores and self._scores[: len(self._scores) - (self._ids.shape[1] - length)]
@@ -99,11 +87,10 @@ class BlockStops:
         return bool(stopping) and (place == self._drafts_end or not all(map(self._had_stopped, stopping)))
 
     def _is_known_to_stop(self, criterion: Any, answer: Any, place: int) -> bool:
-        """A tensor is read only for a draft, as stock does, and only if that waits for no device."""
+        """A tensor is read only where stock would have read it, and only if that waits for no device."""
         if not isinstance(answer, Tensor):
             return bool(answer)
-        is_about_a_draft = self._is_a_draft or place == self._drafts_end
-        return is_about_a_draft and not is_stocks_criterion(criterion) and answer.is_cpu and bool(answer)
+        return place == self._drafts_end and not is_stocks_criterion(criterion) and answer.is_cpu and bool(answer)
 
     def _had_stopped(self, asked: _Asked) -> bool:
         """One that reads a clock or a flag stops at any text. One that has changed has found its stop just now."""
@@ -114,10 +101,6 @@ class BlockStops:
                 with suppress(Exception):  # If it needs a new token, it reads the text.
                     asked.had_stopped = bool(self.ask_about(asked.criterion, self._start))
         return asked.had_stopped
-
-
-def tokens_through_first_stop(stops_before_last: Tensor) -> int:
-    return int((stops_before_last.cumsum(dim=0) == 0).sum()) + 1 if len(stops_before_last) else 1
 
 
 def _may_need_more_tokens(error: Exception) -> bool:

@@ -3,18 +3,17 @@
 A criterion with a memory cannot go back from the end of a draft to its first token. The answer only saves the token
 after the draft, which the patch can cut off. So the user's criteria are left out where that token changes nothing else,
 and see each token once, as in plain decoding. Elsewhere a copy answers, or else the criterion itself: with
-sampling once the draft is accepted, token by token, and otherwise as on stock.
+sampling once the draft is accepted, and otherwise as on stock.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.criteria import independent_copy, is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.memory import Memory
 from genfix.faults.assisted_decoding.assisted_stop.sampling import is_sampled
@@ -88,27 +87,16 @@ def _assistant_in(model: Any, call: dict[str, Any]) -> Any:
     return model if call.get("assistant_model") is None else call["assistant_model"]
 
 
-class AcceptedDraft(NamedTuple):
-    """What the waiting criteria have said about the tokens of a draft."""
-
-    stops: BlockStops
-    asked: list[Any]
-    changed: list[Any]  # These have noted a token.
-    is_over: bool
-
-
 class DraftStops:
-    def __init__(self, *, longest_shown: float, can_wait: bool, asks_as_stock: bool, has_scores: bool) -> None:
+    def __init__(self, *, longest_shown: float, can_wait: bool, asks_as_stock: bool) -> None:
         self._longest_shown, self._can_wait, self._asks_as_stock = longest_shown, can_wait, asks_as_stock
         self.hidden_length: int | None = None
-        self.scores: tuple[Tensor, ...] | None = () if has_scores else None  # Those of the accepted tokens.
         self._remembering: set[int] = set()
         self.waiting: list[Any] = []  # The criteria that wait for this round's draft to be accepted.
-        self.accepted: AcceptedDraft | None = None
         self.has_taken_a_request = False
 
     def ask(self, criteria: Any, input_ids: Tensor, scores: Any, options: dict[str, Any], *, is_empty: bool) -> Any:
-        self.waiting, self.accepted = [], None
+        self.waiting = []
         if self._asks_as_stock:
             return criteria(input_ids, scores, **options)
         # The user's have answered for the text before an empty draft. A stop there would make stock add no token.
@@ -118,33 +106,16 @@ class DraftStops:
         askers = [one if is_stocks_criterion(one) else partial(self._ask_a_users, one) for one in criteria]
         return type(criteria)(askers)(input_ids, scores, **options)
 
-    def ask_the_waiting(self, input_ids: Tensor, new_scores: Tensor) -> bool:
-        """Whether the accepted draft needs no token after it. `new_scores` has a column for each of its tokens."""
-        scores = None if self.scores is None else (*self.scores, *new_scores.unbind(dim=1))
-        asked = [one for one in self.waiting if not self.remembers_a_draft(one)]
-        memories, start = list(map(Memory, asked)), input_ids.shape[1] - new_scores.shape[1]
-        stops = BlockStops(input_ids, start, scores, follows_a_hidden_draft=False, is_a_draft=True)
-        is_over = stops.ask(asked)
-        has_a_stop = is_over or self._ask_about_the_end(input_ids, scores)
-        changed = [one for one, memory in zip(asked, memories, strict=True) if memory.has_changed()]
-        self.accepted = AcceptedDraft(stops, asked, changed, is_over)
-        return has_a_stop
-
-    def _ask_about_the_end(self, input_ids: Tensor, scores: Any) -> bool:
-        """The loop asks again at the block's end, with the streamed text, and that answer counts."""
+    def ask_the_waiting(self, input_ids: Tensor) -> bool:
+        """The loop asks again at the block's end, with the scores and the streamed text, and that answer counts."""
         has_a_stop = False
         for criterion in self.waiting:
-            if criterion(input_ids, scores):
-                has_a_stop = True
-                # One that takes a request to stop, as by clearing an event, will not say so again.
-                self.has_taken_a_request |= not criterion(input_ids, scores)
+            with self._noting_a_change(criterion):
+                if criterion(input_ids, None):
+                    has_a_stop = True
+                    # One that takes a request to stop, as by clearing an event, will not say so again.
+                    self.has_taken_a_request |= not criterion(input_ids, None)
         return has_a_stop
-
-    def those_shown_more_than(self, length: int, criteria: Any) -> list[Any]:
-        """The criteria that may have noted a token beyond this length."""
-        draft = self.accepted
-        is_longer = draft is not None and draft.stops.stopped_length > length
-        return [*filter(self.remembers_a_draft, criteria), *(draft.changed if draft and is_longer else ())]
 
     def remembers_a_draft(self, criterion: Any) -> bool:
         return id(criterion) in self._remembering

@@ -19,11 +19,7 @@ from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import Buff
 from genfix.faults.assisted_decoding.assisted_stop.criteria import is_stocks_criterion
 from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops, longest_shown_draft
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder, cut_output
-from genfix.faults.assisted_decoding.assisted_stop.sampling import (
-    can_ask_after_acceptance,
-    returns_scores,
-    sample_and_then_ask,
-)
+from genfix.faults.assisted_decoding.assisted_stop.sampling import can_ask_after_acceptance, sample_and_then_ask
 from genfix.faults.assisted_decoding.assisted_stop.stop_tracker import StopTracker
 from genfix.support.cache.cache_state import cache_in, cached_length, legacy_cached_length
 from genfix.support.cache.embeddings import has_embeddings_beside_a_tuple_cache
@@ -66,7 +62,6 @@ def assisted_decoding(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any
         longest_shown=longest_shown_draft(self, call),
         can_wait=can_ask_after_acceptance(call),
         asks_as_stock=asks_as_stock,
-        has_scores=returns_scores(call),
     )
     tracker = StopTracker(
         input_ids.shape[1],

@@ -20,12 +20,6 @@ def is_sampled(call: dict[str, Any]) -> bool:
     return bool(call.get("do_sample") or getattr(call.get("generation_config"), "do_sample", False))
 
 
-def returns_scores(call: dict[str, Any]) -> bool:
-    """The criteria then get them. On 4.40, the options are arguments of the loop."""
-    options = vars(call["generation_config"]) if "generation_config" in call else call
-    return bool(options.get("output_scores") and options.get("return_dict_in_generate"))
-
-
 def can_ask_after_acceptance(call: dict[str, Any]) -> bool:
     """Whether each draft of this loop goes to stock's own function, with no one else to see its arguments."""
     from transformers.generation import utils
@@ -37,12 +31,12 @@ def can_ask_after_acceptance(call: dict[str, Any]) -> bool:
     return is_sampled(call) and has_logits and is_transformers_own(utils._speculative_sampling)
 
 
-def sample_and_then_ask(stock: Stock, call: dict[str, Any], ends_at_a_stop: Callable[[Tensor, Tensor], bool]) -> Any:
+def sample_and_then_ask(stock: Stock, call: dict[str, Any], ends_at_a_stop: Callable[[Tensor], bool]) -> Any:
     ids, count = call["candidate_input_ids"], call["candidate_length"]
     tokens, matches = stock(**{**call, "is_done_candidate": True})
     # Stock returns an accepted draft as a view, which tells without a wait for the device.
     is_accepted = tokens.data_ptr() == ids[:, -count:].data_ptr()
-    if not is_accepted or ends_at_a_stop(ids, call["new_logits"][:, :count]) or call["is_done_candidate"]:
+    if not is_accepted or ends_at_a_stop(ids) or call["is_done_candidate"]:
         return tokens, matches
     following = torch.multinomial(call["new_logits"].softmax(dim=-1)[:, count], num_samples=1)
     return torch.cat([tokens, following], dim=1), matches + 1

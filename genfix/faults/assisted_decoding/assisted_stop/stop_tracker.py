@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops, tokens_through_first_stop
+from genfix.faults.assisted_decoding.assisted_stop.block_stops import BlockStops
 from genfix.faults.assisted_decoding.assisted_stop.buffered_streamer import BufferedStreamer
 from genfix.faults.assisted_decoding.assisted_stop.draft_stops import DraftStops
 from genfix.faults.assisted_decoding.assisted_stop.output import CacheRewinder
@@ -58,23 +58,21 @@ class StopTracker:
 
         start, self.accepted_length = self.accepted_length, input_ids.shape[1]
         self._cache.after_block()
-        self._drafts.scores = scores
         follows_a_hidden_draft = self._drafts.hidden_length == self.accepted_length - 1
         self._last_block = block = BlockStops(input_ids, start, scores, follows_a_hidden_draft=follows_a_hidden_draft)
         try:
-            is_over = self._ask_inside(block, criteria)
+            is_over = block.ask(list(filterfalse(self._drafts.remembers_a_draft, criteria)))
         except Exception:
             if self._stream is not None:
                 self._stream.release()  # Stock streams a block before a criterion can raise for it.
             raise
         # This comes before the last call of the criteria, because one of them may read the streamed text.
         if self._stream is not None:
-            self._stream.release(tokens_through_first_stop(block.in_the_text))
+            self._stream.release(_tokens_through_first_stop(block.in_the_text))
         if is_over:
             # Otherwise the last text that such a criterion passes on would be a draft.
-            length = block.stopped_length
-            for criterion in self._drafts.those_shown_more_than(length, criteria):
-                block.ask_about(criterion, length)
+            for criterion in filter(self._drafts.remembers_a_draft, criteria):
+                block.ask_about(criterion, start + _tokens_through_first_stop(block.in_the_text))
             last = input_ids.new_ones(1, dtype=torch.bool)
         else:
             last = criteria(input_ids, scores, **options) | self._drafts.has_taken_a_request
@@ -82,15 +80,6 @@ class StopTracker:
         if self._stream is not None and self._is_synced and self._has_stopped():
             self._stream.close()
         return self._stops[-1].any(dim=0, keepdim=True)
-
-    def _ask_inside(self, block: BlockStops, criteria: Any) -> bool:
-        """Whether a stop is known before the block's last token."""
-        unasked = list(filterfalse(self._drafts.remembers_a_draft, criteria))
-        if (draft := self._drafts.accepted) is None:
-            return block.ask(unasked)
-        is_over = block.ask([one for one in unasked if not any(one is other for other in draft.asked)])
-        block.take_over(draft.stops)
-        return is_over or draft.is_over
 
     def has_a_block(self) -> bool:
         return self._last_block is not None
@@ -100,10 +89,14 @@ class StopTracker:
         if self._last_block is None:
             return None
         stops = torch.cat([*self._stops[:-1], self._last_block.in_the_text])
-        return self._prompt_length + tokens_through_first_stop(stops)
+        return self._prompt_length + _tokens_through_first_stop(stops)
 
     def _has_stopped(self) -> bool:
         return bool(self._stops and self._stops[-1].any())
+
+
+def _tokens_through_first_stop(stops_before_last: Tensor) -> int:
+    return int((stops_before_last.cumsum(dim=0) == 0).sum()) + 1 if len(stops_before_last) else 1
 
 
 @cache
