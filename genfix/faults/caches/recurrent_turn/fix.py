@@ -135,8 +135,8 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         return stock(model, input_ids, **call)
     if cached and follows_a_soft_prompt(model, input_ids, call, cached):
         return stock(model, input_ids, **call)  # The prompt cannot be read again from only the new ids.
-    has_chunks_or_lacks_rows = reprefill.has_chunked_prefill(call) or _lacks_rows(input_ids, call)
-    has_chunks = reprefill.has_chunked_prefill(call) and is_before("5.21")
+    had_chunks = reprefill.has_chunked_prefill(call)
+    has_chunks = had_chunks and is_before("5.21")
     if has_chunks and prompt_length(input_ids, call) < cached and not model_type_has_the_fault(model):
         return stock(model, input_ids, **call)  # Fewer ids than are cached are new ones, and the chunks feed them all.
     # `reused-cache` explains that error only for layers of tokens. Without positions, the chunks can be right.
@@ -176,9 +176,9 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
             hit(__name__)
             return reprefill.decode_from_the_start(stock, model, input_ids, call)
     raises_without_chunks = has_chunks and cuts_only_the_ids(input_ids, call)
-    can_continue = cached < length and counted_length(cache) == cached and rows_match and not raises_without_chunks
     is_spread = spreads_a_token_over_the_mask(model, call.get("attention_mask"))
-    can_continue = can_continue and not is_spread
+    fits_the_cache = cached < length and counted_length(cache) == cached and rows_match
+    can_continue = fits_the_cache and not (raises_without_chunks or is_spread)
     # Stock is right for one new token, and for a model that continues its cached state with several.
     if (id_count == 1 and not is_spread) or (
         can_continue and (length == cached + 1 or continues_its_state(model, cache, length - cached))
@@ -189,7 +189,16 @@ def _decode(stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any]) -
         call.pop("cache_position", None)
         token_by_token.feed_all_but_the_last(model, input_ids, call, cached)
         return stock(model, input_ids, **call)
+    return _read_again_or_raise(stock, model, input_ids, call, cached, length, had_chunks=had_chunks)
 
+
+def _read_again_or_raise(
+    stock: Stock, model: Any, input_ids: Tensor, call: dict[str, Any], cached: int, length: int, *, had_chunks: bool
+) -> Any:
+    """`had_chunks` says whether the caller asked for chunks, which may have been turned off since."""
+    cache, id_count = cache_in(call, any_name=True), prompt_length(input_ids, call)
+    rows_match = not _lacks_rows(input_ids, call)
+    has_chunks_or_lacks_rows = had_chunks or not rows_match
     cause = f"on this release, the cache of a {model.config.model_type} model cannot be continued with these tokens"
     if length > id_count:
         raise ValueError(f"{cause}; {reprefill.ASK_FOR_THE_WHOLE_PROMPT}")

@@ -99,12 +99,11 @@ def _other_scores_may_raise(model: Any, input_ids: Tensor, call: dict[str, Any],
     if soft_prompt_length(model):  # PEFT loses the drafts, but a prefix does not from 5.14.
         is_wrong_after_its_cache = context.get(_KEEPS_ERRORS) and cached_length(cache_in(call))
         return bool(is_prompt_tuned(model) or is_wrong_after_its_cache or is_before("5.14"))
-    config = call.get("generation_config")  # On 4.40, the loop gets none.
-    if getattr(config, "use_cache", None) is False and cached_length(cache_in(call)):
+    config = call["generation_config"]
+    if config.use_cache is False and cached_length(cache_in(call)):
         return not gives_only_new_tokens(input_ids, call, config)
     if not is_before("4.46") or (assistant := assistant_in(call)) is None:
         return False
-    config = call["generation_config"]
     misreads_embeddings = call.get("inputs_embeds") is not None and has_a_fault_of_its_own(model, call, config, 1)
     return (misreads_embeddings or mishandles_accepted_drafts(assistant)) and config.max_length > input_ids.shape[1] + 2
 
