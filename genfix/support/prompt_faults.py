@@ -19,6 +19,7 @@ from genfix.support.cache.cache_state import (
     is_passed_but_switched_off,
     is_static,
     legacy_cached_length,
+    stock_class_of,
     tokens_in_a_hybrid_cache,
 )
 from genfix.support.cache.embeddings import loses_features
@@ -183,9 +184,10 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
     cached, marks = cached_length(cache), is_placeholder(model, ids)
     if marks[:, cached:].any() and is_on("picture-chunks"):  # It reads the prompt in one pass.
         return False
+    is_padded = mask is not None and not mask.all()
     if holds_only_attention(cache) or is_static(cache):  # They overwrite such a cache, but without its pictures.
-        return bool(marks[:, :cached].any())
-    return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and mask is not None and not mask.all())
+        return bool(marks[:, :cached].any()) or (is_padded and stock_class_of(cache) is not type(cache))
+    return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and is_padded)
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:

@@ -407,4 +407,5 @@ PROGRAMS = [
         row=[5, -1, 12],
         cache=cache("all but one"),
     ),
+    found(("4.52.0", "4.53.0"), "paligemma", CHUNKS, row=[*REPEATING[:5], -1, 19], cache=own_cache("static", "half")),
 ]

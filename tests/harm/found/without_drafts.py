@@ -271,4 +271,5 @@ PROGRAMS = [
     found(("5.18.0",), "recurrent_gemma", CHUNKS | {"cache_implementation": "static"}, form="embeds"),
     found(("4.44.0", "4.45.0"), "gpt2", SAMPLED_DECAY, row=ROW[:5], cache=cache(1, "new")),
     found(("4.49.0", "5.0.0"), "xlm-roberta-xl as CAUSAL_LM", SAMPLED_DECAY, row=ROW[:5], cache=cache(1, "new")),
+    found(("4.57.0", "5.0.0"), "llama", SAMPLED_DECAY | CHUNKS, rows=[ROW, ROW[:3]], cache=own_cache("static", 1)),
 ]

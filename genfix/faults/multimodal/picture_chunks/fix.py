@@ -12,10 +12,10 @@ from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
-    is_dynamic,
     is_passed_but_switched_off,
     is_static,
     may_precede_the_ids,
+    stock_class_of,
 )
 from genfix.support.cache.prompt import (
     first_uncached,
@@ -84,8 +84,7 @@ def _fault_of_a_static_cache(model: Any, call: dict[str, Any]) -> str | None:
 def _cannot_be_read_again(model: Any, call: dict[str, Any]) -> bool:
     """A new picture may need that, which `picture-after-cache` does not do to a cache of the user's own class."""
     cache = cache_in(call)
-    is_a_subclass = is_dynamic(cache, or_a_subclass=True) and not is_dynamic(cache)
-    return is_a_subclass and cached_length(cache) > 0 and must_read_again(model, call)
+    return cached_length(cache) > 0 and stock_class_of(cache) is not type(cache) and must_read_again(model, call)
 
 
 def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:
