@@ -4,6 +4,7 @@ A second fault is a silent one that an error of stock hides. If no patch that is
 error in place.
 """
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -186,7 +187,8 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
         return False
     is_padded = mask is not None and not mask.all()
     if holds_only_attention(cache) or is_static(cache):  # They overwrite such a cache, but without its pictures.
-        return bool(marks[:, :cached].any()) or (is_padded and stock_class_of(cache) is not type(cache))
+        is_misplaced = is_padded and "position_ids" in inspect.signature(model.forward).parameters  # Not with ALiBi.
+        return bool(marks[:, :cached].any()) or (is_misplaced and stock_class_of(cache) is not type(cache))
     return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and is_padded)
 
 

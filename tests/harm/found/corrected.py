@@ -55,4 +55,11 @@ PROGRAMS = [
     found(("5.18.0",), "qwen3.5", CHUNKS, row=[5, -1, *ROW], cache=cache(1, other_call_between=True)),
     *(found(("5.25.0",), model, {}, rows=[ROW, ROW[:5]], cache=cache(1)) for model in ("mamba", "falcon_mamba")),
     found(("5.5.0", "5.6.0"), "recurrent_gemma", LOOKUP, row=ROW[:4], cache=own_cache("dynamic", 3)),
+    found(
+        ("4.57.0", "5.0.0"),
+        "bloom as CAUSAL_LM",
+        SAMPLED_DECAY | CHUNKS,
+        rows=[ROW, ROW[:3]],
+        cache=own_cache("static", 1, filled_by=None),
+    ),
 ]

@@ -12,6 +12,7 @@ from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
+    is_dynamic,
     is_passed_but_switched_off,
     is_static,
     may_precede_the_ids,
@@ -84,7 +85,10 @@ def _fault_of_a_static_cache(model: Any, call: dict[str, Any]) -> str | None:
 def _cannot_be_read_again(model: Any, call: dict[str, Any]) -> bool:
     """A new picture may need that, which `picture-after-cache` does not do to a cache of the user's own class."""
     cache = cache_in(call)
-    return cached_length(cache) > 0 and stock_class_of(cache) is not type(cache) and must_read_again(model, call)
+    is_a_subclass = is_dynamic(cache, or_a_subclass=True) and not is_dynamic(cache)
+    if is_before("5.0") and attends_to_the_whole_prompt(model):  # Its chunks may raise beside a static one too.
+        is_a_subclass = stock_class_of(cache) is not type(cache)
+    return is_a_subclass and cached_length(cache) > 0 and must_read_again(model, call)
 
 
 def _one_pass_misreads_the_cache(input_ids: Tensor, call: dict[str, Any]) -> bool:
