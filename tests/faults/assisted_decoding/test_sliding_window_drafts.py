@@ -113,8 +113,9 @@ def test_stocks_error_stands_with_only_the_new_tokens():
 
 
 @pytest.mark.skipif(not within("5.3.0", "5.15.0"), reason="elsewhere stock has another error for this, or none")
-def test_stocks_error_stays_where_the_cache_holds_the_whole_prompt():
-    with genfix.patched(), pytest.raises(ValueError, match="Cannot `crop`"):
+@pytest.mark.parametrize(("skip", "words"), [(["reused-cache"], "Cannot `crop`"), ([], "cannot be taken out")])
+def test_an_error_stays_where_the_cache_holds_the_whole_prompt(skip, words):
+    with genfix.patched(skip=skip), pytest.raises(ValueError, match=words):
         generate(model_of("mistral"), "whole", "assistant")
 
 
