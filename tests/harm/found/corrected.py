@@ -62,4 +62,5 @@ PROGRAMS = [
         rows=[ROW, ROW[:3]],
         cache=own_cache("static", 1, filled_by=None),
     ),
+    found(("5.18.0", "5.19.0"), "qwen3.5", {"num_beams": 2}, row=[5, -1, *ROW], cache=cache(3, old_pictures=True)),
 ]

@@ -51,6 +51,7 @@ from genfix.support.model_state import (
     text_config_of,
 )
 from genfix.support.multimodal.inputs import lacks_media_inputs, media_in
+from genfix.support.multimodal.rows import regrouped
 from genfix.support.multimodal.second_faults import may_have_another_calls_offset
 from genfix.support.ownership import Stock
 from genfix.support.recurrent_models import (
@@ -208,7 +209,9 @@ def _read_again_or_raise(
     )
     # Two turns of a chat begin alike up to their pictures. Stock itself takes more ids than are cached for the whole.
     if starts_with_the_cache is not False and media_in(call) and (id_count <= cached or has_chunks_or_lacks_rows):
-        with_media = begins_with_the_cached_media(model, input_ids, call, cached)
+        # Stock may have mixed up the pictures for the beams, and `picture-rows` has yet to put them right.
+        changes = regrouped(model, input_ids, call, call["generation_config"])
+        with_media = None if changes is None else begins_with_the_cached_media(model, input_ids, call | changes, cached)
         starts_with_the_cache = starts_with_the_cache if with_media is None else with_media
     if (
         (starts_with_the_cache is False or (starts_with_the_cache is None and id_count < cached))
