@@ -10,6 +10,7 @@ from genfix.support.cache.cache_state import (
     cache_in,
     has_dropped_tokens,
     is_dynamic,
+    is_passed_but_switched_off,
     legacy_cached_length,
 )
 from genfix.support.cache.embeddings import (
@@ -95,7 +96,8 @@ def has_draft_fault(
     if is_before("4.41") and cached:  # The first draft gets the positions of an empty cache.
         return True
     # `reused-cache` lets stock feed the tokens of these again. A decoder like BERT makes the second kind.
-    is_left_alone = model_kwargs.get("use_cache") is False or hasattr(cache, "self_attention_cache")
+    is_switched_off = is_passed_but_switched_off(cache, model_kwargs.get("use_cache"))
+    is_left_alone = is_switched_off or hasattr(cache, "self_attention_cache")
     if cached and passes_next_sequence_length(model) and is_left_alone:
         return True
     length, embeds = max(prompt_length(input_ids, model_kwargs), 1), model_kwargs.get("inputs_embeds")

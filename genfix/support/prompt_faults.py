@@ -15,12 +15,12 @@ from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
     holds_only_attention,
+    is_a_users_subclass,
     is_dynamic,
     is_miscounted,
     is_passed_but_switched_off,
     is_static,
     legacy_cached_length,
-    stock_class_of,
     tokens_in_a_hybrid_cache,
 )
 from genfix.support.cache.embeddings import loses_features
@@ -188,7 +188,7 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
     is_padded = mask is not None and not mask.all()
     if holds_only_attention(cache) or is_static(cache):  # They overwrite such a cache, but without its pictures.
         is_misplaced = is_padded and "position_ids" in inspect.signature(model.forward).parameters  # Not with ALiBi.
-        return bool(marks[:, :cached].any()) or (is_misplaced and stock_class_of(cache) is not type(cache))
+        return bool(marks[:, :cached].any()) or (is_misplaced and is_a_users_subclass(cache))
     return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and is_padded)
 
 

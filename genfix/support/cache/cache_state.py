@@ -72,6 +72,10 @@ def stock_class_of(cache: Any) -> type:
     return next((kind for kind in type(cache).__mro__ if kind.__module__.startswith("transformers")), type(cache))
 
 
+def is_a_users_subclass(cache: Any) -> bool:
+    return stock_class_of(cache) is not type(cache)
+
+
 def holds_only_attention(cache: Any) -> bool:
     """Whether it is a dynamic or static cache of transformers, with no recurrent state."""
     return is_cache_of(cache, _ATTENTION_CACHES, _ATTENTION_LAYERS)

@@ -12,11 +12,11 @@ from genfix.support.cache import reprefill
 from genfix.support.cache.cache_state import (
     cache_in,
     cached_length,
+    is_a_users_subclass,
     is_dynamic,
     is_passed_but_switched_off,
     is_static,
     may_precede_the_ids,
-    stock_class_of,
 )
 from genfix.support.cache.prompt import (
     first_uncached,
@@ -87,7 +87,7 @@ def _cannot_be_read_again(model: Any, call: dict[str, Any]) -> bool:
     cache = cache_in(call)
     is_a_subclass = is_dynamic(cache, or_a_subclass=True) and not is_dynamic(cache)
     if is_before("5.0") and attends_to_the_whole_prompt(model):  # Its chunks may raise beside a static one too.
-        is_a_subclass = stock_class_of(cache) is not type(cache)
+        is_a_subclass = is_a_users_subclass(cache)
     return is_a_subclass and cached_length(cache) > 0 and must_read_again(model, call)
 
 
