@@ -4,7 +4,7 @@ import genfix
 genfix.apply()
 """
 
-__version__ = "0.3.5"
+__version__ = "0.3.6"
 __all__ = [
     "Difference",
     "GenfixWarning",

@@ -241,7 +241,8 @@ def has_a_fault_of_its_own(model: Any, model_kwargs: Mapping[str, Any], config: 
     kind, cache = model.config.model_type, cache_in(model_kwargs)
     if kind in _WRONG_WITH_A_STATIC_CACHE and (is_static(cache) or config.cache_implementation == "static"):
         first, end = _WRONG_WITH_A_STATIC_CACHE[kind]
-        return not is_before(first) and (end is None or is_before(end))
+        if not is_before(first) and (end is None or is_before(end)):
+            return True
     if mishandles_a_static_cache(model, cache, config):
         return True
     if kind == "gemma2":

@@ -70,7 +70,7 @@ def test_the_upgrade_and_the_way_back(run):
         result = run(command, FILES)
         assert result.returncode == 0, (command, result.stdout, result.stderr)
     assert run(f"GENFIX_SKIP=outputs {commands('--against')[0]}").returncode == 1
-    frozen = run(commands("> before.json")[0].replace("0.3.5", "0.1.0"))
+    frozen = run(commands("> before.json")[0].replace("0.3.6", "0.1.0"))
     assert (frozen.returncode, "asr-resample" in frozen.stderr) == (1, True)
 
 

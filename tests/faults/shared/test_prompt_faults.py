@@ -232,6 +232,7 @@ def test_the_offset_of_a_model_that_sees_must_be_that_of_the_cache():
         ("deepseek_v4", {"inputs_embeds": torch.zeros(1, 2, 16)}, True),
         ("open-llama", {"inputs_embeds": torch.zeros(1, 2, 16)}, True),
         ("fsmt", {"options": {"use_cache": False}}, True),
+        ("fsmt", {"options": {"use_cache": False, "cache_implementation": "static"}}, True),
         ("kosmos-2.5", {"options": {"guidance_scale": 2.0}}, True),
         ("mamba2", {"options": {"num_beams": 2}}, not within("4.45.0")),
         ("rwkv", {"options": {"num_beams": 2}}, True),
