@@ -6,6 +6,8 @@ import torch
 from genfix.faults.beam_search.beam_sample_order import fix as beams_fix
 from genfix.faults.stop_strings.stop_strings_no_eos import fix
 from tests.support import since, within
+from tools.search.outcomes import Grade
+from tools.search.programs.generation import grade
 from tools.search.trial import Trial
 from tools.search.verdicts import Harm
 
@@ -93,3 +95,14 @@ def test_a_beam_search_that_loses_its_best_candidate(options, monkeypatch):
     monkeypatch.setattr(beams_fix, "get_top_k_continuations", without_the_best)
     trial = Trial({**PROGRAM, "options": PROGRAM["options"] | {"num_beams": 2} | options})
     assert trial.calls()[0]["ends"] == "wrong"
+
+
+def test_a_wrong_score_on_a_beam_that_is_not_returned():
+    options = PROGRAM["options"] | {"num_beams": 2, "allowed": 14, "eos_token_id": 28}
+    program = {**PROGRAM, "rows": [[5, 12, 19, 26, 8, 15, 22, 29]], "options": options}
+    value = Trial(program).patched[0].value
+    first, second = value["scores"]
+    assert value["sequences"][0, 8] == 28  # So the second step belongs to the other beam alone.
+    spoilt = {**value, "scores": (first, second.index_add(1, torch.tensor([14]), torch.full((2, 1), -0.01)))}
+    with torch.no_grad():
+        assert [grade(program, one) for one in (value, spoilt)] == [Grade.RIGHT, Grade.WRONG]

@@ -16,17 +16,29 @@ def keeps_the_best(value, index, returned, is_finished, eos_count):
     """
     texts = [text[:-1] for text in returned]
     try:
-        ends = _possible_ends(value, index, is_finished, eos_count)
+        ends = (finished for _, finished, may_end in _steps(value, index, is_finished, eos_count) if may_end)
         return any([text[:-1] for _, text in best[: len(texts)]] == texts[: len(best)] for best in ends)
     except _Tie:
         return True
 
 
-def _possible_ends(value, index, is_finished, eos_count):
-    """Yields the finished hypotheses, the best first. Releases differ in how long they go on once they may end."""
+def last_leader(value, index, is_finished, eos_count):
+    """The text of the best running beam before the last step that the search must take, or None after a tie."""
+    try:
+        return next((leader for leader, _, may_end in _steps(value, index, is_finished, eos_count) if may_end), None)
+    except _Tie:
+        return None
+
+
+def _steps(value, index, is_finished, eos_count):
+    """Yields the best running text before each step, the finished hypotheses after it, and whether the search may end.
+
+    The best hypothesis comes first. Releases differ in how long they go on once they may end.
+    """
     options, may_end = value["options"], False
     beams, running, finished = options["num_beams"], [(0.0, [])], []
     for step in range(len(value["scores"])):
+        leader = running[0][1] if running else None
         candidates = _candidates(value, index, step, running, most=max(2, 1 + eos_count) * beams)
         finished += [(total / len(text), text) for total, text in candidates[:beams] if is_finished(text)]
         finished = sorted(finished, key=lambda hypothesis: -hypothesis[0])[:beams]
@@ -34,8 +46,7 @@ def _possible_ends(value, index, is_finished, eos_count):
         may_end |= not running or (
             len(finished) == beams and (options.get("early_stopping") or running[0][0] / (step + 1) <= finished[-1][0])
         )
-        if may_end:
-            yield finished
+        yield leader, finished, may_end
 
 
 def _candidates(value, index, step, running, most):

@@ -13,7 +13,7 @@ from tests.support import within
 from tools.search.models.inputs import as_text, family_of
 from tools.search.models.toys import adapted, toy, toy_of
 from tools.search.outcomes import Grade
-from tools.search.programs.generation.beams import keeps_the_best
+from tools.search.programs.generation.beams import keeps_the_best, last_leader
 from tools.search.programs.generation.running import allowed_tokens
 
 _TOLERANCE, _ROUNDING = 1e-3, 3e-5
@@ -176,8 +176,21 @@ class _Check:
             any(
                 keeps_the_best(value, index, texts[index * each :][:each], ending, len(self._eos)) for ending in endings
             )
+            and self._leader_holds(index, last_leader(value, index, endings[0], len(self._eos)), texts)
             for index in range(len(value["rows"]))
         )
+
+    def _leader_holds(self, index, leader, texts):
+        """The scores of a beam that is not returned decide when the search ends, so they must be right too."""
+        each = self._options.get("num_return_sequences", 1)
+        if not leader or any(text[:-1][: len(leader)] == leader for text in texts[index * each :][:each]):
+            return True
+        try:
+            right = self._scores(index, [*leader, leader[-1]])[-1]  # The last token is never read.
+        except _NoAnswer:
+            return True
+        seen = self._value["scores"][len(leader)][index * self._options["num_beams"]].float()
+        return torch.allclose(seen.log_softmax(0), right.log_softmax(0), atol=self._tolerance, rtol=0, equal_nan=True)
 
     def agrees_with(self, logits_along):
         written = [9, 13, 17, 21, 25, 29, 6, 10][: self._options["max_new_tokens"]]
