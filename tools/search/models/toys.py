@@ -16,8 +16,19 @@ from tools.search.outcomes import NotRunnable
 
 ENCODER_DECODERS = ("t5", "bart", "t5 with a deeper decoder")
 NARROW_HEAD = "llama with a narrow head"
-FINISHING_STEPS = [made_decisive]  # `nox -s agree` adds one.
 ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
+
+
+@torch.no_grad()
+def _with_a_long_memory(model):
+    """A new recurrent layer forgets a token within two steps, so a lost state would not show. A trained one does not."""
+    for name, rates in model.named_parameters():
+        if name.endswith("A_log"):
+            rates -= 3
+    return model
+
+
+FINISHING_STEPS = [made_decisive, _with_a_long_memory]  # `nox -s agree` adds one.
 
 
 @lru_cache(96)
