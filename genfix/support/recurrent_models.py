@@ -56,6 +56,11 @@ def keeps_rejected_drafts(model: Any, *, is_plain_call: bool) -> bool:
     return model_type_has_the_fault(model) or bool(cannot_undo_drafts)
 
 
+def raises_on_a_rejected_draft(model: Any) -> bool:
+    """Zamba records no states, among which `crop` looks for the one before the draft."""
+    return _kind(model) == "zamba" and not is_before("5.26")
+
+
 def continues_a_short_assisted_pass(model: Any) -> bool:
     """From 5.26, these go on from their cached state in a pass that is no longer than the longest possible draft."""
     return _kind(model) in ("jamba", "mamba", "falcon_mamba") and not is_before("5.26")

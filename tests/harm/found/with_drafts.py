@@ -337,4 +337,5 @@ PROGRAMS = [
         form="both",
         cache=cache(1),
     ),
+    found(("5.26.0",), "zamba", {"assistant_model": "other"}, row=REPEATING[:5], cache=cache("half", "new")),
 ]

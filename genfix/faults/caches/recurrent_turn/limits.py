@@ -31,6 +31,7 @@ from genfix.support.recurrent_models import (
     ignores_cached_state,
     misplaces_a_step_after_the_prompt,
     misplaces_its_first_steps,
+    raises_on_a_rejected_draft,
 )
 from genfix.support.versions import passes_next_sequence_length
 
@@ -91,9 +92,10 @@ def has_one_round_from_the_start(model: Any, input_ids: Tensor, call: dict[str, 
 def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:
     """Plain decoding takes one more id than is cached for the whole prompt, as the cache may be another adapter's.
 
-    So this is asked only where stock has an error to keep, which it has for an assistant with stop strings.
+    So this is asked only where stock has an error to keep: for an assistant with stop strings, or for a rejected draft.
     """
-    if assistant_in(call) is None or not call["generation_config"].stop_strings:
+    raises_on_stop_strings = assistant_in(call) is not None and call["generation_config"].stop_strings
+    if not (raises_on_stop_strings or raises_on_a_rejected_draft(model)):
         return False
     cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
     if not 1 < cached + 1 == prompt_length(input_ids, call) == reprefill.total_length(input_ids, call):
