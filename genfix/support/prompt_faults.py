@@ -175,12 +175,14 @@ def _may_be_the_lone_cached_token(cache: Any, prompts: Tensor, model_kwargs: Map
 
 
 def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any], config: Any) -> bool:
-    """On 4.x they begin at the first token and ignore padding, and `chunked-prefill` corrects only some caches."""
+    """Up to 5.3 they start at position 0, and on 4.x ignore padding. `chunked-prefill` corrects only some caches."""
     cache, mask = cache_in(model_kwargs), model_kwargs.get("attention_mask")
-    if not (getattr(config, "prefill_chunk_size", None) and is_before("5.0")) or cache is None:
+    if not (getattr(config, "prefill_chunk_size", None) and is_before("5.4")) or cache is None:
         return False
     if is_dynamic(cache) or is_recurrent(model):
         return False
+    if not is_before("5.0"):
+        return is_a_users_subclass(cache) and _chunks_misplace_tokens_in(cache)
     ids = prompts if prompts.dim() == 2 else prompts[:, :0, 0].long()  # Embeddings have no placeholders.
     cached, marks = cached_length(cache), is_placeholder(model, ids)
     if marks[:, cached:].any() and is_on("picture-chunks"):  # It reads the prompt in one pass.
@@ -190,6 +192,13 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
         is_misplaced = is_padded and "position_ids" in inspect.signature(model.forward).parameters  # Not with ALiBi.
         return bool(marks[:, :cached].any()) or (is_misplaced and is_a_users_subclass(cache))
     return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and is_padded)
+
+
+def _chunks_misplace_tokens_in(cache: Any) -> bool:
+    """From 5.0 to 5.3. On some of those releases, they do so in an empty cache too."""
+    if is_static(cache):
+        return is_before("5.3")
+    return cached_length(cache) > 0 or is_within("5.2", "5.3")
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:

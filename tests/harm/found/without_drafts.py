@@ -172,6 +172,10 @@ PROGRAMS = [
     found(("4.44.0", "4.48.0"), "gemma2", SAMPLED_DECAY, row=REPEATING[:10], cache=own_cache("dynamic", 1)),
     found(("4.57.0",), "git as CAUSAL_LM", CHUNKS, cache=cache(3)),
     found(("4.57.0",), "llama", SAMPLED_DECAY | CHUNKS, row=REPEATING[:10], cache=own_cache("plain", 1)),
+    *(
+        found(("5.0.0", "5.4.0"), "llama", SAMPLED_DECAY | CHUNKS, cache=own_cache(kind, 1, filled_by=None))
+        for kind in ("dynamic", "static")
+    ),
     found(
         ("4.57.0",),
         "llama",

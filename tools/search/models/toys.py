@@ -21,7 +21,7 @@ ADAPTERS = ("lora", "soft prompt", "prefix") if within("4.49.0") else ()
 
 @torch.no_grad()
 def _with_a_long_memory(model):
-    """A new recurrent layer forgets a token within two steps, so a lost state would not show. A trained one does not."""
+    """An untrained recurrent layer forgets a token within two steps, so a lost state would not show."""
     for name, rates in model.named_parameters():
         if name.endswith("A_log"):
             rates -= 3
