@@ -182,7 +182,8 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
     if is_dynamic(cache) or is_recurrent(model):
         return False
     if not is_before("5.0"):
-        return is_a_users_subclass(cache) and _chunks_misplace_tokens_in(cache)
+        has_several = prompt_length(prompts, model_kwargs) > config.prefill_chunk_size
+        return is_a_users_subclass(cache) and _chunks_misplace_tokens_in(cache, has_several=has_several)
     ids = prompts if prompts.dim() == 2 else prompts[:, :0, 0].long()  # Embeddings have no placeholders.
     cached, marks = cached_length(cache), is_placeholder(model, ids)
     if marks[:, cached:].any() and is_on("picture-chunks"):  # It reads the prompt in one pass.
@@ -194,11 +195,11 @@ def _chunks_go_wrong(model: Any, prompts: Tensor, model_kwargs: Mapping[str, Any
     return cached > 0 or (is_dynamic(cache, or_a_subclass=True) and is_padded)
 
 
-def _chunks_misplace_tokens_in(cache: Any) -> bool:
+def _chunks_misplace_tokens_in(cache: Any, *, has_several: bool) -> bool:
     """From 5.0 to 5.3. On some of those releases, they do so in an empty cache too."""
     if is_static(cache):
         return is_before("5.3")
-    return cached_length(cache) > 0 or is_within("5.2", "5.3")
+    return cached_length(cache) > 0 or (has_several and is_within("5.2", "5.3"))
 
 
 def _is_of_the_wrong_class(model: Any, cache: Any, config: Any) -> bool:

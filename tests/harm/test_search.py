@@ -7,7 +7,7 @@ from genfix.faults.beam_search.beam_sample_order import fix as beams_fix
 from genfix.faults.stop_strings.stop_strings_no_eos import fix
 from tests.support import since, within
 from tools.search.outcomes import Grade
-from tools.search.programs.generation import grade
+from tools.search.programs.generation import grade, is_exact
 from tools.search.trial import Trial
 from tools.search.verdicts import Harm
 
@@ -105,4 +105,5 @@ def test_a_wrong_score_on_a_beam_that_is_not_returned():
     assert value["sequences"][0, 8] == 28  # So the second step belongs to the other beam alone.
     spoilt = {**value, "scores": (first, second.index_add(1, torch.tensor([14]), torch.full((2, 1), -0.01)))}
     with torch.no_grad():
-        assert [grade(program, one) for one in (value, spoilt)] == [Grade.RIGHT, Grade.WRONG]
+        assert grade(program, spoilt) is Grade.RIGHT  # So genfix must still return the same text.
+    assert [is_exact(program, one) for one in (value, spoilt)] == [True, False]

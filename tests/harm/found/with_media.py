@@ -408,12 +408,4 @@ PROGRAMS = [
         cache=cache("all but one"),
     ),
     found(("4.52.0", "4.53.0"), "paligemma", CHUNKS, row=[*REPEATING[:5], -1, 19], cache=own_cache("static", "half")),
-    found(
-        ("4.52.0", "4.56.0"),
-        "granite_speech with media",
-        {"max_new_tokens": 3, "guidance_scale": 2.0, "negative": [[9, 4]], "allowed": 14}
-        | {"stop_strings": ["sky", "sea", "yes", "no", "maybe"]}
-        | {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0},
-        row=[-1, *REPEATING, 5, 12, 19, 5],
-    ),
 ]

@@ -100,7 +100,9 @@ def _is_a_new_turn_taken_as_whole(model: Any, input_ids: Tensor, call: dict[str,
     cached = tokens_in_a_recurrent_cache(cache_in(call), input_ids)
     if not 1 < cached + 1 == prompt_length(input_ids, call) == reprefill.total_length(input_ids, call):
         return False
-    return begins_with_the_cached_tokens(model, input_ids, call, cached) is False
+    if raises_on_stop_strings:
+        return begins_with_the_cached_tokens(model, input_ids, call, cached) is False
+    return state_lacks_the_ids(model, input_ids, call, cached)  # Stock may complete this call, so no doubt is allowed.
 
 
 def _is_a_short_new_turn(model: Any, input_ids: Tensor, call: dict[str, Any]) -> bool:

@@ -64,9 +64,6 @@ def get_logits_processor(stock: Stock, self: Any, /, **call: Any) -> Any:
             context[_KEEPS_ERRORS] = context.get(_KEEPS_ERRORS) or _has_a_second_fault(self, call, context["input_ids"])
             if context[_KEEPS_ERRORS] and _has_another_calls_deltas(self, call):
                 context[_STANDS_ASIDE] = True
-            # Without an EOS, the scorer raises once all its beams stop, which stock's scores may never bring about.
-            if runs_past_stop_strings(self, config) and config.eos_token_id is None:
-                context[_STANDS_ASIDE] = True
             mask = context["attention_mask"]
             history = context.setdefault(_HISTORY, new_history(processor, mask is not None and not mask.all()))
             # A recurrent layer masks padding only in a batch, and a prompt that attends both ways never does.

@@ -51,7 +51,8 @@ def _grade(program, value):
 def is_exact(program, value):
     """Whether the scores are right but for rounding. A fault can stay within the usual tolerance for a step or two."""
     with suppress(_NoAnswer):
-        return _Check(program, value, _by_one_pass, tolerance=_ROUNDING).holds()
+        check = _Check(program, value, _by_one_pass, tolerance=_ROUNDING)
+        return check.holds() and check.leaders_hold()
     return False
 
 
@@ -169,21 +170,26 @@ class _Check:
         if bool(value["draws"]) != bool(options.get("do_sample")):
             return False
         each = options.get("num_return_sequences", 1)
-        endings = [lambda text: text[-1] in self._ends or len(text) == self._most]
+        endings = [self._is_finished]
         if not within("4.50.0"):  # The old scorer leaves out the texts at the limit, if the others end the search.
             endings.append(lambda text: text[-1] in self._ends)
         return all(
             any(
                 keeps_the_best(value, index, texts[index * each :][:each], ending, len(self._eos)) for ending in endings
             )
-            and self._leader_holds(index, last_leader(value, index, endings[0], len(self._eos)), texts)
             for index in range(len(value["rows"]))
         )
 
-    def _leader_holds(self, index, leader, texts):
-        """The scores of a beam that is not returned decide when the search ends, so they must be right too."""
-        each = self._options.get("num_return_sequences", 1)
-        if not leader or any(text[:-1][: len(leader)] == leader for text in texts[index * each :][:each]):
+    def _is_finished(self, text):
+        return text[-1] in self._ends or len(text) == self._most
+
+    def leaders_hold(self):
+        """The scores of a beam that is not returned decide when the search ends, and so what it costs."""
+        has_beams = "scores" in self._value and "num_beams" in self._options
+        return not has_beams or all(map(self._leader_holds, range(len(self._value["rows"]))))
+
+    def _leader_holds(self, index):
+        if not (leader := last_leader(self._value, index, self._is_finished, len(self._eos))):
             return True
         try:
             right = self._scores(index, [*leader, leader[-1]])[-1]  # The last token is never read.

@@ -110,6 +110,8 @@ def run(program, recorder, foreign):
     sides = ("right", "left") if base.config.is_encoder_decoder else ("left", "right")
     side = {"usual": sides[0], "other side": sides[1], "gap": "gap"}[program["padding"]]
     rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
+    if side == "gap" and len(rows) == 1:  # As a row that was taken from a batch. Drafts take no more than one.
+        rows[0].insert(-1, (0, None))
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
         # A model with a state may need no positions, and the first pass with drafts feeds all the ids.
