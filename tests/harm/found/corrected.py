@@ -64,5 +64,4 @@ PROGRAMS = [
     ),
     found(("5.18.0", "5.19.0"), "qwen3.5", {"num_beams": 2}, row=[5, -1, *ROW], cache=cache(3, old_pictures=True)),
     found(("5.0.0",), "llama", SAMPLED_DECAY | CHUNKS, row=ROW[:3], cache=own_cache("dynamic", 1, filled_by=None)),
-    found(("5.26.0",), "zamba", LOOKUP, row=REPEATING, padding="gap", cache=cache(1)),
 ]

@@ -13,6 +13,7 @@ import transformers
 
 from genfix import toys
 from genfix.support.cache.cache_state import cache_in
+from genfix.support.model_state import text_config_of
 from genfix.support.recurrent_models import is_recurrent
 from genfix.toys.caches import FIRST_SPECIAL, lossless_quantized_cache
 from genfix.toys.multimodal_calls import encoded, padded, spelled
@@ -110,8 +111,10 @@ def run(program, recorder, foreign):
     sides = ("right", "left") if base.config.is_encoder_decoder else ("left", "right")
     side = {"usual": sides[0], "other side": sides[1], "gap": "gap"}[program["padding"]]
     rows, plan = padded([spelled(family, row) for row in program["rows"]], side), program["cache"]
-    if side == "gap" and len(rows) == 1:  # As a row that was taken from a batch. Drafts take no more than one.
-        rows[0].insert(-1, (0, None))
+    # Drafts take only one row, which may come from a batch. In a window, a gap takes a place that the oracle lacks.
+    if side == "gap" and len(rows) == 1 and not getattr(text_config_of(base), "sliding_window", None):
+        (row,) = program["rows"]
+        rows[0].insert(len(spelled(family, row[: len(row) // 2])), (0, None))
     inputs, cache, read = encoded(family, rows), {}, rows
     if plan:
         # A model with a state may need no positions, and the first pass with drafts feeds all the ids.
