@@ -63,5 +63,8 @@ PROGRAMS = [
         cache=own_cache("static", 1, filled_by=None),
     ),
     found(("5.18.0", "5.19.0"), "qwen3.5", {"num_beams": 2}, row=[5, -1, *ROW], cache=cache(3, old_pictures=True)),
-    found(("5.0.0",), "llama", SAMPLED_DECAY | CHUNKS, row=ROW[:3], cache=own_cache("dynamic", 1, filled_by=None)),
+    found(
+        ("5.0.0", "5.4.0"), "llama", SAMPLED_DECAY | CHUNKS, row=ROW[:3], cache=own_cache("dynamic", 1, filled_by=None)
+    ),
+    found(("4.53.0", "5.3.0"), "qwen2-vl", CHUNKS, padding="gap"),
 ]

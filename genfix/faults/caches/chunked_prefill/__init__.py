@@ -3,8 +3,8 @@ feeds a filled cache the whole prompt again, and raises with `inputs_embeds`. Pa
 it does without chunks.
 
 On 4.x, what a filled cache lacks is read in one pass, and so are `inputs_embeds`. On 5.x that is so only beside other
-tensors, such as a picture, and for a cache with other state than keys and values. An assistant's own chunks stay as
-stock has them. Recurrent models have `recurrent-turn`.
+tensors, such as a picture, and for a cache with other state than keys and values. Qwen-VL can take one pass with
+padding amid its text. An assistant's own chunks stay as stock has them. Recurrent models have `recurrent-turn`.
 
 Symptom: `prefill_chunk_size` changes the text, or raises.
 """

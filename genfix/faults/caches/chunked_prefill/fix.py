@@ -34,6 +34,7 @@ from genfix.support.hits import hit
 from genfix.support.model_state import (
     is_decoder_only_main_model,
     keeps_state_in_modules,
+    owner_of_rope_deltas,
     soft_prompt_length,
     takes_one_token_at_a_time,
 )
@@ -60,10 +61,15 @@ def prefill_chunking(stock: Stock, self: Any, /, input_ids: Tensor, **call: Any)
     if (can_be_chunked and (mask is None or mask.all())) or _has_a_second_fault(self, input_ids, call, config):
         return stock(self, input_ids, **call)
     hit(__name__)
-    if can_be_chunked and has_no_foreign_wrapper(stock):
+    if can_be_chunked and has_no_foreign_wrapper(stock) and not _offset_misses_a_gap(self, mask):
         prepare_inputs = partial(_with_positions_from_the_mask, self)
         return stock(ModelProxy(self, self, prepare_inputs_for_generation=prepare_inputs), input_ids, **call)
     return {name: value for name, value in call.items() if name != "generation_config"}
+
+
+def _offset_misses_a_gap(model: Any, mask: Tensor | None) -> bool:
+    """Qwen-VL takes the offset of all later positions from its first pass, and so from the padding of one chunk."""
+    return owner_of_rope_deltas(model) is not None and mask is not None and bool((mask[:, :-1] > mask[:, 1:]).any())
 
 
 def _count_of_positions(model_kwargs: dict[str, Any]) -> int:
@@ -93,7 +99,12 @@ def prefill(
     unchunked = copy.copy(generation_config)
     unchunked.prefill_chunk_size = None
     is_known = self._supports_default_dynamic_cache() and (past is None or holds_only_attention(past))
-    if is_known and is_whole and not (has_non_token_inputs(model_kwargs) or cuts_only_the_ids(input_ids, model_kwargs)):
+    needs_one_pass = (
+        has_non_token_inputs(model_kwargs)
+        or cuts_only_the_ids(input_ids, model_kwargs)
+        or (model_kwargs.get("position_ids") is None and _offset_misses_a_gap(self, model_kwargs.get("attention_mask")))
+    )
+    if is_known and is_whole and not needs_one_pass:
         if has_no_foreign_wrapper(stock) and self._valid_auto_compile_criteria(model_kwargs, generation_config):
             self = ModelProxy(self, self.get_compiled_call(generation_config.compile_config))  # Stock compiles chunks.
         for end in range(cached_length(past) + size, prompt_length(input_ids, model_kwargs), size):
