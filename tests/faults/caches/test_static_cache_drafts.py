@@ -72,7 +72,7 @@ def test_near_miss_a_compiled_model_keeps_stocks_error_about_a_drafted_picture()
 @mends(PATCH)
 def test_drafts_change_no_score(name, has_an_assistant, prompt):
     model, drafts = with_sdpa(name), {"assistant_model": toy("llama")} if has_an_assistant else LOOKUP
-    assert_as_in_one_pass(model, prompt, **drafts, **static_cache(model))
+    assert_as_in_one_pass(model, prompt, **drafts, **static_cache(model), eos_token_id=63)  # It is never written.
 
 
 @mends(PATCH)
