@@ -387,3 +387,9 @@ def test_a_sound_takes_a_position_for_each_placeholder(name):
     ids = torch.tensor([[5, 58, 59, 59, 57, 9]])  # Eight frames fill the two placeholders between 58 and 57.
     made, after = positions.computed(toy(name), ids, {"feature_attention_mask": torch.ones(1, 8).long()}, as_text=0)
     assert (made[-3:, 0].tolist(), after) == ([list(range(6))] * 3, [0])
+
+
+@pytest.mark.parametrize("last", [(7, 2, 3), (2, 7, 3), (2, 3, 7)])
+def test_the_offset_follows_the_axis_that_ends_last(last):
+    spatial = torch.tensor([[[0, end]] for end in last])
+    assert positions.offsets_after(spatial, None) == [6]

@@ -46,3 +46,8 @@ def test_a_window_is_not_taken_for_the_layer_with_empty_slots():
     full = cache.layers[1]
     cache.layers.insert(0, transformers.StaticCache(toy("mistral").config, 20).layers[0])
     assert layer_with_empty_slots(model, cache) is full
+
+
+def test_a_model_with_no_recurrent_layer_keeps_its_mask():
+    model = toy("llama", attention="sdpa")
+    assert layer_with_empty_slots(model, transformers.StaticCache(model.config, 20)) is None
